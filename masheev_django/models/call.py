@@ -1,0 +1,79 @@
+import uuid
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+
+class CallKind(models.TextChoices):
+    SERVER = "server"
+    BACKGROUND = "background"
+    CLIENT = "client"
+
+
+class CallState(models.TextChoices):
+    READY = "ready"
+    AWAITING_APPROVAL = "awaiting_approval"
+    OFFERED = "offered", "Waiting to be picked up"  # by a page or a background worker
+    RUNNING = "running"  # claimed
+
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    DECLINED = "declined"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+    UNKNOWN = "unknown", "Outcome unknown"
+
+
+class ToolCall(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    conversation = models.ForeignKey("Conversation", models.CASCADE, related_name="calls", db_index=False)
+    inbox = models.ForeignKey("Inbox", models.PROTECT, related_name="+", db_index=False)
+    message = models.ForeignKey("Message", models.CASCADE, related_name="calls")
+    position = models.PositiveIntegerField()  # the message's
+    index = models.PositiveIntegerField()
+    turn_id = models.UUIDField()
+    name = models.CharField(max_length=64)
+    kind = models.CharField(max_length=10, choices=CallKind, default=CallKind.SERVER)
+    arguments = models.JSONField(default=dict)
+    provider_data = models.JSONField(null=True)
+
+    state = models.CharField(max_length=17, choices=CallState, default=CallState.READY)
+    # The session that it acts for. Once a client call runs, that is its claimant.
+    session_id = models.UUIDField(null=True)
+    open_to_all = models.BooleanField(default=False)  # the page that spoke did not pick it up
+    detached = models.BooleanField(default=False)  # the conversation went on while staff were deciding
+    idempotent = models.BooleanField(default=False)
+    attempts = models.PositiveIntegerField(default=0)
+    timeout = models.FloatField(null=True)
+    deadline = models.DateTimeField(null=True)
+
+    result = models.JSONField(null=True)  # {success, data?, error?, display?, components?, events?}
+    late_result = models.JSONField(null=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        default_permissions = ()
+        ordering = ["position", "index"]
+        constraints = [
+            models.UniqueConstraint(fields=["conversation", "position", "index"], name="masheev_call_order")
+        ]
+        indexes = [
+            models.Index(fields=["inbox", "-created_at"], name="masheev_recent_calls"),
+            models.Index(fields=["conversation"], condition=Q(finished_at=None), name="masheev_open_calls"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.state})"
+
+    @property
+    def is_open(self) -> bool:
+        return self.finished_at is None
+
+    @property
+    def duration_ms(self) -> int | None:
+        if self.started_at and self.finished_at:
+            return round((self.finished_at - self.started_at).total_seconds() * 1000)
+        return None

@@ -1,0 +1,117 @@
+import uuid
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+
+class Status(models.TextChoices):
+    RUNNING = "running"
+    CLIENT_TOOL_CALL = "client_tool_call", "Waiting for the page"
+    APPROVAL_REQUIRED = "approval_required", "Waiting for approval"
+    DONE = "done"
+    STOPPED = "stopped"
+    ERROR = "error", "Failed"
+
+
+class Handoff(models.TextChoices):
+    NONE = "none", "With the assistant"
+    REQUESTED = "requested", "Waiting for a person"
+    ACTIVE = "active", "With a person"
+
+
+def _flag_index(flag: str) -> models.Index:
+    return models.Index(fields=["-updated_at"], condition=Q(**{flag: True}), name=f"masheev_{flag}")
+
+
+class Conversation(models.Model):
+    """The state machine. Only the engine writes it, and only while it holds this row's lock."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    inbox = models.ForeignKey("Inbox", models.PROTECT, related_name="conversations", db_index=False)
+    visitor = models.CharField(max_length=255)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
+    context = models.JSONField(default=dict)
+    context_key = models.CharField(max_length=64, blank=True)
+    client_key = models.CharField(max_length=64, blank=True)  # hash of the client's own name for it
+    title = models.CharField(max_length=100, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    updated_at = models.DateTimeField(default=timezone.now)
+
+    # The latest turn, which takes its id from the message that it answers.
+    status = models.CharField(max_length=20, choices=Status, default=Status.DONE)
+    turn_id = models.UUIDField(null=True)
+    session_id = models.UUIDField(null=True)  # who spoke
+    turn_options = models.JSONField(default=dict)
+    turn_calls = models.PositiveIntegerField(default=0)
+    turn_setbacks = models.PositiveIntegerField(default=0)  # crashes and answers that missed their schema
+    superseded = models.BooleanField(default=False)  # a newer message cancelled what it waited for
+    reply_id = models.UUIDField(null=True)  # its latest stored assistant message
+    draft_id = models.UUIDField(null=True)  # set while a model call is due or streaming
+    draft = models.TextField(blank=True)
+
+    version = models.PositiveBigIntegerField(default=0)  # transitions so far
+    seq = models.PositiveBigIntegerField(default=0)  # events so far
+    length = models.PositiveIntegerField(default=0)  # messages in the history
+    window_start = models.PositiveIntegerField(default=0)  # the first position that the model still sees
+    queued_messages = models.PositiveIntegerField(default=0)
+    open_calls = models.PositiveIntegerField(default=0)
+
+    lease_owner = models.UUIDField(null=True)
+    lease_until = models.DateTimeField(null=True)
+    fence = models.PositiveBigIntegerField(default=0)
+    due_at = models.DateTimeField(null=True)  # when a sweeper should next look
+
+    handoff = models.CharField(max_length=9, choices=Handoff, default=Handoff.NONE)
+    has_failure = models.BooleanField(default=False)
+    has_unknown = models.BooleanField(default=False)
+    has_thumbs_down = models.BooleanField(default=False)
+
+    class Meta:
+        default_permissions = ("view", "delete")
+        permissions = [
+            ("reply_conversation", "Can take over and reply to conversations"),
+            ("export_conversation", "Can export a visitor's data"),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["visitor", "inbox", "context_key", "client_key"],
+                condition=~Q(client_key=""),
+                name="masheev_one_per_client_key",
+            )
+        ]
+        indexes = [
+            models.Index(fields=["visitor", "-created_at"], name="masheev_by_visitor"),
+            models.Index(fields=["inbox", "-created_at"], name="masheev_by_inbox"),
+            models.Index(fields=["-updated_at"], name="masheev_by_activity"),
+            models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="masheev_due"),
+            models.Index(fields=["handoff"], condition=~Q(handoff="none"), name="masheev_handed_off"),
+            _flag_index("has_failure"),
+            _flag_index("has_unknown"),
+            _flag_index("has_thumbs_down"),
+        ]
+
+    def __str__(self) -> str:
+        return self.title or str(self.id)
+
+    @property
+    def in_turn(self) -> bool:
+        return self.status in (Status.RUNNING, Status.CLIENT_TOOL_CALL, Status.APPROVAL_REQUIRED)
+
+
+class Event(models.Model):
+    """A frame for the visitor's clients, stored by the transition that caused it."""
+
+    pk = models.CompositePrimaryKey("conversation", "seq")
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="events", db_index=False)
+    seq = models.PositiveBigIntegerField()
+    frame = models.JSONField()
+    session_id = models.UUIDField(null=True)  # the session that sent it, or that its call is meant for
+    ends_turn = models.UUIDField(null=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.seq} {self.frame['type']}"

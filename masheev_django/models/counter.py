@@ -1,0 +1,15 @@
+from django.db import models
+
+
+class Counter(models.Model):
+    """A number that all processes share until it expires: a rate, a budget, a day's usage or a lock."""
+
+    key = models.CharField(max_length=255, primary_key=True)
+    value = models.BigIntegerField()
+    expires = models.BigIntegerField(db_index=True)  # Unix time
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.key} = {self.value}"

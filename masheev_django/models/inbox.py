@@ -1,0 +1,90 @@
+from django.core.validators import MinValueValidator, RegexValidator
+from django.db import models
+
+from .approval import Approver
+
+
+class ClientToolPolicy(models.TextChoices):
+    ANY = "any", "Any that are not switched off"
+    LISTED = "listed", "Only those switched on"
+    NONE = "none", "None"
+
+
+class Inbox(models.Model):
+    """One assistant: its instructions, tools, looks and limits."""
+
+    slug = models.SlugField(unique=True, help_text="Pages and programs name the inbox by this.")
+    name = models.CharField(max_length=100, blank=True)
+    enabled = models.BooleanField("on", default=True)
+    instructions = models.TextField(blank=True, help_text="What the assistant is for, and how it should act.")
+    model = models.CharField(max_length=100, default="default")
+
+    agent_name = models.CharField(max_length=60, blank=True)
+    greeting = models.TextField(blank=True)
+    placeholder = models.CharField(max_length=120, blank=True)
+    questions = models.JSONField("suggested questions", default=list, blank=True)
+    position = models.CharField(max_length=5, choices=[("right", "Right"), ("left", "Left")], default="right")
+    color_scheme = models.CharField(
+        "colour scheme",
+        max_length=5,
+        choices=[("auto", "Automatic"), ("light", "Light"), ("dark", "Dark")],
+        default="auto",
+    )
+    accent_color = models.CharField(
+        "accent colour",
+        max_length=7,
+        blank=True,
+        validators=[RegexValidator(r"^#[0-9a-fA-F]{6}\Z", "Write a colour as #rrggbb.")],
+    )
+    hide_header = models.BooleanField(default=False)
+    privacy_url = models.CharField("privacy link", max_length=500, blank=True)
+    require_consent = models.BooleanField("ask for consent first", default=False)
+    image_hosts = models.JSONField(default=list, blank=True, help_text="Hosts whose images answers may show.")
+
+    allowed_origins = models.JSONField(
+        default=list, blank=True, help_text="Other sites that may embed it, such as https://shop.example."
+    )
+    sign_in_required = models.BooleanField("sign-in required", default=False)
+    client_tools = models.CharField(max_length=6, choices=ClientToolPolicy, default=ClientToolPolicy.ANY)
+    tokens_per_day = models.PositiveBigIntegerField(
+        null=True, blank=True, help_text="The daily budget. Empty means the site's default."
+    )
+    tool_calls_per_turn = models.PositiveSmallIntegerField(
+        null=True, blank=True, help_text="Empty means the site's default."
+    )
+    retention_days = models.PositiveSmallIntegerField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1)],
+        help_text="Delete conversations that have been idle this long. Empty keeps them.",
+    )
+    handoff_allowed = models.BooleanField("visitors may ask for a person", default=False)
+    notify_emails = models.JSONField(
+        "addresses to notify", default=list, blank=True, help_text="Mailed when a request or a handoff waits."
+    )
+
+    class Meta:
+        verbose_name_plural = "inboxes"
+        ordering = ["slug"]
+
+    def __str__(self) -> str:
+        return self.name or self.slug
+
+
+class InboxTool(models.Model):
+    """An operator's override for one tool. Each empty field leaves the declaration as it is."""
+
+    inbox = models.ForeignKey(Inbox, models.CASCADE, related_name="tools", db_index=False)
+    name = models.CharField(max_length=64)
+    enabled = models.BooleanField(null=True, blank=True)
+    approval = models.CharField("added approval", max_length=7, choices=Approver, blank=True)
+    description = models.TextField(blank=True)
+    timeout = models.FloatField(null=True, blank=True, validators=[MinValueValidator(0.1)])
+    # A client tool as a page first described it. Visitors control this, so it is only ever displayed.
+    offered = models.JSONField(null=True, blank=True, editable=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["inbox", "name"], name="masheev_one_override")]
+
+    def __str__(self) -> str:
+        return self.name

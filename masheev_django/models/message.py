@@ -1,0 +1,63 @@
+import uuid
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+
+class Role(models.TextChoices):
+    USER = "user", "Visitor"
+    ASSISTANT = "assistant"
+    STAFF = "staff"
+    NOTICE = "notice"  # from the engine to the model; visitors do not see it
+
+
+class MessageState(models.TextChoices):
+    COMPLETE = "complete"
+    STOPPED = "stopped"
+    INCOMPLETE = "incomplete"
+
+
+class Message(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    conversation = models.ForeignKey("Conversation", models.CASCADE, related_name="messages", db_index=False)
+    # Its place in the history. A message that arrives during a turn has none until its own turn starts.
+    position = models.PositiveIntegerField(null=True)
+    turn_id = models.UUIDField(null=True)
+    role = models.CharField(max_length=9, choices=Role)
+    content = models.TextField(blank=True)
+    state = models.CharField(max_length=10, choices=MessageState, default=MessageState.COMPLETE)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    client_id = models.CharField(max_length=100, blank=True)
+    session_id = models.UUIDField(null=True)
+    turn_options = models.JSONField(null=True)
+    author = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False
+    )
+
+    model = models.CharField(max_length=100, blank=True)
+    provider_data = models.JSONField(null=True)
+    input_tokens = models.PositiveIntegerField(default=0)
+    output_tokens = models.PositiveIntegerField(default=0)
+    duration_ms = models.PositiveIntegerField(null=True)
+    rating = models.CharField(
+        max_length=4, choices=[("up", "Thumbs up"), ("down", "Thumbs down")], blank=True
+    )
+
+    class Meta:
+        default_permissions = ()
+        ordering = [models.F("position").asc(nulls_last=True), "created_at"]
+        constraints = [
+            models.UniqueConstraint(fields=["conversation", "position"], name="masheev_one_per_position"),
+            models.UniqueConstraint(
+                fields=["conversation", "client_id"], condition=~Q(client_id=""), name="masheev_sent_once"
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["author"], condition=Q(author__isnull=False), name="masheev_by_author")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.role}: {self.content[:50]}"

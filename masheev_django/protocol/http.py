@@ -1,0 +1,154 @@
+"""Bodies and answers of the HTTP API. Paths are under `api/`; a turn's POST takes `?wait=SECONDS`."""
+
+from datetime import datetime
+from typing import Any, Literal, Self
+from uuid import UUID
+
+from pydantic import Field, StrictBool, model_validator
+
+from .client_frames import Decision, Seq, ToolDefinitions
+from .server_frames import ServerFrame
+from .shapes import Appearance, ChatMessage, HandoffState, Shape, ToolActivity, Turn, TurnStatus
+
+
+class CsrfToken(Shape):
+    """Answers `GET csrf/`."""
+
+    token: str
+    header_name: str
+
+
+class OpenSession(Shape):
+    """`POST sessions/`"""
+
+    inbox_id: str = Field(max_length=50)
+    tools: ToolDefinitions = []
+    instructions: str | None = None
+    signed_instructions: str | None = None  # from the template tag
+    previous_token: str | None = Field(None, max_length=200)
+    language: str | None = Field(None, max_length=35)
+    time_zone: str | None = Field(None, max_length=64)
+
+
+class OpenedSession(Shape):
+    token: str
+    expires_at: datetime
+    inbox: Appearance  # also at `GET inboxes/SLUG/`, which needs no token and can be cached
+    visitor_id: str  # opaque; a page keeps its stored state only while this stays the same
+    signed_in: bool
+
+
+class SessionTools(Shape):
+    """`PUT sessions/current/tools/`"""
+
+    tools: ToolDefinitions
+
+
+class EarlierMessage(Shape):
+    role: Literal["user", "assistant"]
+    content: str
+
+
+class NewConversation(Shape):
+    """`POST conversations/`. Repeated with its `clientMessageId`, it finds the same conversation."""
+
+    messages: list[EarlierMessage] = Field([], max_length=100)
+    client_message_id: str | None = Field(None, max_length=100)  # of the last message
+    client_tools: ToolDefinitions | None = None
+    response_schema: dict[str, Any] | None = None
+
+
+class ToolAnswer(Shape):
+    execution_id: UUID
+    success: StrictBool
+    output: Any = None  # a whole `ClientToolResult`, or any other JSON as its `data`
+    error: str | None = None
+    interrupted: StrictBool = False
+
+
+class Resume(Shape):
+    """`POST conversations/ID/resume/`"""
+
+    tool_result: ToolAnswer | None = None
+    approval: Decision | None = None
+
+    @model_validator(mode="after")
+    def _exactly_one(self) -> Self:
+        if (self.tool_result is None) == (self.approval is None):
+            raise ValueError("send either toolResult or approval")
+        return self
+
+
+class Progress(Shape):
+    """`POST conversations/ID/progress/`, answered with 204."""
+
+    execution_id: UUID
+    message: str
+
+
+class Rating(Shape):
+    """`POST conversations/ID/rating/`, answered with 204."""
+
+    message_id: UUID
+    rating: Literal["up", "down"] | None
+
+
+class HandoffRequest(Shape):
+    """`POST conversations/ID/handoff/`, answered with 204. `false` takes the request back."""
+
+    requested: StrictBool = True
+
+
+class TurnQuery(Shape):
+    """For each POST that answers with a turn, `stop/` and `retry/` too, and `GET conversations/ID/turn/`."""
+
+    wait: float = Field(25, ge=0, allow_inf_nan=False)
+    turn_id: UUID | None = None  # `GET turn/` only; the default is the latest
+
+
+class EventsQuery(Shape):
+    """`GET conversations/ID/events/`"""
+
+    after: Seq = 0
+    wait: float = Field(0, ge=0, allow_inf_nan=False)
+    # Asks for deltas too. `draftId` and `draftEnd` are the `messageId` and `end` of the last one received.
+    deltas: bool = False
+    draft_id: UUID | None = None
+    draft_end: Seq = 0
+
+
+class Events(Shape):
+    events: list[ServerFrame]
+    seq: int  # the conversation's latest; one answer may stop short of it
+
+
+class PageQuery(Shape):
+    """`GET conversations/`"""
+
+    page: int = Field(1, ge=1, le=1_000_000)
+    page_size: int = Field(20, ge=1, le=100)
+
+
+class ConversationSummary(Shape):
+    conversation_id: UUID
+    title: str
+    status: TurnStatus
+    created_at: datetime
+    updated_at: datetime
+
+
+class ConversationPage(Shape):
+    count: int
+    results: list[ConversationSummary]  # newest first
+    next_page: int | None = None
+
+
+class Transcript(Shape):
+    """Answers `GET conversations/ID/`."""
+
+    conversation_id: UUID
+    messages: list[ChatMessage]
+    tools: list[ToolActivity]
+    turn: Turn
+    handoff: HandoffState
+    seq: int

@@ -1,0 +1,104 @@
+"""What the engine asks of a model, and what it gets back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ..conf import ModelConfig
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: dict[str, Any]  # a JSON Schema of type object
+
+
+@dataclass(frozen=True, slots=True)
+class PastCall:
+    """A call together with its result, so that no history can hold one without the other."""
+
+    id: str
+    name: str
+    arguments: dict[str, Any]
+    result: str
+    failed: bool = False
+    provider_data: Any = None
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One message. Neighbours may share a role; `text` is empty only beside `calls`."""
+
+    role: Literal["user", "assistant"]
+    text: str
+    calls: Sequence[PastCall] = ()
+    provider_data: Any = None
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRequest:
+    instructions: str
+    history: Sequence[Entry]  # starts with a user entry
+    tools: Sequence[ToolSpec] = ()
+    max_output_tokens: int | None = None
+    response_schema: dict[str, Any] | None = None  # also spelled out in `instructions`
+
+
+@dataclass(frozen=True, slots=True)
+class RequestedCall:
+    name: str
+    arguments: str  # as the model wrote them; the engine parses and judges them
+    provider_data: Any = None
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input_tokens: int  # cached ones included
+    output_tokens: int
+    cached_tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """The end of a stream, whose text has already gone to `on_text`.
+
+    `provider_data` is JSON that is stored and handed back with this message, such as signed thinking. An
+    inbox can change its model, so a provider files it under its own key and ignores the others.
+    """
+
+    calls: Sequence[RequestedCall] = field(default_factory=tuple)
+    finish: Literal["stop", "length", "filtered"] = "stop"
+    usage: Usage | None = None
+    provider_data: Any = None
+
+
+Failure = Literal["unavailable", "rate_limited", "credentials", "too_long", "rejected"]
+
+
+class ProviderError(Exception):
+    """A failed model call. The text goes to the log, never to a visitor."""
+
+    def __init__(self, kind: Failure, detail: str, *, retry_after: float | None = None) -> None:
+        super().__init__(detail)
+        self.kind = kind
+        self.retry_after = retry_after
+
+    @property
+    def retryable(self) -> bool:
+        return self.kind in ("unavailable", "rate_limited")
+
+
+class Provider(ABC):
+    """Built on a thread, where it may import and load, and then used on one event loop."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        self.config = config
+
+    @abstractmethod
+    async def stream(self, request: ModelRequest, on_text: Callable[[str], None]) -> Reply:
+        """Makes one attempt, without retries. Raises `ProviderError`; closes the stream if cancelled."""
+
+    async def aclose(self) -> None:  # noqa: B027
+        """Releases connections."""

@@ -1,0 +1,46 @@
+"""What a tool knows about the call that it serves."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from django.contrib.sessions.backends.base import SessionBase
+
+    from ..models import Conversation, Inbox
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    """What is kept of the request that opened the visitor's session."""
+
+    host: str = ""  # empty in process
+    secure: bool = False
+    script_name: str = ""
+    address: str = ""
+    language: str = ""
+    time_zone: str = ""
+    # Dotted path of the DRF class that identified the visitor. Empty for an anonymous visitor;
+    # `IN_PROCESS` for `Chat` and `call_tool`; `API_KEY` for a key.
+    authenticator: str = ""
+
+
+IN_PROCESS = "in-process"
+API_KEY = "api-key"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolContext:
+    user: Any  # the site's user model, or AnonymousUser
+    session: "SessionBase"  # without a `session_key` it is a scratch session, and is not saved
+    context: dict[str, Any]
+    inbox: "Inbox"
+    conversation: "Conversation"
+    visit: Visit
+    call_id: str = ""  # empty while tools are being offered
+    on_progress: Callable[[str], None] | None = field(default=None, repr=False)
+
+    def progress(self, message: object) -> None:
+        """Tells the visitor what the tool is doing. Safe in sync and async tools; never blocks."""
+        if self.on_progress:
+            self.on_progress(str(message))
