@@ -60,6 +60,9 @@ class Usage:
     cached_tokens: int = 0
 
 
+Finish = Literal["stop", "length", "filtered"]
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
     """The end of a stream, whose text has already gone to `on_text`.
@@ -69,9 +72,13 @@ class Reply:
     """
 
     calls: Sequence[RequestedCall] = field(default_factory=tuple)
-    finish: Literal["stop", "length", "filtered"] = "stop"
+    finish: Finish = "stop"
     usage: Usage | None = None
     provider_data: Any = None
+
+
+def filed_under(key: str, provider_data: Any) -> Any:
+    return provider_data.get(key) if isinstance(provider_data, dict) else None
 
 
 Failure = Literal["unavailable", "rate_limited", "credentials", "too_long", "rejected"]
@@ -95,6 +102,11 @@ class Provider(ABC):
 
     def __init__(self, config: ModelConfig) -> None:
         self.config = config
+
+    @classmethod
+    def problems(cls, config: ModelConfig) -> list[str]:
+        """What `manage.py check` should report. Imports no SDK and opens no connection."""
+        return []
 
     @abstractmethod
     async def stream(self, request: ModelRequest, on_text: Callable[[str], None]) -> Reply:
