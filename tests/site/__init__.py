@@ -1,0 +1,1 @@
+"""A host project with the app installed as the README says."""

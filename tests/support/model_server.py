@@ -1,0 +1,189 @@
+"""A chat-completions server on loopback that answers from a script."""
+
+import json
+import re
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from select import select
+
+from .waiting import wait_until
+
+
+class Gate:
+    """Holds a reply after `after` chunks of text. One that is never released is a stall."""
+
+    def __init__(self, after=0):
+        self.after = after
+        self.reached = self.released = False
+        self.abandoned = False  # the client hung up while it was held
+
+    def wait(self):
+        wait_until(lambda: self.reached)
+
+    def release(self):
+        self.released = True
+
+
+@dataclass
+class Reply:
+    text: str | list[str] = ""  # a string goes word by word
+    calls: list[tuple[str, dict | str]] = field(default_factory=list)
+    delay: float = 0  # seconds before each chunk
+    gate: Gate | None = None
+    cut: bool = False  # drop the connection after the text
+    finish: str | None = None
+    usage: tuple[int, int] = (10, 5)
+    status: int = 200
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+say = Reply
+
+
+def call(name, /, **arguments):
+    return Reply(calls=[(name, arguments)])
+
+
+def calls(*replies):
+    """Several `call`s in one reply."""
+    return Reply(calls=[each for reply in replies for each in reply.calls])
+
+
+def fail(status, headers=None):
+    return Reply(status=status, headers=headers or {})
+
+
+def history_faults(messages):
+    """Yields each reason why a strict provider would refuse this history."""
+    awaited, seen = [], set()
+    for message in messages:
+        if message["role"] == "tool":
+            if not awaited or awaited.pop(0) != message["tool_call_id"]:
+                yield f"a result out of place: {message}"
+        else:
+            if awaited:
+                yield f"calls without a result: {awaited}"
+            awaited = [each["id"] for each in message.get("tool_calls") or ()]
+            for each in message.get("tool_calls") or ():
+                if not each["id"] or each["id"] in seen:
+                    yield f"an empty or repeated call id: {each}"
+                seen.add(each["id"])
+        if not message.get("tool_calls") and not str(message.get("content") or "").strip():
+            yield f"an empty message: {message}"
+    if awaited:
+        yield f"calls without a result: {awaited}"
+
+
+class ModelServer(ThreadingHTTPServer):
+    request_queue_size = 1024
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.reset()
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def reset(self):
+        self.replies = deque()
+        self.default = "OK."  # once the script has run out
+        self.requests = []
+        self.faults = []
+
+    def script(self, *replies):
+        """Queues replies: each a `Reply`, a string, or a function from the request's body to either."""
+        self.replies.extend(replies)
+
+    @property
+    def results(self):
+        """The tool results in the latest request, as text."""
+        return [each["content"] for each in self.requests[-1]["messages"] if each["role"] == "tool"]
+
+    @property
+    def offered(self):
+        """The names of the tools in the latest request."""
+        return {each["function"]["name"] for each in self.requests[-1].get("tools", ())}
+
+    def reply_to(self, request):
+        self.requests.append(request)
+        self.faults.extend(history_faults(request["messages"]))
+        try:
+            reply = self.replies.popleft()
+        except IndexError:
+            reply = self.default
+        reply = reply(request) if callable(reply) else reply
+        return Reply(reply) if isinstance(reply, str) else reply
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        with suppress(ConnectionError):
+            super().handle()
+
+    def log_message(self, *args):
+        pass
+
+    def do_POST(self):
+        reply = self.server.reply_to(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        self.send_response(reply.status)
+        kind = "text/event-stream" if reply.status == 200 else "application/json"
+        for name, value in {"Content-Type": kind, "Transfer-Encoding": "chunked", **reply.headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if reply.status == 200:
+            self.stream(reply)
+        else:
+            self.write(json.dumps({"error": {"message": "provider detail", "type": "scripted"}}))
+        self.write("")
+
+    def stream(self, reply):
+        chunks = re.findall(r"\s*\S+|\s+", reply.text) if isinstance(reply.text, str) else reply.text
+        for sent, chunk in enumerate([*chunks, None]):
+            if reply.gate and reply.gate.after == sent:
+                self.hold(reply.gate)
+            if chunk is not None:
+                time.sleep(reply.delay)
+                self.delta({"content": chunk})
+        if reply.cut:
+            raise ConnectionAbortedError
+        for index, (name, arguments) in enumerate(reply.calls):
+            text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+            function = {"name": name, "arguments": text}
+            self.delta(
+                {
+                    "tool_calls": [
+                        {"index": index, "id": f"c{index}", "type": "function", "function": function}
+                    ]
+                }
+            )
+        self.delta({}, reply.finish or ("tool_calls" if reply.calls else "stop"))
+        read, written = reply.usage
+        usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
+        self.event(choices=[], usage=usage)
+        self.write("data: [DONE]\n\n")
+
+    def hold(self, gate):
+        gate.reached = True
+        script = self.server.replies
+        while not gate.released and script is self.server.replies:
+            # The request has been read in full, so a readable socket is a closed one.
+            if select([self.connection], [], [], 0.02)[0]:
+                gate.abandoned = True
+                raise ConnectionAbortedError
+
+    def delta(self, delta, finish=None):
+        self.event(choices=[{"index": 0, "delta": delta, "finish_reason": finish}])
+
+    def event(self, **fields):
+        chunk = {"id": "scripted", "object": "chat.completion.chunk", "created": 0, "model": "scripted"}
+        self.write(f"data: {json.dumps(chunk | fields)}\n\n")
+
+    def write(self, text):
+        data = text.encode()
+        self.wfile.write(b"%x\r\n%b\r\n" % (len(data), data))
