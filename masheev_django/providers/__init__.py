@@ -44,7 +44,7 @@ def provider_class(config: ModelConfig) -> type[Provider]:
     name = config.provider
     choices = f"use {', '.join(map(repr, _BUILT_IN))} or the dotted path of a Provider subclass"
     path = _BUILT_IN.get(name.lower().replace("_", "-"), name)
-    if "." not in path:
+    if "." not in path or path.startswith("."):
         raise ImproperlyConfigured(f"unknown PROVIDER {name!r}; {choices}")
     try:
         found = import_string(path)

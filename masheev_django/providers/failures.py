@@ -5,12 +5,15 @@ import re
 import time
 from collections.abc import Iterable, Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.utils.http import parse_http_date_safe
 
+from ..conf import ModelConfig
 from .base import Failure, ProviderError
 
 _DETAIL_CHARS = 1000
+_SHORTEST_SECRET = 8
 
 # Servers agree on no code for these two, and send them under 400, 403, 413, 429 and 500 alike.
 _TOO_LONG = re.compile(
@@ -47,6 +50,13 @@ def event_failure(error: Any) -> ProviderError:
     status = int(code) if re.fullmatch("[45][0-9][0-9]", code) else _STATUS_OF_TYPE.get(code)
     status = status or _STATUS_OF_TYPE.get(kind, 500)
     return ProviderError(_kind(status, str(error)), f"error in the stream: {error}")
+
+
+def secrets_in(config: ModelConfig, *options: object) -> list[str | None]:
+    """The key, and whatever else in a model's settings may be one."""
+    words = [word for value in options if isinstance(value, str) for word in value.split()]
+    password = urlsplit(config.base_url or "").password
+    return [config.api_key, password, *(word for word in words if len(word) >= _SHORTEST_SECRET)]
 
 
 def loggable(error: ProviderError, secrets: Iterable[str | None]) -> ProviderError:

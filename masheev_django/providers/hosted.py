@@ -8,7 +8,7 @@ import json
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from types import ModuleType
+from importlib import import_module
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
@@ -17,13 +17,12 @@ from pydantic_core import to_json
 from ..conf import ModelConfig
 from .base import ModelRequest, ProviderError, Reply
 from .checked import CheckedProvider, Options
-from .failures import loggable, status_failure
+from .failures import loggable, secrets_in, status_failure
 from .sse import EventSplitter
 from .stall import Watch, unless_stalled
 
 _IDLE_CONNECTION_SECONDS = 30
 _DRAIN_SECONDS = 0.25  # a response that is read to its end leaves its connection fit for reuse
-_SHORTEST_SECRET = 8
 
 parse_event = json.JSONDecoder(strict=False).decode
 
@@ -40,9 +39,15 @@ class Reader(ABC):
     complete = False  # the reply is whole, though usage may follow
     ended = False  # nothing follows
 
-    @abstractmethod
-    def read(self, data: str) -> str | None:
+    def take(self, data: bytes) -> str | None:
         """Takes in one event, and returns the text that it adds."""
+        try:
+            return self.read(data.decode(errors="replace"))
+        except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+            raise ProviderError("unavailable", f"cannot read this event: {data!r}") from None
+
+    @abstractmethod
+    def read(self, data: str) -> str | None: ...
 
     @abstractmethod
     def reply(self) -> Reply: ...
@@ -66,8 +71,8 @@ class HostedProvider(CheckedProvider):
             )
         if not (key.isascii() and key.isprintable()):
             problems.append("API_KEY holds a character that no key has; copy it again")
-        if config.base_url and not config.base_url.lower().startswith(("http://", "https://")):
-            problems.append("BASE_URL must start with http:// or https://")
+        if config.base_url and not _is_web_address(config.base_url):
+            problems.append("BASE_URL must be an address such as http://localhost:11434/v1")
         return problems
 
     @classmethod
@@ -75,21 +80,19 @@ class HostedProvider(CheckedProvider):
         # The environment's key belongs to the vendor, so another server never gets it unasked.
         return config.api_key or ("" if config.base_url else os.environ.get(cls.key_variable, "").strip())
 
-    def __init__(self, config: ModelConfig, sdk: ModuleType, client_class: Callable[..., Any]) -> None:
+    def __init__(self, config: ModelConfig, sdk_name: str, client_name: str) -> None:
+        super().__init__(config)
         import httpx2
 
-        super().__init__(config)
+        sdk = self.sdk = import_module(sdk_name)
         options = self.options_class.model_validate(config.options)
         key = self._key(config)
         # Signatures are valid only for the model that made them.
-        self.data_key = f"{sdk.__name__}:{config.model}"
-        self._sdk = sdk
+        self.data_key = f"{sdk_name}:{config.model}"
         self._response_class = httpx2.Response
-        self._transport_error = httpx2.HTTPError
+        self._transport_errors = (httpx2.HTTPError, sdk.APIConnectionError)
         self._extra_body = options.body
-        given = [*options.headers.values(), *options.query.values()]
-        words = [word for value in given for word in value.split() if len(word) >= _SHORTEST_SECRET]
-        self._secrets = [key, urlsplit(config.base_url or "").password, *words]
+        self._secrets = [key, *secrets_in(config, *options.headers.values(), *options.query.values())]
 
         unasked = [] if key else ["authorization", "x-api-key"]
         if config.base_url:
@@ -97,7 +100,7 @@ class HostedProvider(CheckedProvider):
         headers = dict.fromkeys(unasked, sdk.omit) | {"accept-encoding": "identity"}
         headers |= {name.lower(): value for name, value in options.headers.items()}
         self._request_options = {"headers": headers, "params": options.query}
-        self._client = client_class(
+        self._client = getattr(sdk, client_name)(
             api_key=key or "none",
             base_url=config.base_url or None,
             max_retries=0,
@@ -143,7 +146,7 @@ class HostedProvider(CheckedProvider):
                 options=self._request_options,
                 stream=True,
             )
-        except self._sdk.APIStatusError as error:
+        except self.sdk.APIStatusError as error:
             raise status_failure(error.status_code, error.body, error.response.headers) from None
         except Exception as error:  # the SDKs pass on those of aiohttp's errors that they do not know
             raise ProviderError("unavailable", f"no answer: {error.__cause__ or error!r}") from None
@@ -157,11 +160,7 @@ class HostedProvider(CheckedProvider):
             for data in split(chunk):
                 if reader.ended:
                     return
-                try:
-                    text = reader.read(data.decode(errors="replace"))
-                except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
-                    raise ProviderError("unavailable", f"cannot read this event: {data!r}") from None
-                if text:
+                if text := reader.take(data):
                     on_text(text)
                 elif reader.ended:
                     watch.end_within(_DRAIN_SECONDS)
@@ -171,7 +170,7 @@ class HostedProvider(CheckedProvider):
             async for chunk in response.aiter_bytes() if encoded else response.stream:
                 watch.progressed()
                 take(chunk)
-        except self._transport_error as error:
+        except self._transport_errors as error:
             raise ProviderError("unavailable", f"the stream broke: {error!r}") from None
         take(b"\n\n")  # some servers end their last event by closing
         if reader.complete:
@@ -180,3 +179,11 @@ class HostedProvider(CheckedProvider):
         if "text/event-stream" not in kind:
             raise ProviderError("rejected", f"the answer is {kind!r}, not a stream of events; check BASE_URL")
         raise ProviderError("unavailable", "the stream ended before the answer did")
+
+
+def _is_web_address(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+    except ValueError:
+        return False

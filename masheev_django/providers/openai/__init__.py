@@ -23,9 +23,7 @@ class OpenAIProvider(HostedProvider):
     options_class = OpenAIOptions
 
     def __init__(self, config: ModelConfig) -> None:
-        import openai
-
-        super().__init__(config, openai, openai.AsyncOpenAI)
+        super().__init__(config, "openai", "AsyncOpenAI")
         options = OpenAIOptions.model_validate(config.options)
         self._is_openai = (urlsplit(str(self._client.base_url)).hostname or "").endswith(_OPENAI_HOSTS)
         # OpenAI's reasoning models refuse the older name; many other servers refuse or ignore the newer.

@@ -1,0 +1,43 @@
+"""Any model that pydantic-ai can reach, such as Gemini or Bedrock."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ...conf import ModelConfig
+from ..base import ModelRequest, ProviderError, Reply
+from ..checked import CheckedProvider, Options, missing_extra
+from ..failures import loggable, secrets_in
+from ..stall import unless_stalled
+
+
+class PydanticAIOptions(Options):
+    provider: dict[str, Any] = {}  # arguments of pydantic-ai's provider class
+    settings: dict[str, Any] = {}  # its ModelSettings
+
+
+class PydanticAIProvider(CheckedProvider):
+    @classmethod
+    def problems(cls, config: ModelConfig) -> list[str]:
+        problems = missing_extra("pydantic-ai", "pydantic_ai") + PydanticAIOptions.problems(config)
+        if ":" not in config.model:
+            problems.append("MODEL must be pydantic-ai's name for it, such as 'google:gemini-2.5-flash'")
+        return problems
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__(config)
+        from .adapter import Adapter
+
+        options = PydanticAIOptions.model_validate(config.options)
+        self._adapter = Adapter(config, options.provider, options.settings)
+        headers = options.settings.get("extra_headers", {})
+        self._secrets = secrets_in(config, *options.provider.values(), *headers.values())
+
+    async def stream(self, request: ModelRequest, on_text: Callable[[str], None]) -> Reply:
+        try:
+            async with unless_stalled(self.config.timeout) as watch:
+                return await self._adapter.stream(request, on_text, watch.progressed)
+        except ProviderError as error:
+            raise loggable(error, self._secrets) from None
+
+    async def aclose(self) -> None:
+        await self._adapter.aclose()
