@@ -1,0 +1,76 @@
+"""What the assistant can do on the server. Its one client tool is in static/shop/shop.js."""
+
+from decimal import Decimal
+
+from masheev_django import Card, ToolContext, ToolError, ToolResult, tool, view_tool
+
+from .models import Order, RefundRefused
+from .search import search
+
+STAFF_APPROVE_ABOVE = Decimal(100)
+
+
+@tool(public=True)
+def search_products(query: str, max_price: Decimal | None = None) -> list[dict] | str:
+    """Search the shop's products and their prices.
+
+    Args:
+        query: What to look for.
+        max_price: The highest price, if the customer gave one.
+    """
+    found = [product for product in search(query) if max_price is None or product.price <= max_price]
+    products = [{"name": p.name, "price": f"${p.price}", "about": p.description} for p in found]
+    return products or "The shop has no such product."
+
+
+@tool
+def list_orders(ctx: ToolContext) -> list[dict] | str:
+    """List all of the customer's orders."""
+    orders = [
+        {"order_id": o.pk, "status": o.status, "paid": f"${o.paid}"} for o in ctx.user.orders.all()[:20]
+    ]
+    return orders or "The customer has no orders."
+
+
+# The API's own permissions and queryset decide what this can see.
+view_tool(
+    "order-detail", name="get_order", description="Get the status and items of one order by its number."
+)
+
+
+def plan_refund(ctx, order_id, amount):
+    try:
+        order = ctx.user.orders.get(pk=order_id)
+        return order, order.refundable(amount)
+    except Order.DoesNotExist:
+        raise ToolError(f"The customer has no order {order_id}.") from None
+    except RefundRefused as error:
+        raise ToolError(str(error)) from None
+
+
+def refund_approver(ctx, order_id, amount=None):
+    """Counts earlier refunds too, so that several small ones cannot slip past the staff."""
+    order, amount = plan_refund(ctx, order_id, amount)
+    return "staff" if order.refunded + amount > STAFF_APPROVE_ABOVE else True
+
+
+def refund_question(ctx, order_id, amount=None):
+    order, amount = plan_refund(ctx, order_id, amount)
+    return f"Refund ${amount} on order {order.pk}?"
+
+
+@tool(needs_approval=refund_approver, confirm=refund_question)
+def refund_order(ctx: ToolContext, order_id: int, amount: Decimal | None = None) -> ToolResult:
+    """Refund an order.
+
+    Args:
+        order_id: The order's number.
+        amount: Only for a partial refund.
+    """
+    order, amount = plan_refund(ctx, order_id, amount)
+    order.refund(amount, reference=ctx.call_id)
+    return ToolResult(
+        data={"order_id": order.pk, "refunded": f"${amount}"},
+        card=Card(title="Refund issued", subtitle=str(order), fields={"Amount": f"${amount}"}),
+        events={"shop:changed": {}},
+    )
