@@ -1,0 +1,171 @@
+"""What function tools and view tools have in common."""
+
+import inspect
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Collection
+from typing import Any, ClassVar, Literal
+
+from asgiref.sync import async_to_sync
+from django.core.exceptions import ImproperlyConfigured
+
+from ..conf import exceeds, limits
+from .context import ToolContext
+from .names import name_problem
+from .options import Approver, Options, option_problem
+from .results import Result, server_result
+from .sentences import fill, named_arguments
+from .subschemas import Schema
+
+logger = logging.getLogger("masheev.tools")
+
+
+def call_now(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Calls a sync or async function. An async one's ORM calls come back to this thread."""
+    value = function(*args, **kwargs)
+    return async_to_sync(_awaited)(value) if inspect.isawaitable(value) else value
+
+
+async def _awaited(value: Awaitable[Any]) -> Any:
+    return await value
+
+
+class Tool(ABC):
+    kind: ClassVar[Literal["function", "view"]]
+
+    def __init__(self, source: str, default_name: str, options: Options) -> None:
+        self.source = source  # the function's dotted path, or the method and URL name
+        self.name = options.get("name", default_name)
+        if problem := option_problem(options) or name_problem(self.name):
+            raise self.misdeclared(problem)
+        self._options = options
+        self.permission = options.get("permission")
+        self.needs_approval = options.get("needs_approval", False)
+        self.conditional = callable(self.needs_approval)
+        self.approval_permission = options.get("approval_permission", "")
+        self.timeout = options.get("timeout")
+        self.idempotent = options.get("idempotent", False)
+        self.background = options.get("background", False)
+        inboxes = options.get("inboxes", ["default"])
+        self.inboxes = (inboxes,) if isinstance(inboxes, str) else tuple(inboxes)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name}>"
+
+    @property
+    @abstractmethod
+    def description(self) -> str:
+        """In the active language, if it was declared as a lazy string."""
+
+    @property
+    @abstractmethod
+    def parameters(self) -> Schema: ...
+
+    @abstractmethod
+    def parse(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """The arguments as Python values. Raises `InvalidArguments`."""
+
+    @abstractmethod
+    def _call(self, ctx: ToolContext, parsed: dict[str, Any]) -> Any: ...
+
+    def run(self, ctx: ToolContext, parsed: dict[str, Any]) -> Result:
+        """Raises whatever the tool raises; `run_scoped` does not."""
+        return server_result(self._call(ctx, parsed))
+
+    def problems(self) -> list[str]:
+        return []
+
+    @property
+    def public(self) -> bool:
+        return self._options.get("public", False)
+
+    @property
+    def audience(self) -> str:
+        who = "Anyone" if self.public else "Signed-in visitors"
+        if callable(self.permission):
+            return f"{who}, if {getattr(self.permission, '__name__', 'its check')}() agrees"
+        return f"{who} with {', '.join(self._permissions)}" if self._permissions else who
+
+    @property
+    def _permissions(self) -> list[str]:
+        if isinstance(self.permission, str):
+            return [self.permission]
+        return [] if callable(self.permission) else list(self.permission or ())
+
+    def starts_on_in(self, inbox_slug: str) -> bool:
+        return inbox_slug in self.inboxes or "*" in self.inboxes
+
+    def allows(self, ctx: ToolContext) -> bool:
+        try:
+            if not (self.public or ctx.user.is_authenticated):
+                return False
+            if callable(self.permission):
+                return bool(call_now(self.permission, ctx))
+            return not self.permission or bool(ctx.user.has_perms(self._permissions))
+        except Exception:
+            logger.exception("Could not tell who may use the tool %s, so it is withheld.", self.name)
+            return False
+
+    def approver(self, ctx: ToolContext, parsed: dict[str, Any]) -> Approver | None:
+        answer = self.needs_approval
+        if callable(answer):
+            answer = call_now(answer, ctx, **_wanted_by(answer, parsed))
+        if answer is False:
+            return None
+        if answer is True or answer == "visitor":
+            return "visitor"
+        if answer == "staff":
+            return "staff"
+        # A forgotten `return` must not read as "no approval needed".
+        raise self.misdeclared(f"needs_approval must return True, False or 'staff', not {answer!r}")
+
+    def sentence(self, parsed: dict[str, Any]) -> str:
+        return fill(str(self._options.get("confirm", "")), parsed)
+
+    def misdeclared(self, problem: str) -> ImproperlyConfigured:
+        return ImproperlyConfigured(f"Tool {self.name!r} ({self.source}): {problem}.")
+
+    def _check_against(self, names: Collection[str], remedy: str) -> None:
+        """Checks the options that depend on the parameters' names."""
+        if exceeds(len(names), most := limits().tool_parameters):
+            raise self.misdeclared(
+                f"it has {len(names)} parameters, and LIMITS['TOOL_PARAMETERS'] allows {most}; {remedy}"
+            )
+        wanted = {}
+        # A lazy string cannot be read while apps are loading, so `problems` checks it later.
+        if isinstance(confirm := self._options.get("confirm", ""), str):
+            wanted["confirm"] = self._confirm_names(confirm)
+        if callable(self.needs_approval):
+            if not inspect.signature(self.needs_approval).parameters:
+                raise self.misdeclared("needs_approval must take ctx as its first argument")
+            named = _named_parameters(self.needs_approval)
+            wanted["needs_approval"] = {p.name for p in named if p.default is p.empty}
+        for option, used in wanted.items():
+            self._require_known(option, used, names)
+
+    def _check_translated_confirm(self, names: Collection[str]) -> None:
+        self._require_known("confirm", self._confirm_names(str(self._options.get("confirm", ""))), names)
+
+    def _confirm_names(self, template: str) -> set[str]:
+        try:
+            return named_arguments(template)
+        except ValueError as error:
+            raise self.misdeclared(f"confirm is not a format string: {error}") from None
+
+    def _require_known(self, option: str, used: set[str], names: Collection[str]) -> None:
+        if unknown := sorted(used - set(names)):
+            known = ", ".join(names) or "none"
+            raise self.misdeclared(f"{option} names {unknown[0]!r}, but the arguments are: {known}")
+
+
+def _named_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    after_ctx = list(inspect.signature(function).parameters.values())[1:]
+    return [p for p in after_ctx if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+
+
+def _wanted_by(function: Callable[..., Any], parsed: dict[str, Any]) -> dict[str, Any]:
+    """The arguments that a function asks for, with None for any that the call left out."""
+    named = _named_parameters(function)
+    wanted = {p.name: parsed.get(p.name) for p in named if p.name in parsed or p.default is p.empty}
+    takes_all = any(p.kind is p.VAR_KEYWORD for p in inspect.signature(function).parameters.values())
+    return parsed | wanted if takes_all else wanted

@@ -1,0 +1,80 @@
+"""Functions as tools."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, TypeVar, Unpack, get_args, overload
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.utils import timezone
+
+from .base import Tool, call_now
+from .context import ToolContext
+from .options import Options
+from .registration import registry
+from .signatures import read_signature
+from .subschemas import Schema
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@overload
+def tool(function: F, /, **options: Unpack[Options]) -> F: ...
+@overload
+def tool(**options: Unpack[Options]) -> Callable[[F], F]: ...
+def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
+    """Offers a function to the assistant. The function itself is returned unchanged."""
+
+    def declare(function: F) -> F:
+        if not callable(function):
+            raise ImproperlyConfigured(f"@tool takes options by keyword, as in @tool(name={function!r}).")
+        registry.add(FunctionTool(function, options))
+        return function
+
+    return declare if function is None else declare(function)
+
+
+class FunctionTool(Tool):
+    kind = "function"
+
+    def __init__(self, function: Callable[..., Any], options: Options) -> None:
+        name = getattr(function, "__name__", type(function).__name__)
+        super().__init__(f"{function.__module__}.{name}", name, options)
+        self.function = function
+        self._signature = read_signature(function)
+        self._description = options.get("description", self._signature.description)
+        if isinstance(self._description, str) and not self._description.strip():
+            raise self.misdeclared("give it a docstring or description=, which the model chooses it by")
+        self._check_against(self._signature.hints, "group some of them in a pydantic model")
+
+    @property
+    def description(self) -> str:
+        return str(self._description)
+
+    @property
+    def parameters(self) -> Schema:
+        return self._signature.parameters.schema
+
+    def parse(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        parsed: dict[str, Any] = self._signature.parameters.parse(arguments)
+        for name, value in parsed.items():
+            # "At 3 pm" means the visitor's 3 pm; the ORM would take a naive value for the server's.
+            naive = isinstance(value, datetime) and timezone.is_naive(value)
+            if naive and settings.USE_TZ and _names_datetime(self._signature.hints[name]):
+                parsed[name] = timezone.make_aware(value)
+        return parsed
+
+    def problems(self) -> list[str]:
+        try:
+            self._check_translated_confirm(self._signature.hints)
+        except ImproperlyConfigured as error:
+            return [str(error)]
+        return []
+
+    def _call(self, ctx: ToolContext, parsed: dict[str, Any]) -> Any:
+        context = {self._signature.context_name: ctx} if self._signature.context_name else {}
+        return call_now(self.function, **parsed, **context)
+
+
+def _names_datetime(hint: Any) -> bool:
+    return hint is datetime or any(map(_names_datetime, get_args(hint)))

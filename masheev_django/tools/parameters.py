@@ -1,0 +1,120 @@
+"""A tool's parameters as pydantic sees them. Needs no Django settings."""
+
+import json
+import math
+from collections import deque
+from collections.abc import Iterator, Mapping
+from dataclasses import is_dataclass
+from decimal import Decimal
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, with_config
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import core_schema
+from typing_extensions import TypedDict
+
+from .exceptions import InvalidArguments, list_problems
+from .subschemas import Schema, inline_references, map_subschemas
+
+_NULL = {"type": "null"}
+
+
+def record_type(fields: Mapping[str, Any]) -> Any:
+    """A type for objects with these keys. Unlike a model's fields, they may have any name."""
+    record = TypedDict("Arguments", dict(fields))  # type: ignore[misc]
+    return with_config(ConfigDict(extra="forbid", coerce_numbers_to_str=True))(record)
+
+
+class Parameters:
+    """The schema of a record type or a pydantic model, and the check of arguments against it."""
+
+    def __init__(self, shape: Any) -> None:
+        self._adapter: TypeAdapter[Any] = TypeAdapter(shape)
+        full = inline_references(self._adapter.json_schema(schema_generator=_Generator))
+        self._nullable = {name for name, part in full["properties"].items() if _takes_null(part)}
+        # A nested model ignores unknown keys by default, so part of an approved call would be dropped.
+        is_open = '"additionalProperties": true' in json.dumps(full, default=str)
+        self._extra: Literal["forbid"] | None = None if is_open else "forbid"
+        self.schema = _lean(full)
+        self.schema.pop("description", None)
+
+    def parse(self, arguments: Mapping[str, Any]) -> Any:
+        known, required = self.schema["properties"], self.schema.get("required", ())
+        if unknown := [name for name in arguments if name not in known]:
+            problems = list_problems(([name], "no such parameter") for name in unknown)
+            raise InvalidArguments(f"{problems}. The parameters are: {', '.join(known) or 'none'}.")
+        # Models often write null for a parameter that they mean to leave out.
+        given = {
+            name: value
+            for name, value in arguments.items()
+            if value is not None or name in self._nullable or name in required
+        }
+        try:
+            parsed = self._adapter.validate_json(json.dumps(given, default=str), extra=self._extra)
+        except ValidationError as error:
+            raise InvalidArguments(list_problems((e["loc"], e["msg"]) for e in error.errors())) from None
+        if problems := list_problems(_false_numbers(given, parsed, ())):
+            raise InvalidArguments(problems)
+        return parsed
+
+
+def _false_numbers(given: Any, parsed: Any, path: tuple[Any, ...]) -> Iterator[tuple[Any, str]]:
+    """What pydantic lets through as a number: `true`, and values such as NaN that slip past a threshold."""
+    if isinstance(parsed, BaseModel):
+        parsed = dict(parsed)
+    elif is_dataclass(parsed):
+        parsed = {name: getattr(parsed, name, None) for name in parsed.__dataclass_fields__}
+    if isinstance(parsed, dict):
+        for key, item in parsed.items():
+            if not isinstance(given, dict) or key in given or path:
+                yield from _false_numbers(_part(given, key), item, (*path, key))
+    elif isinstance(parsed, list | tuple | set | frozenset | deque):
+        for index, item in enumerate(parsed):
+            yield from _false_numbers(_part(given, index), item, (*path, index))
+    elif isinstance(parsed, float | Decimal) and not math.isfinite(parsed):
+        yield path, "Input should be a finite number"
+    elif isinstance(given, bool) and type(parsed) in (int, float):
+        yield path, "Input should be a number, not true or false"
+
+
+def _part(given: Any, key: Any) -> Any:
+    try:
+        return given[key]
+    except (LookupError, TypeError):
+        return None
+
+
+class _Generator(GenerateJsonSchema):
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}
+
+    def decimal_schema(self, schema: core_schema.DecimalSchema) -> Schema:
+        """A plain number. Text is accepted too, but its pattern would only cost tokens."""
+        number: Schema = super().decimal_schema(schema)["anyOf"][0]
+        return number
+
+
+def _takes_null(schema: Schema) -> bool:
+    if "anyOf" in schema:
+        return any(map(_takes_null, schema["anyOf"]))
+    return schema.get("type", "null") == "null"
+
+
+def _lean(schema: Schema) -> Schema:
+    lean = map_subschemas(schema, _lean)
+    for keyword in ("title", "discriminator"):
+        lean.pop(keyword, None)
+    if lean.get("additionalProperties") is False:
+        del lean["additionalProperties"]
+    for name, part in lean.get("properties", {}).items():
+        if part.get("default", ...) is None and name not in lean.get("required", ()):
+            lean["properties"][name] = _without_null(part)
+    return lean
+
+
+def _without_null(schema: Schema) -> Schema:
+    """For a parameter whose default is None, leaving it out already says null."""
+    rest = {key: value for key, value in schema.items() if key not in ("default", "anyOf")}
+    choices = [choice for choice in schema.get("anyOf", ()) if choice != _NULL]
+    if len(choices) > 1:
+        return {"anyOf": choices} | rest
+    return (choices[0] if choices else {}) | rest

@@ -1,0 +1,67 @@
+"""Turns Python values into JSON that the database, a channel layer and a provider all take unchanged."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, MappingView, Sequence
+from typing import Any
+
+from django.utils.functional import Promise
+from pydantic_core import to_jsonable_python
+
+from ..text import storable
+
+
+class NotJson(ValueError):
+    """A value has no JSON form."""
+
+
+def plain(value: Any) -> Any:
+    """Raises `NotJson`. An error from evaluating a lazy value, such as a queryset, passes through."""
+    try:
+        return portable(to_jsonable_python(value, fallback=_django_value, by_alias=True))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise NotJson(str(error)) from error
+
+
+def _django_value(value: Any) -> Any:
+    from django.db.models import Model, QuerySet
+
+    if isinstance(value, Promise):
+        return str(value)
+    if isinstance(value, Model):  # never its fields, which may be a password hash or a cost price
+        return {"id": value.pk, "label": str(value)}
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, QuerySet | Sequence | MappingView | Iterator):  # type: ignore[misc]
+        return list(value)  # type: ignore[arg-type]
+    raise NotJson(f"{type(value).__qualname__} has no JSON form")
+
+
+def portable(value: Any) -> Any:
+    if isinstance(value, str):
+        return storable(value)
+    if isinstance(value, dict):
+        return {storable(key): portable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [portable(item) for item in value]
+    # JSON has no NaN, and the Redis layer no integer beyond 64 bits.
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    if isinstance(value, int) and value.bit_length() > 63:
+        return str(value)
+    return value
+
+
+def json_text(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+
+
+def json_size(value: Any) -> int:
+    return len(json_text(value).encode())
+
+
+def deeper_than(value: Any, levels: int | None) -> bool:
+    if levels is None or not isinstance(value, dict | list):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(deeper_than(item, levels - 1) for item in items)

@@ -1,0 +1,60 @@
+"""The server tools that this process knows."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from django.core.exceptions import ImproperlyConfigured
+from django.utils.module_loading import autodiscover_modules
+
+if TYPE_CHECKING:
+    from .base import Tool
+
+
+class Registry:
+    def __init__(self) -> None:
+        self._tools: dict[str, Tool] = {}  # replaced, never changed, so other threads can read it freely
+        self.version = 0
+
+    def get(self, name: str) -> "Tool | None":
+        return self._tools.get(name)
+
+    def all(self) -> Collection["Tool"]:
+        """By name, so that the prompt, and with it the provider's cache, does not depend on import order."""
+        return self._tools.values()
+
+    def clash(self, name: str) -> "Tool | None":
+        """The tool whose name differs from this one at most in case."""
+        return next((tool for tool in self.all() if tool.name.lower() == name.lower()), None)
+
+    def add(self, tool: "Tool") -> None:
+        if other := self.clash(tool.name):
+            raise ImproperlyConfigured(
+                f"Two tools are named {tool.name!r}: {other.source} and {tool.source}. Give one another name=."
+            )
+        self._replace(dict(sorted((self._tools | {tool.name: tool}).items())))
+
+    def discover(self) -> None:
+        autodiscover_modules("assistant_tools")
+
+    @contextmanager
+    def isolated(self, *, empty: bool = False) -> Iterator[None]:
+        """Forgets on exit the tools declared inside. With `empty`, the others are hidden meanwhile."""
+        before = self._tools
+        if empty:
+            self._replace({})
+        try:
+            yield
+        finally:
+            self._replace(before)
+
+    def problems(self) -> list[str]:
+        """Mistakes that show only once the URLconf can be loaded."""
+        return [problem for tool in self.all() for problem in tool.problems()]
+
+    def _replace(self, tools: dict[str, "Tool"]) -> None:
+        self._tools = tools
+        self.version += 1
+
+
+registry = Registry()

@@ -1,0 +1,70 @@
+"""Runs a server tool in its visitor's surroundings."""
+
+import logging
+from asyncio import CancelledError
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from django.conf import settings
+from django.urls import get_script_prefix, set_script_prefix
+from django.utils import timezone, translation
+
+from ..conf import config
+from .base import Tool
+from .context import ToolContext, Visit
+from .exceptions import ToolError
+from .results import FAILED, Result, failure
+from .sessions import SessionChanges
+
+logger = logging.getLogger("masheev.tools")
+
+
+@contextmanager
+def localised(visit: Visit) -> Iterator[None]:
+    """Activates the visitor's language, time zone and script prefix."""
+    prefix = get_script_prefix()
+    language = visit.language or translation.get_language() or settings.LANGUAGE_CODE
+    with translation.override(language), timezone.override(_zone(visit.time_zone)):
+        set_script_prefix(visit.script_name or prefix)
+        try:
+            yield
+        finally:
+            set_script_prefix(prefix)
+
+
+@contextmanager
+def visitor_scope(ctx: ToolContext) -> Iterator[None]:
+    around = config().around_tool
+    with localised(ctx.visit), around(ctx) if around else nullcontext():
+        yield
+
+
+def run_scoped(tool: Tool, ctx: ToolContext, parsed: dict[str, Any]) -> Result:
+    """Never raises. `AROUND_TOOL` sees the tool's exception first, so that a transaction can roll back."""
+    result = failure(FAILED)  # stands if AROUND_TOOL swallows an exception
+    try:
+        changes = SessionChanges(ctx.session)
+        try:
+            with visitor_scope(ctx):
+                result = tool.run(ctx, parsed)
+        except ToolError as error:
+            with localised(ctx.visit):
+                result = failure(error)
+    except (Exception, SystemExit, CancelledError):
+        logger.exception("The tool %s failed.", tool.name)
+        return failure(FAILED)
+    try:
+        changes.save()
+    except Exception:
+        logger.exception("The session could not be saved after the tool %s.", tool.name)
+        return failure("The tool ran, but its changes to the visitor's session were lost. Do not repeat it.")
+    return result
+
+
+def _zone(name: str) -> Any:
+    try:
+        return ZoneInfo(name) if name else timezone.get_current_timezone()
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return timezone.get_current_timezone()

@@ -1,0 +1,49 @@
+"""Fills in the `confirm` sentence that an approver reads."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from enum import Enum
+from string import Formatter
+from typing import Any
+
+from ..text import storable
+
+
+def named_arguments(template: str) -> set[str]:
+    """Raises `ValueError` if the braces do not match."""
+    fields = (field for _, field, _, _ in Formatter().parse(template) if field is not None)
+    return {re.split(r"[.\[]", field)[0] for field in fields}
+
+
+def fill(template: str, arguments: Mapping[str, Any]) -> str:
+    return storable(_Sentence().vformat(template, (), arguments))
+
+
+class _Sentence(Formatter):
+    def get_field(self, field_name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """`{address.city}` reads a key or a public attribute. What was left out reads as None."""
+        value: Any = kwargs
+        for step in re.findall(r"[^.\[\]]+", field_name):
+            if isinstance(value, Mapping):
+                value = value.get(step)
+            elif isinstance(value, list | tuple) and step.isdecimal():
+                value = value[int(step)] if int(step) < len(value) else None
+            else:
+                value = None if step.startswith("_") else getattr(value, step, None)
+        return value, field_name
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        if value is None:
+            return "—"
+        if isinstance(value, list | tuple | set | frozenset):
+            return ", ".join(self.format_field(item, format_spec) for item in value)
+        if isinstance(value, Enum):
+            value = getattr(value, "label", value.value)
+        # The model wrote this value: it may not break the line or reorder the words around it.
+        return "".join(" " if _disturbs(char) else char for char in format(value, format_spec))
+
+
+def _disturbs(char: str) -> bool:
+    reorders = "\u202a" <= char <= "\u202e" or "\u2066" <= char <= "\u2069"
+    return reorders or unicodedata.category(char) in ("Cc", "Zl", "Zp")
