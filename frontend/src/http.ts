@@ -1,0 +1,68 @@
+import type { Problem } from "./protocol.js";
+
+/** A refusal, or, with the code `network`, a request that got no answer from the app. */
+export class MasheevError extends Error implements Problem {
+  override name = "MasheevError";
+  readonly code: string;
+  /** The HTTP status, or 0 if there was none. */
+  readonly status: number;
+  readonly retryAfter?: number;
+
+  constructor({ code, message, retryAfter }: Problem, status = 0) {
+    super(message);
+    this.code = code;
+    this.status = status;
+    this.retryAfter = retryAfter;
+  }
+}
+
+export interface RequestOptions extends Omit<RequestInit, "body" | "headers"> {
+  body?: unknown;
+  token?: string | null;
+  headers?: Record<string, string>;
+}
+
+const TIMEOUT_MS = 60_000;
+
+/** The folder that the app's URLs are under, with its closing slash. */
+export const baseUrl = (url: string): URL => new URL(url.replace(/\/?$/, "/"), globalThis.location?.href);
+
+/** Calls `api/PATH`. A request with a body is a POST, and none carries cookies, unless it says otherwise. */
+export async function request<T>(base: URL, path: string, options: RequestOptions = {}): Promise<T> {
+  const { body, token, signal } = options;
+  const url = new URL(`api/${path}`, base);
+  const json = JSON.stringify(body);
+  const headers = { ...options.headers };
+  if (json) headers["Content-Type"] = "application/json";
+  if (token) headers.Authorization = `Bearer ${token}`;
+
+  const attempt = new AbortController();
+  const abort = () => attempt.abort();
+  const timer = setTimeout(abort, TIMEOUT_MS);
+  signal?.addEventListener("abort", abort);
+  let status = 0;
+  let answer: Partial<Problem> | undefined;
+  try {
+    const response = await fetch(url, {
+      method: json ? "POST" : "GET",
+      credentials: "omit",
+      ...options,
+      headers,
+      body: json,
+      signal: attempt.signal,
+    });
+    status = response.status;
+    if (status !== 204) answer = await response.json();
+    if (response.ok) return answer as T;
+  } catch {
+    // No answer, or one from something other than the app, such as a proxy's error page.
+  } finally {
+    clearTimeout(timer);
+    signal?.removeEventListener("abort", abort);
+  }
+  const problem = {
+    code: status >= 400 && status < 500 ? "http" : "network",
+    message: `${url.origin}${url.pathname} gave ${status ? `an unexpected ${status}` : "no"} answer.`,
+  };
+  throw new MasheevError(answer?.code ? (answer as Problem) : problem, status);
+}

@@ -1,0 +1,64 @@
+import type { MasheevError } from "../http.js";
+import type { Appearance, ChatMessage, ServerFrame } from "../protocol.js";
+
+export interface Unsent {
+  clientMessageId: string;
+  content: string;
+  /** Set once the server has refused the message. */
+  error?: MasheevError;
+}
+
+type LiveFrames = {
+  [Frame in ServerFrame as Exclude<Frame["type"], "ready" | "message" | "error" | "pong">]: Frame;
+};
+
+/** A frame's type is also an event, which fires when that happens and not when history is replayed. */
+export interface PageEvents extends LiveFrames {
+  ready: Appearance;
+  message: ChatMessage;
+  error: MasheevError;
+  /** Every frame, history too: all that an interface needs to draw the conversation. */
+  frame: { frame: ServerFrame; live: boolean };
+  /** The visitor's own message, before the server has stored it. */
+  unsent: Unsent;
+  /** Another conversation, or none, is now current. */
+  reset: undefined;
+  /** A session has confirmed who the visitor is. `changed` if this page knew them as someone else. */
+  visitor: { signedIn: boolean; changed: boolean };
+  connection: { online: boolean };
+}
+
+export type Handler<Value> = (value: Value) => unknown;
+
+export class Emitter<Events> {
+  #handlers: { [Name in keyof Events]?: Set<Handler<Events[Name]>> } = {};
+  #parent?: Pick<Emitter<Events>, "emit">;
+
+  constructor(parent?: Pick<Emitter<Events>, "emit">) {
+    this.#parent = parent;
+  }
+
+  /** Returns a function that removes the handler. */
+  on = <Name extends keyof Events>(name: Name, handler: Handler<Events[Name]>): (() => void) => {
+    this.#handlers[name] ??= new Set();
+    this.#handlers[name].add(handler);
+    return () => this.off(name, handler);
+  };
+
+  off = <Name extends keyof Events>(name: Name, handler: Handler<Events[Name]>): void => {
+    this.#handlers[name]?.delete(handler);
+  };
+
+  /** Returns whether anyone was listening. */
+  emit<Name extends keyof Events>(name: Name, value: Events[Name]): boolean {
+    const handlers = [...(this.#handlers[name] ?? [])];
+    for (const handler of handlers) {
+      try {
+        handler(value);
+      } catch (error) {
+        console.error(error);
+      }
+    }
+    return this.#parent?.emit(name, value) || handlers.length > 0;
+  }
+}

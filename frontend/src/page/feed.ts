@@ -1,0 +1,163 @@
+import type { MasheevError } from "../http.js";
+import type { Delta, Events, ServerFrame } from "../protocol.js";
+import { Backoff } from "./backoff.js";
+import { isTransient, type Session } from "./session.js";
+
+const CONNECT_MS = 4000;
+const QUIET_MS = 25_000;
+const PONG_MS = 8000;
+const SOCKET_RETRY_MS = 30_000;
+
+interface Owner {
+  base: URL;
+  session: Session;
+  /** `token` is of the session that got the frame. */
+  receive(frame: ServerFrame, token: string): void;
+  connection(online: boolean): void;
+  /** What was sent on the socket may not have arrived. */
+  dropped(): void;
+  refused(error: MasheevError): void;
+}
+
+/** Follows one conversation: by socket if there is one, else by polling. Each event arrives once, in order. */
+export class Feed {
+  #owner: Owner;
+  #conversationId: string;
+  #after = 0;
+  #draft?: Delta;
+  #running = false;
+  #hadSocket = false;
+  #closed = false;
+  #attempt = new AbortController();
+  #backoff = new Backoff();
+  #send?: (frame: object, token: string) => boolean;
+
+  constructor(conversationId: string, owner: Owner) {
+    this.#owner = owner;
+    this.#conversationId = conversationId;
+    void this.#follow();
+  }
+
+  /** False unless a socket of that session is open. */
+  send(frame: object, token: string): boolean {
+    return this.#send?.(frame, token) ?? false;
+  }
+
+  /** Looks for news now, if it was waiting to. */
+  wake(): void {
+    this.#backoff.reset();
+  }
+
+  reconnect(): void {
+    this.#attempt.abort();
+    this.wake();
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.reconnect();
+  }
+
+  async #follow(): Promise<void> {
+    while (!this.#closed) {
+      this.#attempt = new AbortController();
+      const { signal } = this.#attempt;
+      try {
+        const { token } = await this.#owner.session.open();
+        // A socket that is refused says little, so polling also finds out why.
+        if (signal.aborted || !(await this.#listen(token, signal))) await this.#poll(signal);
+      } catch (caught) {
+        const error = caught as MasheevError;
+        if (signal.aborted) continue;
+        if (error.code === "network" || error.status > 428) this.#owner.connection(false);
+        else if (!isTransient(error)) return this.#owner.refused(error);
+      }
+      if (!signal.aborted) await this.#backoff.wait();
+    }
+  }
+
+  /** Resolves when the socket has closed, with whether it ever worked. */
+  #listen(token: string, signal: AbortSignal): Promise<boolean> {
+    return new Promise<boolean>((resolve) => {
+      const socket = new WebSocket(new URL("socket/", this.#owner.base).href.replace("http", "ws"));
+      const write = (frame: object) => socket.send(JSON.stringify(frame));
+      let worked = false;
+      const end = () => {
+        clearTimeout(timer);
+        signal.onabort = socket.onclose = socket.onmessage = null;
+        socket.close();
+        this.#send = undefined;
+        resolve(worked);
+        if (worked) this.#owner.dropped();
+      };
+      let timer = setTimeout(end, CONNECT_MS);
+      // A connection can die without closing, as when a phone changes network.
+      const pingIn = (ms: number) => {
+        clearTimeout(timer);
+        timer = setTimeout(() => {
+          write({ type: "ping" });
+          timer = setTimeout(end, PONG_MS);
+        }, ms);
+      };
+      signal.onabort = end;
+      socket.onclose = ({ code }) => {
+        if (code === 4401) this.#owner.session.end(token);
+        worked ||= code === 4401;
+        end();
+      };
+      socket.onopen = () =>
+        write({ type: "hello", token, conversationId: this.#conversationId, after: this.#after });
+      socket.onmessage = ({ data }) => {
+        const frame: ServerFrame = JSON.parse(data);
+        pingIn(QUIET_MS);
+        if (frame.type === "ready") {
+          worked = this.#hadSocket = true;
+          this.wake();
+          this.#send = (outgoing, sender) => {
+            if (sender !== token || socket.readyState !== WebSocket.OPEN) return false;
+            write(outgoing);
+            pingIn(CONNECT_MS);
+            return true;
+          };
+        }
+        if (worked) this.#receive(frame, token);
+      };
+    }).catch(() => false); // There is no WebSocket, or the page may not open one.
+  }
+
+  async #poll(signal: AbortSignal): Promise<void> {
+    const { session } = this.#owner;
+    const retrySocketAt = this.#hadSocket ? Date.now() + SOCKET_RETRY_MS : Infinity;
+    for (let first = true; !signal.aborted && Date.now() < retrySocketAt; first = false) {
+      // Under WSGI a waiting request holds a worker, so it waits only while an answer is being written.
+      const wait = this.#running && !first ? 5 : 0;
+      const draft = this.#draft ? `&draftId=${this.#draft.messageId}&draftEnd=${this.#draft.end}` : "";
+      const { token } = await session.open();
+      const { events, seq } = await session.request<Events>(
+        `conversations/${this.#conversationId}/events/?deltas=true&after=${this.#after}&wait=${wait}${draft}`,
+        { signal },
+      );
+      const before = [this.#after, this.#draft];
+      for (const frame of first ? [{ type: "ready", seq } as const, ...events] : events) {
+        if (!signal.aborted) this.#receive(frame, token);
+      }
+      if (this.#after !== before[0] || this.#draft !== before[1]) this.wake();
+      else if (!signal.aborted && (!wait || events.length)) {
+        await this.#backoff.wait(globalThis.document?.hidden ? 30_000 : 4000);
+      }
+    }
+  }
+
+  #receive(frame: ServerFrame, token: string): void {
+    if (frame.type === "ready") this.#owner.connection(true);
+    else if (frame.type === "delta") this.#draft = frame;
+    else if ("seq" in frame && frame.seq) {
+      // An open call is handed over again after a reconnect, under its old number.
+      if (frame.seq <= this.#after && frame.type !== "action:invoke") return;
+      this.#after = Math.max(this.#after, frame.seq);
+      if (frame.type === "turn:running") this.#running = true;
+      if (frame.type === "turn") this.#running = frame.status === "running";
+    }
+    this.#owner.receive(frame, token);
+  }
+}

@@ -1,0 +1,75 @@
+import { MasheevError, type RequestOptions, request } from "../http.js";
+import type { CsrfToken, OpenedSession } from "../protocol.js";
+
+export type AuthToken = string | null | undefined;
+
+interface Owner {
+  base: URL;
+  /** The body of `POST sessions/`, and the site's own credential. */
+  describe(): Promise<{ body: object; token: AuthToken }>;
+  opened(session: OpenedSession): void;
+}
+
+/** Whether the same request may simply be made again. */
+export const isTransient = (error: unknown): boolean =>
+  ["network", "session_ended"].includes((error as MasheevError).code);
+
+/** Opens a session when one is first needed, and another when that one ends. */
+export class Session {
+  current?: OpenedSession;
+  #opening?: Promise<OpenedSession>;
+  #owner: Owner;
+
+  constructor(owner: Owner) {
+    this.#owner = owner;
+  }
+
+  open(): Promise<OpenedSession> {
+    // One at a time, so that each is given the previous one's token.
+    this.#opening ??= this.#request().catch((error) => {
+      this.#opening = undefined;
+      throw error;
+    });
+    return this.#opening;
+  }
+
+  /** Whether a session is open or on its way. */
+  get wanted(): boolean {
+    return !!(this.current ?? this.#opening);
+  }
+
+  /** Makes the next request open a new session, unless `token` has already been replaced. */
+  end(token = this.current?.token): void {
+    if (token && token === this.current?.token) this.current = this.#opening = undefined;
+  }
+
+  /** A 401 is not retried here: the next session may be another visitor's, who must not send this. */
+  async request<T>(path: string, options?: RequestOptions): Promise<T> {
+    const { token } = await this.open();
+    try {
+      return await request<T>(this.#owner.base, path, { ...options, token });
+    } catch (error) {
+      const { status, message } = error as MasheevError;
+      if (status !== 401) throw error;
+      this.end(token);
+      throw new MasheevError({ code: "session_ended", message }, status);
+    }
+  }
+
+  async #request(): Promise<OpenedSession> {
+    const { base } = this.#owner;
+    const options: RequestOptions = {};
+    if (base.origin === globalThis.location?.origin) {
+      options.credentials = "same-origin";
+      const csrf = await request<CsrfToken>(base, "csrf/", options);
+      options.headers = { [csrf.headerName]: csrf.token };
+    }
+    const session = await request<OpenedSession>(base, "sessions/", {
+      ...options,
+      ...(await this.#owner.describe()),
+    });
+    this.current = session;
+    this.#owner.opened(session);
+    return session;
+  }
+}

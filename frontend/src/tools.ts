@@ -1,0 +1,149 @@
+import { MasheevError } from "./http.js";
+import type { Appearance } from "./protocol.js";
+
+export interface Card {
+  title: string;
+  subtitle?: string;
+  fields?: { label: string; value: string }[];
+}
+
+export interface QuickReply {
+  label: string;
+  value: string;
+}
+
+export interface ClientToolResult {
+  success: boolean;
+  data?: unknown;
+  error?: string;
+  display?: "text" | "card" | "silent";
+  components?: { card?: Card; quickReplies?: QuickReply[] };
+  /** DOM events for the page: each name with its `detail`. */
+  events?: Record<string, unknown>;
+}
+
+export interface ToolContext {
+  invocationId: string;
+  onProgress(message: string): void;
+  /** Aborts when the call has timed out or was stopped. */
+  signal: AbortSignal;
+}
+
+type JsonSchema = Record<string, unknown>;
+
+/** The part of Standard Schema that is used here. Zod 4 implements it. */
+export interface StandardSchema<Args> {
+  readonly "~standard": {
+    readonly types?: { readonly output: Args };
+    readonly validate: (value: unknown) => Checked<Args> | Promise<Checked<Args>>;
+    readonly jsonSchema?: { readonly input: (options: { target: "draft-2020-12" }) => JsonSchema };
+  };
+}
+
+type Checked<Args> = { value?: Args; issues?: readonly { message: string }[] };
+
+// biome-ignore lint/suspicious/noExplicitAny: a JSON Schema says nothing to the compiler about its values
+export interface ClientToolDefinition<Args = any> {
+  name: string;
+  description?: string;
+  parameters?: StandardSchema<Args> | JsonSchema;
+  needsApproval?: boolean;
+  /** Milliseconds. */
+  timeout?: number;
+  /** Returns a `ClientToolResult` or any JSON. Without it, the call is left to `on("action:invoke")`. */
+  execute?(args: Args, context: ToolContext): unknown;
+}
+
+/** OpenAI's shape. */
+export interface FunctionTool extends Pick<ClientToolDefinition, "needsApproval" | "timeout"> {
+  type: "function";
+  function: Omit<ClientToolDefinition, "execute">;
+  implementation?: ClientToolDefinition["execute"];
+}
+
+export type AnyTool = ClientToolDefinition | FunctionTool;
+
+const refuse = (message: string): never => {
+  throw new MasheevError({ code: "invalid_tool", message });
+};
+
+const standard = (tool: ClientToolDefinition) =>
+  (tool.parameters as Partial<StandardSchema<unknown>> | undefined)?.["~standard"];
+
+/** The tool as the server is told of it. */
+export function describeTool(tool: ClientToolDefinition) {
+  const { name, description, needsApproval, timeout } = tool;
+  if (typeof name !== "string" || !/^[A-Za-z]\w{0,63}$/.test(name)) {
+    refuse(`The tool name "${name}" must be a letter, then up to 63 letters, digits or underscores.`);
+  }
+  const schema = standard(tool);
+  const parameters = schema
+    ? (schema.jsonSchema?.input({ target: "draft-2020-12" }) ??
+      refuse(`The parameters of ${name} must be a JSON Schema, or come from Zod 4.2 or later.`))
+    : ((tool.parameters as JsonSchema | undefined) ?? { type: "object", properties: {} });
+  return { name, description, parameters, needsApproval, timeout };
+}
+
+/** Declares a tool, and throws at once if it is malformed. */
+export function clientTool<Args = Record<string, unknown>>(tool: ClientToolDefinition<Args>) {
+  describeTool(tool);
+  return tool;
+}
+
+/** Brings both shapes to one. */
+export const plainTool = (tool: AnyTool): ClientToolDefinition =>
+  clientTool("function" in tool ? { ...tool, ...tool.function, execute: tool.implementation } : tool);
+
+/** Throws what the server would answer, without waiting for the visitor to chat. */
+export function checkLimits(tools: ClientToolDefinition[], limits: Appearance["limits"]): void {
+  const check = (amount: number, limit: string, subject: string) => {
+    if (amount > (limits[limit] ?? amount))
+      refuse(`${subject}: ${amount} is over ${limit} (${limits[limit]}).`);
+  };
+  check(tools.length, "CLIENT_TOOLS", "Too many tools");
+  tools.map(describeTool).forEach(({ name, description = "", parameters }, index) => {
+    if (tools.findIndex((tool) => tool.name === name) < index) refuse(`Two tools are named ${name}.`);
+    check([...description].length, "DESCRIPTION_CHARS", `The description of ${name} is too long`);
+    check(
+      Object.keys(parameters.properties ?? {}).length,
+      "TOOL_PARAMETERS",
+      `${name} has too many parameters`,
+    );
+  });
+}
+
+/** Runs `execute`, and turns whatever it throws into a failed result. */
+export async function runTool(
+  tool: ClientToolDefinition,
+  args: unknown,
+  context: ToolContext,
+): Promise<unknown> {
+  try {
+    // Defaults, transforms and refinements do not survive in the JSON Schema that the server checked.
+    const { value, issues } = (await standard(tool)?.validate(args)) ?? { value: args };
+    if (issues) refuse(`Invalid arguments: ${issues.map((issue) => issue.message).join("; ")}`);
+    return await tool.execute?.(value, context);
+  } catch (error) {
+    return { success: false, error: String((error as Error | undefined)?.message ?? error) };
+  }
+}
+
+/** A result's fields in `POST resume/`. */
+export function toolAnswer(executionId: string, output: unknown) {
+  const { success, error } = Object(output) as Partial<ClientToolResult>;
+  const failed = success === false;
+  return { executionId, success: !failed, output, error: failed && error ? String(error) : undefined };
+}
+
+/** The result as plain JSON of a size that the server takes. The tool has run, so its verdict is kept. */
+export function sendable(result: unknown, maxBytes?: number | null): unknown {
+  let data: string;
+  try {
+    const json = JSON.stringify(result) ?? "null";
+    if (!maxBytes || new Blob([json]).size <= maxBytes) return JSON.parse(json);
+    data = `The result was too large and was shortened: ${json.slice(0, maxBytes / 8)}`;
+  } catch {
+    data = "The tool ran, but its result is not JSON.";
+  }
+  return { success: toolAnswer("", result).success, data };
+}
