@@ -11,6 +11,7 @@ from .registration import registry
 from .results import Result, ToolResult, client_result, failure, model_text
 from .running import localised, run_scoped, visitor_scope
 from .schemas import check_schema, schema_problems
+from .views.declaring import view_tool
 
 __all__ = [
     "API_KEY",
@@ -35,5 +36,6 @@ __all__ = [
     "run_scoped",
     "schema_problems",
     "tool",
+    "view_tool",
     "visitor_scope",
 ]

@@ -14,7 +14,7 @@ from .context import ToolContext
 from .names import name_problem
 from .options import Approver, Options, option_problem
 from .results import Result, server_result
-from .sentences import fill, named_arguments
+from .sentences import fill, named_arguments, one_line
 from .subschemas import Schema
 
 logger = logging.getLogger("masheev.tools")
@@ -119,8 +119,12 @@ class Tool(ABC):
         # A forgotten `return` must not read as "no approval needed".
         raise self.misdeclared(f"needs_approval must return True, False or 'staff', not {answer!r}")
 
-    def sentence(self, parsed: dict[str, Any]) -> str:
-        return fill(str(self._options.get("confirm", "")), parsed)
+    def sentence(self, parsed: dict[str, Any], ctx: ToolContext | None = None) -> str:
+        """What the approver is asked. A `confirm` function needs `ctx`, and its exceptions pass through."""
+        confirm = self._options.get("confirm", "")
+        if callable(confirm):
+            return one_line(str(call_now(confirm, ctx, **_wanted_by(confirm, parsed)) or ""))
+        return fill(str(confirm), parsed)
 
     def misdeclared(self, problem: str) -> ImproperlyConfigured:
         return ImproperlyConfigured(f"Tool {self.name!r} ({self.source}): {problem}.")
@@ -131,24 +135,22 @@ class Tool(ABC):
             raise self.misdeclared(
                 f"it has {len(names)} parameters, and LIMITS['TOOL_PARAMETERS'] allows {most}; {remedy}"
             )
-        wanted = {}
+        for option in ("needs_approval", "confirm"):
+            if callable(function := self._options.get(option)):
+                if not inspect.signature(function).parameters:
+                    raise self.misdeclared(f"{option} must take ctx as its first argument")
+                needed = {p.name for p in _named_parameters(function) if p.default is p.empty}
+                self._require_known(option, needed, names)
         # A lazy string cannot be read while apps are loading, so `problems` checks it later.
-        if isinstance(confirm := self._options.get("confirm", ""), str):
-            wanted["confirm"] = self._confirm_names(confirm)
-        if callable(self.needs_approval):
-            if not inspect.signature(self.needs_approval).parameters:
-                raise self.misdeclared("needs_approval must take ctx as its first argument")
-            named = _named_parameters(self.needs_approval)
-            wanted["needs_approval"] = {p.name for p in named if p.default is p.empty}
-        for option, used in wanted.items():
-            self._require_known(option, used, names)
+        if isinstance(self._options.get("confirm"), str):
+            self._check_sentence(names)
 
-    def _check_translated_confirm(self, names: Collection[str]) -> None:
-        self._require_known("confirm", self._confirm_names(str(self._options.get("confirm", ""))), names)
-
-    def _confirm_names(self, template: str) -> set[str]:
+    def _check_sentence(self, names: Collection[str]) -> None:
+        confirm = self._options.get("confirm", "")
         try:
-            return named_arguments(template)
+            self._require_known(
+                "confirm", set() if callable(confirm) else named_arguments(str(confirm)), names
+            )
         except ValueError as error:
             raise self.misdeclared(f"confirm is not a format string: {error}") from None
 

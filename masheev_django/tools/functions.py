@@ -66,7 +66,7 @@ class FunctionTool(Tool):
 
     def problems(self) -> list[str]:
         try:
-            self._check_translated_confirm(self._signature.hints)
+            self._check_sentence(self._signature.hints)
         except ImproperlyConfigured as error:
             return [str(error)]
         return []

@@ -20,7 +20,7 @@ class Options(TypedDict, total=False):
     public: bool
     permission: str | Sequence[str] | Callable[[ToolContext], Any] | None
     needs_approval: bool | Approver | Callable[..., Any]
-    confirm: "StrOrPromise"
+    confirm: "StrOrPromise | Callable[..., Any]"
     approval_permission: str
     timeout: float | None
     idempotent: bool
@@ -57,7 +57,10 @@ _RULES: dict[str, _Rule] = {
         lambda value: isinstance(value, bool) or value in ("visitor", "staff") or callable(value),
         "True, False, 'staff', or a function that returns one of those",
     ),
-    "confirm": _TEXT,
+    "confirm": (
+        lambda value: isinstance(value, str | Promise) or callable(value),
+        "a sentence, or a function that returns one",
+    ),
     "approval_permission": (lambda value: value == "" or _is_permission(value), "'app_label.codename'"),
     "timeout": (lambda value: value is None or is_duration(value), "a positive number of seconds"),
     "idempotent": _FLAG,

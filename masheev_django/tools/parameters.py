@@ -14,6 +14,7 @@ from pydantic_core import core_schema
 from typing_extensions import TypedDict
 
 from .exceptions import InvalidArguments, list_problems
+from .plain import plain
 from .subschemas import Schema, inline_references, map_subschemas
 
 _NULL = {"type": "null"}
@@ -21,7 +22,7 @@ _NULL = {"type": "null"}
 
 def record_type(fields: Mapping[str, Any]) -> Any:
     """A type for objects with these keys. Unlike a model's fields, they may have any name."""
-    record = TypedDict("Arguments", dict(fields))  # type: ignore[misc]
+    record = TypedDict("Arguments", dict(fields))  # type: ignore[misc]  # noqa: UP013
     return with_config(ConfigDict(extra="forbid", coerce_numbers_to_str=True))(record)
 
 
@@ -35,7 +36,7 @@ class Parameters:
         # A nested model ignores unknown keys by default, so part of an approved call would be dropped.
         is_open = '"additionalProperties": true' in json.dumps(full, default=str)
         self._extra: Literal["forbid"] | None = None if is_open else "forbid"
-        self.schema = _lean(full)
+        self.schema: Schema = plain(_lean(full))
         self.schema.pop("description", None)
 
     def parse(self, arguments: Mapping[str, Any]) -> Any:
@@ -53,7 +54,8 @@ class Parameters:
             parsed = self._adapter.validate_json(json.dumps(given, default=str), extra=self._extra)
         except ValidationError as error:
             raise InvalidArguments(list_problems((e["loc"], e["msg"]) for e in error.errors())) from None
-        if problems := list_problems(_false_numbers(given, parsed, ())):
+        defaults = known.keys() - given.keys()
+        if problems := list_problems(p for p in _false_numbers(given, parsed, ()) if p[0][0] not in defaults):
             raise InvalidArguments(problems)
         return parsed
 
@@ -61,13 +63,12 @@ class Parameters:
 def _false_numbers(given: Any, parsed: Any, path: tuple[Any, ...]) -> Iterator[tuple[Any, str]]:
     """What pydantic lets through as a number: `true`, and values such as NaN that slip past a threshold."""
     if isinstance(parsed, BaseModel):
-        parsed = dict(parsed)
+        parsed = {name: value for name, value in parsed if name in parsed.model_fields_set}
     elif is_dataclass(parsed):
         parsed = {name: getattr(parsed, name, None) for name in parsed.__dataclass_fields__}
     if isinstance(parsed, dict):
         for key, item in parsed.items():
-            if not isinstance(given, dict) or key in given or path:
-                yield from _false_numbers(_part(given, key), item, (*path, key))
+            yield from _false_numbers(_part(given, key), item, (*path, key))
     elif isinstance(parsed, list | tuple | set | frozenset | deque):
         for index, item in enumerate(parsed):
             yield from _false_numbers(_part(given, index), item, (*path, index))

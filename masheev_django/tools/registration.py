@@ -30,7 +30,7 @@ class Registry:
     def add(self, tool: "Tool") -> None:
         if other := self.clash(tool.name):
             raise ImproperlyConfigured(
-                f"Two tools are named {tool.name!r}: {other.source} and {tool.source}. Give one another name=."
+                f"{other.source} and {tool.source} are both named {tool.name!r}. Rename one with name=."
             )
         self._replace(dict(sorted((self._tools | {tool.name: tool}).items())))
 

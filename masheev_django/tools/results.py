@@ -57,7 +57,7 @@ def client_result(value: Any) -> Result:
 
 
 def server_result(value: Any) -> Result:
-    """What a server tool returned. The tool has run by now, so a fault in the value does not fail the call."""
+    """What a server tool returned. It has run by now, so a fault in the value does not fail the call."""
     if isinstance(value, Card):
         value = ToolResult(card=value)
     if isinstance(value, ToolResult):

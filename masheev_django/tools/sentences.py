@@ -17,7 +17,7 @@ def named_arguments(template: str) -> set[str]:
 
 
 def fill(template: str, arguments: Mapping[str, Any]) -> str:
-    return storable(_Sentence().vformat(template, (), arguments))
+    return one_line(_Sentence().vformat(template, (), arguments))
 
 
 class _Sentence(Formatter):
@@ -40,8 +40,12 @@ class _Sentence(Formatter):
             return ", ".join(self.format_field(item, format_spec) for item in value)
         if isinstance(value, Enum):
             value = getattr(value, "label", value.value)
-        # The model wrote this value: it may not break the line or reorder the words around it.
-        return "".join(" " if _disturbs(char) else char for char in format(value, format_spec))
+        return format(value, format_spec)
+
+
+def one_line(text: str) -> str:
+    """The model wrote part of it, and may not break the line or reorder the words around that part."""
+    return storable("".join(" " if _disturbs(char) else char for char in text))
 
 
 def _disturbs(char: str) -> bool:

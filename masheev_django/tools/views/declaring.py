@@ -1,0 +1,167 @@
+"""`view_tool`, which notes a URL name now and looks it up on first use."""
+
+import logging
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, Unpack
+
+from django.core.exceptions import ImproperlyConfigured
+from django.urls import get_resolver
+from pydantic import BaseModel, PydanticUserError
+
+from ...conf import config
+from ..base import Tool
+from ..context import ToolContext
+from ..options import Options
+from ..registration import registry
+from ..signatures import read_docstring
+from ..subschemas import Schema, SchemaError
+from .routes import Unusable, find_route
+
+if TYPE_CHECKING:
+    from .endpoint import Endpoint
+
+logger = logging.getLogger("masheev.tools")
+
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+Encoding = Literal["form", "json"]
+
+
+def view_tool(
+    url_name: str,
+    /,
+    *,
+    method: str = "GET",
+    params: type | None = None,
+    fields: Sequence[str] | None = None,
+    encoding: Encoding | None = None,
+    urlconf: str | None = None,
+    **options: Unpack[Options],
+) -> None:
+    """Offers one method of a named URL to the assistant, which then calls it as the visitor.
+
+    `params` is a pydantic model, a form class or a serializer class, for a view whose input cannot be
+    found. `fields` narrows the input to the fields that it names.
+    """
+    if not isinstance(url_name, str):
+        raise ImproperlyConfigured(f"view_tool takes a URL's name, such as 'order-detail', not {url_name!r}.")
+    registry.add(ViewTool(url_name, str(method).upper(), params, fields, encoding, urlconf, options))
+
+
+class ViewTool(Tool):
+    kind = "view"
+
+    def __init__(
+        self,
+        url_name: str,
+        method: str,
+        params: type | None,
+        fields: Sequence[str] | None,
+        encoding: Encoding | None,
+        urlconf: str | None,
+        options: Options,
+    ) -> None:
+        name = re.sub(r"[^A-Za-z0-9]+", "_", url_name if method == "GET" else f"{method.lower()}_{url_name}")
+        super().__init__(f"{method} {url_name}", name, {"needs_approval": method != "GET", **options})
+        is_model = isinstance(params, type) and issubclass(params, BaseModel)
+        if method not in METHODS:
+            raise self.misdeclared(f"method must be one of {', '.join(METHODS)}")
+        if encoding not in (None, "form", "json"):
+            raise self.misdeclared("encoding must be 'form' or 'json'")
+        if params and not (is_model or hasattr(params, "base_fields") or hasattr(params, "_declared_fields")):
+            raise self.misdeclared("params must be a pydantic model, a form class or a serializer class")
+        if isinstance(fields, str) or (is_model and fields is not None):
+            raise self.misdeclared("fields must be a list of a form's or serializer's fields, or of filters")
+        self.url_name, self.method = url_name, method
+        self._params, self._encoding, self._urlconf = params, encoding, urlconf
+        self._fields = None if fields is None else list(fields)
+        self._found: tuple[Any, Endpoint] | None = None
+
+    @property
+    def description(self) -> str:
+        return self._describe(self._endpoint)
+
+    @property
+    def parameters(self) -> Schema:
+        return self._endpoint.parameters.schema
+
+    @property
+    def public(self) -> bool:
+        """Unless declared, it is offered to anonymous visitors if the view might serve them."""
+        if "public" in self._options:
+            return self._options["public"]
+        try:
+            return not self._endpoint.needs_sign_in
+        except ImproperlyConfigured:
+            return False
+
+    @property
+    def audience(self) -> str:
+        return f"{super().audience}, as far as the view allows"
+
+    def allows(self, ctx: ToolContext) -> bool:
+        return self._usable() and super().allows(ctx)
+
+    def parse(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return self._endpoint.parse(arguments)
+
+    def problems(self) -> list[str]:
+        try:
+            self._check_sentence(self._endpoint.names)
+            self._check_tokens_reach_it()
+        except ImproperlyConfigured as error:
+            return [str(error)]
+        return []
+
+    def _call(self, ctx: ToolContext, parsed: dict[str, Any]) -> Any:
+        from .running import call_view
+
+        return call_view(ctx, self._endpoint, parsed, self._encoding)
+
+    def _usable(self) -> bool:
+        try:
+            return bool(self._endpoint)
+        except ImproperlyConfigured as error:
+            logger.error("%s It is withheld.", error)
+            return False
+
+    @property
+    def _endpoint(self) -> "Endpoint":
+        resolver = get_resolver(self._urlconf)  # a new one whenever the URLconf is replaced
+        if self._found is None or self._found[0] is not resolver:
+            self._found = resolver, self._find(resolver)
+        return self._found[1]
+
+    def _find(self, resolver: Any) -> "Endpoint":
+        from .endpoint import Endpoint
+
+        try:
+            endpoint = Endpoint(find_route(resolver, self.url_name), self.method, self._params, self._fields)
+        except Unusable as error:
+            raise self.misdeclared(str(error)) from error
+        except SchemaError as error:
+            raise self.misdeclared(f"its input {error}") from error
+        except PydanticUserError as error:
+            raise self.misdeclared(f"JSON cannot carry its input: {error.message}") from error
+        except Exception as error:  # the site's own code, run without a request
+            raise self.misdeclared(f"its input cannot be found ({error!r}); give params=") from error
+        self._check_against(endpoint.names, "choose some of them with fields=[...]")
+        if not self._describe(endpoint).strip():
+            raise self.misdeclared("give it description=, or give the view a docstring")
+        return endpoint
+
+    def _describe(self, endpoint: "Endpoint") -> str:
+        if "description" in self._options:
+            return str(self._options["description"])
+        return read_docstring(endpoint.docstring)[0]
+
+    def _check_tokens_reach_it(self) -> None:
+        from .identity import accepting_tokens, is_token_class
+
+        if drf := self._endpoint.drf:
+            shared = set(drf.view.authentication_classes) & set(config().authentication_classes)
+            if any(map(is_token_class, shared)) and not accepting_tokens(self._endpoint.route.view):
+                raise self.misdeclared(
+                    "a decorator wraps its DRF view, so visitors with a token would be anonymous to it; "
+                    "move the decorator onto the class with @method_decorator(..., name='dispatch')"
+                )

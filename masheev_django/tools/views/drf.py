@@ -1,0 +1,151 @@
+"""What a DRF view takes: its serializer's fields, or a list's filters and pagination."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+from django.contrib.auth.models import AnonymousUser
+from django.http import HttpRequest
+from rest_framework import filters, mixins, pagination, permissions
+from rest_framework.request import Request
+from rest_framework.views import APIView
+
+from .fields import Input, form_input, key_type, serializer_inputs
+from .routes import Route, Unusable
+
+_WRITES = ("create", "update", "partial_update")
+
+
+def is_drf(route: Route) -> bool:
+    return isinstance(route.view_class, type) and issubclass(route.view_class, APIView)
+
+
+class DrfView:
+    """An instance of the view, set up as for a request from nobody in particular."""
+
+    def __init__(self, route: Route, method: str) -> None:
+        self.method = method
+        self.view = view = route.view_class(**route.view_initkwargs)
+        self.actions: dict[str, str] = getattr(route.view, "actions", None) or {}
+        self.action = view.action = self.actions.get(method.lower())
+        request = HttpRequest()
+        request.method = method
+        view.request, view.args, view.kwargs, view.format_kwarg = Request(request), (), {}, None
+        view.request.user = AnonymousUser()
+        view.swagger_fake_view = True  # the flag by which views already recognise schema generation
+        self._declared = route.view_initkwargs
+
+    @property
+    def takes_json(self) -> bool:
+        return any(parser.media_type == "application/json" for parser in self.view.parser_classes)
+
+    @property
+    def needs_sign_in(self) -> bool:
+        if type(self.view).get_permissions is not APIView.get_permissions:
+            return False
+        strict = [permissions.IsAuthenticated, permissions.IsAdminUser, permissions.DjangoModelPermissions]
+        if self.method != "GET":
+            strict.append(permissions.IsAuthenticatedOrReadOnly)
+        return any(each in strict for each in self.view.permission_classes)
+
+    @property
+    def model(self) -> Any:
+        if (queryset := getattr(self.view, "queryset", None)) is not None:
+            return queryset.model
+        return getattr(getattr(getattr(self.view, "serializer_class", None), "Meta", None), "model", None)
+
+    def lookup_types(self) -> dict[str, Any]:
+        field = getattr(self.view, "lookup_field", "pk")
+        return {getattr(self.view, "lookup_url_kwarg", None) or field: key_type(self.model, field)}
+
+    def inputs(self) -> dict[str, Input]:
+        if self.method == "DELETE":
+            return {}
+        if self.method != "GET":
+            return self._body()
+        if self.action == "list" or (not self.actions and isinstance(self.view, mixins.ListModelMixin)):
+            return self._filters() | self._pagination()
+        # An extra action may ignore the viewset's filters, and the model would then trust an unfiltered list.
+        return self._pagination() if getattr(self.view, "detail", None) is False else {}
+
+    def _body(self) -> dict[str, Input]:
+        view = self.view
+        try:
+            chosen = self._serializer_class()
+            if chosen is None:
+                return {}
+            serializer = chosen(context={"request": view.request, "view": view, "format": None})
+            return serializer_inputs(serializer, partial=self.method == "PATCH")
+        except Unusable:
+            raise
+        except Exception as error:
+            raise Unusable(
+                f"its serializer cannot be built without a real request ({error!r}); "
+                "describe its input with params="
+            ) from error
+
+    def _serializer_class(self) -> Any:
+        view = self.view
+        default = getattr(view, "serializer_class", None)
+        try:
+            chosen = view.get_serializer_class() if hasattr(view, "get_serializer_class") else default
+        except AssertionError:  # DRF's way to say that there is none
+            return None
+        # An extra action inherits the viewset's serializer, which describes the object and not the action.
+        inherited = chosen is default and "serializer_class" not in self._declared
+        return None if self.actions and self.action not in _WRITES and inherited else chosen
+
+    def _pagination(self) -> dict[str, Input]:
+        paginator = getattr(self.view, "paginator", None)
+        named: dict[Any, Any] = {}
+        if isinstance(paginator, pagination.PageNumberPagination):
+            named = {paginator.page_query_param: int, paginator.page_size_query_param: int}
+        elif isinstance(paginator, pagination.LimitOffsetPagination):
+            named = {paginator.limit_query_param: int, paginator.offset_query_param: int}
+        elif isinstance(paginator, pagination.CursorPagination):
+            cursor = Input(str, description="From the `next` or `previous` link of an earlier result")
+            size = paginator.page_size_query_param
+            return {paginator.cursor_query_param: cursor} | ({size: Input(int)} if size else {})
+        return {name: Input(kind) for name, kind in named.items() if name}
+
+    def _filters(self) -> dict[str, Input]:
+        inputs: dict[str, Input] = {}
+        for backend in (each() for each in getattr(self.view, "filter_backends", ())):
+            if isinstance(backend, filters.SearchFilter):
+                if searched := getattr(self.view, "search_fields", None):
+                    names = ", ".join(name.lstrip("^=@$") for name in searched)
+                    inputs[backend.search_param] = Input(str, description=f"Words to find in: {names}")
+            elif isinstance(backend, filters.OrderingFilter):
+                inputs[backend.ordering_param] = self._ordering(backend)
+            elif hasattr(backend, "get_filterset_class"):
+                rows = self.model._default_manager.none() if self.model else None
+                inputs |= filterset_inputs(backend.get_filterset_class(self.view, rows))
+        return inputs
+
+    def _ordering(self, backend: Any) -> Input:
+        # DRF ignores a field that it does not know, so a wrong guess would give an unsorted list.
+        declared = getattr(self.view, "ordering_fields", None)
+        if self.model is None and declared in (None, "__all__"):
+            return Input(str, description="A field to sort by; a leading - reverses it")
+        rows = self.model._default_manager.none() if self.model else None
+        valid = backend.get_valid_fields(rows, self.view, {"request": self.view.request})
+        names = tuple(sign + name for name, _ in valid for sign in ("", "-"))
+        return Input(Literal[names] if names else str, description="A leading - sorts from the highest")
+
+
+def filterset_inputs(filterset: Any) -> dict[str, Input]:
+    """For a django-filter `FilterSet`."""
+    inputs = {}
+    for name, declared in getattr(filterset, "base_filters", {}).items():
+        if callable(getattr(declared, "queryset", None)) or "AllValues" in type(declared).__name__:
+            inputs[name] = Input(str)  # its choices come from a request or a query
+            continue
+        field = declared.field
+        if suffixes := getattr(field.widget, "suffixes", None):  # a range
+            for suffix, part in zip(suffixes, field.fields, strict=False):
+                inputs[field.widget.suffixed(name, suffix)] = replace(form_input(name, part), required=False)
+        elif hasattr(field, "base_widget_class"):
+            choices = ", ".join(str(value) for value, _ in declared.extra.get("choices", ()))
+            inputs[name] = Input(str, description=f"Comma-separated values. {choices}".strip())
+        else:
+            inputs[name] = form_input(name, field)
+    return inputs

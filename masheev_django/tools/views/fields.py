@@ -1,0 +1,165 @@
+"""Types for the fields of forms and serializers. The view still does the real validation."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Annotated, Any, Literal, NotRequired
+from uuid import UUID
+
+from django import forms
+from django.db import models
+from django.utils.choices import BaseChoiceIterator, CallableChoiceIterator, flatten_choices
+from pydantic import BeforeValidator, Field
+from rest_framework import serializers
+
+from ..parameters import record_type
+from .routes import Unusable
+
+_CHOICES_LISTED = 50
+_DEEPEST = 8
+# The first class that fits wins, so a subclass comes before its parent.
+_TYPES: list[tuple[tuple[type, ...], Any]] = [
+    ((forms.BooleanField, serializers.BooleanField), bool),
+    ((forms.DecimalField, serializers.DecimalField), Decimal),
+    ((forms.FloatField, serializers.FloatField), float),
+    ((forms.IntegerField, serializers.IntegerField), int),
+    ((forms.DateTimeField, forms.SplitDateTimeField, serializers.DateTimeField), datetime),
+    ((forms.DateField, serializers.DateField), date),
+    ((forms.TimeField, serializers.TimeField), time),
+    ((forms.UUIDField, serializers.UUIDField), UUID),
+    ((forms.JSONField, serializers.JSONField), Any),
+    ((serializers.DictField,), dict[str, Any]),
+    ((forms.Field, serializers.CharField, serializers.RelatedField, serializers.DurationField), str),
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    """One value that a view takes."""
+
+    type: Any
+    required: bool = False
+    description: str = ""
+    nullable: bool = False
+
+    @property
+    def annotation(self) -> Any:
+        kind = self.type | None if self.nullable and self.type is not Any else self.type
+        kind = Annotated[kind, Field(description=self.description or None)]
+        return kind if self.required else NotRequired[kind]
+
+
+def key_type(model: Any, field_name: str = "pk") -> Any:
+    """The type of the value that picks one of a model's rows."""
+    if model is None:
+        return str
+    fields = {field.name: field for field in model._meta.concrete_fields} | {"pk": model._meta.pk}
+    field = fields.get(field_name)
+    field = getattr(field, "target_field", field)
+    return int if isinstance(field, models.IntegerField) else str
+
+
+def form_inputs(fields: dict[str, forms.Field]) -> dict[str, Input]:
+    inputs = {}
+    for name, field in fields.items():
+        composite = isinstance(field, forms.MultiValueField) and not isinstance(
+            field, forms.SplitDateTimeField
+        )
+        if not (field.disabled or composite or isinstance(field, forms.FileField)):
+            inputs[name] = form_input(name, field)
+    return inputs
+
+
+def form_input(name: str, field: Any) -> Input:
+    choices = ""
+    if isinstance(field, forms.ModelChoiceField):  # never lists rows: they may be another tenant's
+        kind = key_type(getattr(field.queryset, "model", None), field.to_field_name or "pk")
+    elif isinstance(field, forms.ChoiceField):
+        kind, choices = _choices(field.choices)
+    else:
+        kind = _scalar(field)
+    if isinstance(field, forms.MultipleChoiceField | forms.ModelMultipleChoiceField):
+        kind = list[kind]  # type: ignore[valid-type]
+    return Input(kind, field.required, _description(name, field, choices))
+
+
+def serializer_inputs(serializer: Any, *, partial: bool, depth: int = 0) -> dict[str, Input]:
+    if depth > _DEEPEST:
+        raise Unusable("its serializer is recursive; describe its input with params=")
+    inputs = {}
+    for name, field in getattr(serializer, "fields", {}).items():
+        if not (field.read_only or isinstance(field, serializers.HiddenField | serializers.FileField)):
+            found = _serializer_input(name, field, partial, depth)
+            inputs[name] = replace(found, required=field.required and not partial)
+    return inputs
+
+
+def _serializer_input(name: str, field: Any, partial: bool, depth: int) -> Input:
+    choices = ""
+    kind: Any
+    if isinstance(field, serializers.ListSerializer | serializers.ListField | serializers.ManyRelatedField):
+        child = field.child_relation if isinstance(field, serializers.ManyRelatedField) else field.child
+        kind = list[_serializer_input(name, child, partial, depth).type]  # type: ignore[misc]
+    elif isinstance(field, serializers.Serializer):
+        inputs = serializer_inputs(field, partial=partial, depth=depth + 1)
+        kind = record_type({name: each.annotation for name, each in inputs.items()})
+    elif isinstance(field, serializers.PrimaryKeyRelatedField):
+        kind = key_type(getattr(field.queryset, "model", None))
+    elif isinstance(field, serializers.ChoiceField):
+        kind, choices = _choices(field.choices.items(), blank=field.allow_blank)
+        kind = list[kind] if isinstance(field, serializers.MultipleChoiceField) else kind
+    else:
+        kind = _scalar(field)
+    return Input(kind, description=_description(name, field, choices), nullable=field.allow_null)
+
+
+def _scalar(field: Any) -> Any:
+    kind = next((kind for classes, kind in _TYPES if isinstance(field, classes)), Any)
+    bounds = {"ge": "min_value", "le": "max_value"} if kind in (int, float, Decimal) else {}
+    bounds = {"max_length": "max_length"} if kind is str else bounds
+    limits = {key: getattr(field, attribute, None) for key, attribute in bounds.items()}
+    # Beyond 32 bits a bound is only the column's, and not worth its tokens.
+    stated: dict[str, Any] = {
+        key: limit
+        for key, limit in limits.items()
+        if isinstance(limit, int | float) and abs(limit) < 2**31 - 1
+    }
+    return Annotated[kind, Field(**stated)] if stated else kind
+
+
+def _choices(choices: Iterable[Any], *, blank: bool = False) -> tuple[Any, str]:
+    """The type, and what its values mean where they do not say so themselves."""
+    pairs = [] if _are_computed(choices) else list(flatten_choices(choices))
+    labels = {value: str(label) for value, label in pairs if value not in ("", None)}
+    if not 0 < len(labels) <= _CHOICES_LISTED:
+        return str, ""
+    values = [_literal(value) for value in labels] + [""] * blank
+    by_text = {str(value).casefold(): value for value in values}
+
+    def as_listed(given: Any) -> Any:
+        return given if given in values else by_text.get(str(given).strip().casefold(), given)
+
+    meanings = (f"{value}: {label}" for value, label in labels.items() if _words(value) != _words(label))
+    return Annotated[Literal[tuple(values)], BeforeValidator(as_listed)], ", ".join(meanings)
+
+
+def _are_computed(choices: Any) -> bool:
+    """A function gives choices for each request, so those found now could be stale or another visitor's."""
+    if isinstance(choices, CallableChoiceIterator):
+        return True
+    return isinstance(choices, BaseChoiceIterator) and _are_computed(getattr(choices, "choices", None))
+
+
+def _literal(value: Any) -> Any:
+    value = getattr(value, "value", value)
+    return value if isinstance(value, int) else str(value)
+
+
+def _description(name: str, field: Any, choices: str) -> str:
+    label = field.label if field.label and _words(field.label) != _words(name) else ""
+    return ". ".join(str(part).rstrip(".") for part in (label, field.help_text, choices) if part)
+
+
+def _words(text: object) -> list[str]:
+    return str(text).casefold().replace("_", " ").split()

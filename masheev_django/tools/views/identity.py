@@ -1,0 +1,103 @@
+"""Who the visitor is to a view: signed in only where their own credential would have been accepted."""
+
+import logging
+from copy import copy
+from functools import lru_cache
+from typing import Any, NoReturn
+
+from django.contrib.auth import SESSION_KEY
+from django.contrib.auth.models import AnonymousUser
+from django.utils.module_loading import import_string
+from rest_framework.authentication import SessionAuthentication
+from rest_framework.exceptions import PermissionDenied
+
+from ...conf import config
+from ..context import API_KEY, IN_PROCESS, ToolContext
+
+logger = logging.getLogger("masheev.tools")
+
+
+def django_user(ctx: ToolContext) -> Any:
+    """The user for Django's authentication middleware, or None to let it read the session as usual."""
+    if not all(map(is_token_class, _authenticators(ctx))):
+        return ctx.user
+    also_logged_in = ctx.user.is_authenticated and ctx.session.get(SESSION_KEY) == str(ctx.user.pk)
+    return None if also_logged_in else AnonymousUser()
+
+
+def token_authenticators(ctx: ToolContext) -> list[type]:
+    return list(filter(is_token_class, _authenticators(ctx)))
+
+
+def is_token_class(authenticator: Any) -> bool:
+    """Whether a DRF class knows a visitor by something other than Django's session."""
+    return not issubclass(authenticator, SessionAuthentication)
+
+
+def _authenticators(ctx: ToolContext) -> list[Any]:
+    if not ctx.user.is_authenticated or not ctx.visit.authenticator:
+        return []
+    if ctx.visit.authenticator in (API_KEY, IN_PROCESS):
+        return [SessionAuthentication, *config().authentication_classes]
+    try:
+        return [import_string(ctx.visit.authenticator)]
+    except ImportError:
+        logger.warning("%s cannot be imported, so views see an anonymous user.", ctx.visit.authenticator)
+        return []
+
+
+class _Credential:
+    """Stands for `request.auth`. Tokens are not kept, so a view that reads one's claims must refuse."""
+
+    def _refuse(self, *args: Any) -> NoReturn:
+        raise PermissionDenied("This needs the visitor's token, which the assistant does not have.")
+
+    __getitem__ = __contains__ = __iter__ = _refuse
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        self._refuse()
+
+
+@lru_cache(maxsize=1024)
+def accepting_tokens(view: Any) -> Any:
+    """A copy of a DRF view whose authenticators vouch for a tool's visitor; None if it has been wrapped.
+
+    DRF's own forced authentication would hide which class signed the visitor in, and permissions
+    such as "a session, or a token with this scope" depend on that.
+    """
+
+    def get_authenticators(self: Any) -> list[Any]:
+        authenticators: list[Any] = view.cls.get_authenticators(self)
+        return [_vouching(each) for each in authenticators]
+
+    names = {"__module__": view.cls.__module__, "__doc__": view.cls.__doc__}
+    subclass: Any = type(view.cls.__name__, (view.cls,), names | {"get_authenticators": get_authenticators})
+    actions = [dict(view.actions)] if getattr(view, "actions", None) else []
+    rebuilt = subclass.as_view(*actions, **view.initkwargs)
+    if _layers(rebuilt) != _layers(view):  # a decorator round it may be a check, and cannot be copied
+        return None
+    vars(rebuilt).update({key: value for key, value in vars(view).items() if key not in vars(rebuilt)})
+    return rebuilt
+
+
+def _vouching(authenticator: Any) -> Any:
+    real = authenticator.authenticate
+
+    def authenticate(request: Any) -> Any:
+        call = request.masheev_call
+        return (
+            (call.ctx.user, _Credential())
+            if type(authenticator) in call.token_authenticators
+            else real(request)
+        )
+
+    vouching = copy(authenticator)
+    vouching.authenticate = authenticate
+    return vouching
+
+
+def _layers(view: Any) -> list[Any]:
+    inner = getattr(view, "__wrapped__", None)
+    return [getattr(view, "__code__", None), *(_layers(inner) if inner else ())]
