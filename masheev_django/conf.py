@@ -65,9 +65,9 @@ class Prices(_Section):
 class ModelConfig(_Section):
     provider: str
     model: str = ""
-    api_key: str | None = Field(None, repr=False)
+    api_key: str | None = Field(default=None, repr=False)
     base_url: str | None = None
-    options: dict[str, Any] = Field({}, repr=False)
+    options: dict[str, Any] = Field(default={}, repr=False)
     timeout: PositiveFloat = 60  # seconds of silence that count as a stall
     retries: NonNegativeInt = 2
     fallback: str | None = None
@@ -103,7 +103,7 @@ class Limits(_Section):
 class Config(_Section):
     models: dict[str, ModelConfig] = {}
     authentication_classes: list[Hook] = Field(
-        ["rest_framework.authentication.SessionAuthentication"],  # type: ignore[list-item]
+        ["rest_framework.authentication.SessionAuthentication"],
         validate_default=True,
     )
     context: Hook | None = None

@@ -8,9 +8,13 @@ class MasheevError(Exception):
 
     def __init__(self, code: str, message: object, *, retry_after: int | None = None) -> None:
         self.code = code
-        self.message = str(message)
         self.retry_after = retry_after
-        super().__init__(self.message)
+        super().__init__(message)
+
+    @property
+    def message(self) -> str:
+        """Translated when it is read, which is where the visitor's language is active."""
+        return str(self.args[0])
 
 
 class BadInput(MasheevError):

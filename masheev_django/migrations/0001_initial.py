@@ -1,7 +1,8 @@
+import uuid
+
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
-import uuid
 from django.conf import settings
 from django.db import migrations, models
 
@@ -415,6 +416,7 @@ class Migration(migrations.Migration):
                 ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
                 ("token_hash", models.CharField(max_length=64, unique=True)),
                 ("visitor", models.CharField(db_index=True, max_length=255)),
+                ("standing", models.BooleanField(default=False)),
                 ("password_stamp", models.CharField(blank=True, max_length=128)),
                 ("django_session_key", models.TextField(blank=True)),
                 ("ends_with_login", models.BooleanField(default=False)),
@@ -495,6 +497,7 @@ class Migration(migrations.Migration):
                 ),
                 ("session_id", models.UUIDField(null=True)),
                 ("open_to_all", models.BooleanField(default=False)),
+                ("asked", models.CharField(blank=True, max_length=7)),
                 ("detached", models.BooleanField(default=False)),
                 ("idempotent", models.BooleanField(default=False)),
                 ("attempts", models.PositiveIntegerField(default=0)),

@@ -5,6 +5,8 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from .base import PrimaryManager
+
 
 class Approver(models.TextChoices):
     VISITOR = "visitor"
@@ -42,6 +44,8 @@ class Approval(models.Model):
     decided_at = models.DateTimeField(null=True)
     reason = models.TextField(blank=True)
     outcome = models.CharField(max_length=17, blank=True)  # the call's final state
+
+    objects = PrimaryManager["Approval"]()
 
     class Meta:
         default_permissions = ("view",)

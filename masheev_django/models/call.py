@@ -4,6 +4,8 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from .base import PrimaryManager
+
 
 class CallKind(models.TextChoices):
     SERVER = "server"
@@ -42,6 +44,7 @@ class ToolCall(models.Model):
     # The session that it acts for. Once a client call runs, that is its claimant.
     session_id = models.UUIDField(null=True)
     open_to_all = models.BooleanField(default=False)  # the page that spoke did not pick it up
+    asked = models.CharField(max_length=7, blank=True)  # whose approval was last asked for
     detached = models.BooleanField(default=False)  # the conversation went on while staff were deciding
     idempotent = models.BooleanField(default=False)
     attempts = models.PositiveIntegerField(default=0)
@@ -53,6 +56,8 @@ class ToolCall(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
+
+    objects = PrimaryManager["ToolCall"]()
 
     class Meta:
         default_permissions = ()

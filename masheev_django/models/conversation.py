@@ -5,6 +5,8 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from .base import PrimaryManager
+
 
 class Status(models.TextChoices):
     RUNNING = "running"
@@ -68,6 +70,8 @@ class Conversation(models.Model):
     has_unknown = models.BooleanField(default=False)
     has_thumbs_down = models.BooleanField(default=False)
 
+    objects = PrimaryManager["Conversation"]()
+
     class Meta:
         default_permissions = ("view", "delete")
         permissions = [
@@ -109,6 +113,8 @@ class Event(models.Model):
     frame = models.JSONField()
     session_id = models.UUIDField(null=True)  # the session that sent it, or that its call is meant for
     ends_turn = models.UUIDField(null=True)
+
+    objects = PrimaryManager["Event"]()
 
     class Meta:
         default_permissions = ()

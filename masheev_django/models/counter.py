@@ -1,5 +1,7 @@
 from django.db import models
 
+from .base import PrimaryManager
+
 
 class Counter(models.Model):
     """A number that all processes share until it expires: a rate, a budget, a day's usage or a lock."""
@@ -7,6 +9,8 @@ class Counter(models.Model):
     key = models.CharField(max_length=255, primary_key=True)
     value = models.BigIntegerField()
     expires = models.BigIntegerField(db_index=True)  # Unix time
+
+    objects = PrimaryManager["Counter"]()
 
     class Meta:
         default_permissions = ()

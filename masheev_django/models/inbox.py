@@ -2,6 +2,7 @@ from django.core.validators import MinValueValidator, RegexValidator
 from django.db import models
 
 from .approval import Approver
+from .base import PrimaryManager
 
 
 class ClientToolPolicy(models.TextChoices):
@@ -63,6 +64,8 @@ class Inbox(models.Model):
         "addresses to notify", default=list, blank=True, help_text="Mailed when a request or a handoff waits."
     )
 
+    objects = PrimaryManager["Inbox"]()
+
     class Meta:
         verbose_name_plural = "inboxes"
         ordering = ["slug"]
@@ -82,6 +85,8 @@ class InboxTool(models.Model):
     timeout = models.FloatField(null=True, blank=True, validators=[MinValueValidator(0.1)])
     # A client tool as a page first described it. Visitors control this, so it is only ever displayed.
     offered = models.JSONField(null=True, blank=True, editable=False)
+
+    objects = PrimaryManager["InboxTool"]()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["inbox", "name"], name="masheev_one_override")]

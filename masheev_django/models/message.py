@@ -5,6 +5,8 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from .base import PrimaryManager
+
 
 class Role(models.TextChoices):
     USER = "user", "Visitor"
@@ -45,6 +47,8 @@ class Message(models.Model):
     rating = models.CharField(
         max_length=4, choices=[("up", "Thumbs up"), ("down", "Thumbs down")], blank=True
     )
+
+    objects = PrimaryManager["Message"]()
 
     class Meta:
         default_permissions = ()

@@ -7,6 +7,8 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from .base import PrimaryManager
+
 
 def hash_secret(secret: str) -> str:
     """Secrets are 256 random bits, so a fast hash is enough."""
@@ -26,6 +28,8 @@ class ApiKey(models.Model):
     created_at = models.DateTimeField(default=timezone.now, editable=False)
     last_used_at = models.DateTimeField(null=True, editable=False)
     revoked_at = models.DateTimeField(null=True, editable=False)
+
+    objects = PrimaryManager["ApiKey"]()
 
     class Meta:
         verbose_name = "API key"
@@ -53,6 +57,7 @@ class Session(models.Model):
     visitor = models.CharField(max_length=255, db_index=True)  # "user:<pk>" or "anonymous:<random>"
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
     api_key = models.ForeignKey(ApiKey, models.CASCADE, null=True, related_name="sessions")
+    standing = models.BooleanField(default=False)  # shared by its key's requests; it has no token
     password_stamp = models.CharField(max_length=128, blank=True)
     django_session_key = models.TextField(blank=True)
     ends_with_login = models.BooleanField(default=False)
@@ -65,6 +70,8 @@ class Session(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(db_index=True)
     ended = models.BooleanField(default=False)
+
+    objects = PrimaryManager["Session"]()
 
     class Meta:
         default_permissions = ()

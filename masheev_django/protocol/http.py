@@ -6,7 +6,7 @@ from uuid import UUID
 
 from pydantic import Field, StrictBool, model_validator
 
-from .client_frames import Decision, Seq, ToolDefinitions
+from .client_frames import ActionResult, Decision, NewMessage, Seq, ToolDefinitions
 from .server_frames import ServerFrame
 from .shapes import Appearance, ChatMessage, HandoffState, Shape, ToolActivity, Turn, TurnStatus
 
@@ -57,6 +57,13 @@ class NewConversation(Shape):
     client_tools: ToolDefinitions | None = None
     response_schema: dict[str, Any] | None = None
 
+    def split(self) -> tuple[list[EarlierMessage], NewMessage | None]:
+        """The history, and the message to answer if the last one is the user's."""
+        if not self.messages or self.messages[-1].role != "user":
+            return self.messages, None
+        *earlier, last = self.messages
+        return earlier, NewMessage(content=last.content, **self.model_dump(exclude={"messages"}))
+
 
 class ToolAnswer(Shape):
     execution_id: UUID
@@ -64,6 +71,15 @@ class ToolAnswer(Shape):
     output: Any = None  # a whole `ClientToolResult`, or any other JSON as its `data`
     error: str | None = None
     interrupted: StrictBool = False
+
+    def as_frame(self) -> ActionResult:
+        shaped = isinstance(self.output, dict) and isinstance(self.output.get("success"), bool)
+        result = dict(self.output) if shaped else {"success": True, "data": self.output}
+        if not self.success:
+            result.update(success=False, error=self.error or result.get("error"))
+        return ActionResult(
+            type="action:result", invocation_id=self.execution_id, result=result, interrupted=self.interrupted
+        )
 
 
 class Resume(Shape):

@@ -31,7 +31,7 @@ class MessageStored(Stored):
 
 
 class MessageDiscarded(Stored):
-    """The deltas with this id are void, because the answer starts again."""
+    """The deltas, or the incomplete message, with this id are void."""
 
     type: Literal["message:discard"] = "message:discard"
     message_id: UUID

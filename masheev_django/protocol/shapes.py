@@ -1,11 +1,13 @@
 """Values that appear in both frames and HTTP answers."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
+
+from ..errors import MasheevError
 
 TurnStatus = Literal["running", "done", "client_tool_call", "approval_required", "stopped", "error"]
 OpenState = Literal["ready", "awaiting_approval", "offered", "running"]
@@ -25,6 +27,10 @@ class Problem(Shape):
     code: str
     message: str
     retry_after: int | None = None
+
+    @classmethod
+    def of(cls, error: MasheevError, **more: Any) -> Self:
+        return cls(code=error.code, message=error.message, retry_after=error.retry_after, **more)
 
 
 class ChatMessage(Shape):

@@ -1,0 +1,1 @@
+"""The WebSocket door, on Channels."""

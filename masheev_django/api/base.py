@@ -1,0 +1,139 @@
+"""What every endpoint shares. None of the host's DRF defaults apply here."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
+
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.utils import translation
+from django.utils.cache import patch_vary_headers
+from rest_framework.exceptions import APIException
+from rest_framework.negotiation import BaseContentNegotiation
+from rest_framework.renderers import JSONRenderer
+from rest_framework.request import Request
+from rest_framework.views import APIView
+
+from ..engine import identity
+from ..engine.entry import perform
+from ..errors import BadInput, MasheevError, NotAuthenticated, TooLarge
+from ..models import Session
+from ..protocol.reading import check_size, read_json, validated
+from . import origins
+from .responses import REFUSALS, refusal_response
+
+T = TypeVar("T")
+
+
+def bearer_token(request: HttpRequest | Request) -> str | None:
+    scheme, _, token = request.META.get("HTTP_AUTHORIZATION", "").strip().partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
+
+
+class _AlwaysJson(BaseContentNegotiation):
+    def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
+        return renderers[0], renderers[0].media_type
+
+
+class Endpoint(APIView):
+    authentication_classes = ()
+    permission_classes = ()
+    throttle_classes = ()
+    parser_classes = ()
+    renderer_classes = (JSONRenderer,)
+    content_negotiation_class = _AlwaysJson
+    versioning_class = None
+    schema = None  # keeps these paths out of the host's own OpenAPI schema
+
+    @classmethod
+    def as_view(cls, **initkwargs: Any) -> Any:
+        view = super().as_view(**initkwargs)
+        # The engine commits its own short transactions; a claim must never wait for a request to end.
+        for alias in settings.DATABASES:
+            view = transaction.non_atomic_requests(alias)(view)
+        return view
+
+    def perform_authentication(self, request: Request) -> None:
+        """DRF would overwrite `request.user` here, which opening a session still needs."""
+
+    @cached_property
+    def foreign_origin(self) -> str | None:
+        request = self.request
+        return origins.foreign_origin(
+            request.META.get("HTTP_ORIGIN"), request.get_host(), secure=request.is_secure()
+        )
+
+    def json_body(self) -> Any:
+        request = self.request._request
+        length = request.META.get("CONTENT_LENGTH") or "0"
+        if not (str(length).isdecimal() and len(str(length)) < 20):
+            raise BadInput("invalid_request", "Content-Length is not a number.")
+        check_size(int(length))
+        try:
+            return read_json(request.body or b"{}")
+        except RequestDataTooBig as error:
+            raise TooLarge("too_large", error) from None
+
+    def body(self, shape: type[T]) -> T:
+        return validated(shape, self.json_body())
+
+    def query(self, shape: type[T]) -> T:
+        return validated(shape, {key: value for key, value in self.request.GET.items() if value})
+
+    def options(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        return HttpResponse(status=204)
+
+    def handle_exception(self, exc: Exception) -> Any:
+        if isinstance(exc, APIException):
+            refusal = MasheevError(
+                exc.default_code, exc.detail if isinstance(exc.detail, str) else exc.default_detail
+            )
+            refusal.status = exc.status_code
+            exc = refusal
+        if not isinstance(exc, REFUSALS):
+            raise exc
+        return refusal_response(exc)
+
+    def finalize_response(
+        self, request: Request, response: HttpResponseBase, *args: Any, **kwargs: Any
+    ) -> Any:
+        response = super().finalize_response(request, response, *args, **kwargs)  # type: ignore[arg-type]
+        response.headers.setdefault("Cache-Control", "no-store")
+        patch_vary_headers(response, ["Origin"])
+        if (origin := self.foreign_origin) and self._may_read_answers(origin):
+            asked = request.META.get("HTTP_ACCESS_CONTROL_REQUEST_HEADERS", "")
+            origins.add_cors_headers(response, origin, asked if request.method == "OPTIONS" else None)
+        return response
+
+    def _may_read_answers(self, origin: str) -> bool:
+        """A preflight names no inbox, and refusals must be readable. A request checks its own inbox."""
+        try:
+            return perform(origins.any_inbox_allows, origin)
+        except REFUSALS:
+            return False
+
+
+class SessionEndpoint(Endpoint):
+    """For requests that carry a session's token."""
+
+    session: Session
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        if request.method == "OPTIONS":
+            return
+        if not (token := bearer_token(request)):
+            raise NotAuthenticated("no_token", "Send a session's token as 'Authorization: Bearer TOKEN'.")
+        self.session = perform(identity.authenticate, token)
+        origins.check_origin(self.session.inbox, self.foreign_origin)
+
+    def handle_exception(self, exc: Exception) -> Any:
+        language = self.session.visit.get("language") if hasattr(self, "session") else None
+        with translation.override(language or translation.get_language()):
+            return super().handle_exception(exc)
+
+    def call(self, job: Callable[..., T], *args: Any, **kwargs: Any) -> T:
+        """Calls an engine function as this session."""
+        return perform(job, self.session, *args, **kwargs)

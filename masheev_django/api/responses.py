@@ -1,0 +1,41 @@
+"""JSON answers and refusals."""
+
+import logging
+from typing import Any
+
+from django.http import HttpResponse
+from django.utils.translation import gettext_lazy as _
+from pydantic_core import to_json
+
+from ..engine.threads import DATABASE_DOWN
+from ..errors import MasheevError, Unavailable
+from ..protocol.shapes import Problem, Shape
+
+logger = logging.getLogger("masheev.api")
+
+REFUSALS = (MasheevError, *DATABASE_DOWN)
+
+
+def json_response(body: Shape | dict[str, Any] | list[Any], status: int = 200) -> HttpResponse:
+    content = to_json(body.wire() if isinstance(body, Shape) else body)
+    return HttpResponse(content, status=status, content_type="application/json")
+
+
+def as_refusal(error: Exception) -> MasheevError:
+    """Takes any of `REFUSALS`."""
+    if isinstance(error, MasheevError):
+        return error
+    logger.error("The database failed: %s. If a table is missing, run `manage.py migrate`.", error)
+    return Unavailable(
+        "unavailable", _("The assistant is unavailable right now. Please try again."), retry_after=1
+    )
+
+
+def refusal_response(error: Exception) -> HttpResponse:
+    refusal = as_refusal(error)
+    response = json_response(Problem.of(refusal), refusal.status)
+    if refusal.retry_after is not None:
+        response["Retry-After"] = refusal.retry_after
+    if refusal.status == 401:
+        response["WWW-Authenticate"] = "Bearer"
+    return response

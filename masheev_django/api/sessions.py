@@ -1,0 +1,97 @@
+"""Endpoints that a client uses before it has a conversation."""
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.http.request import HttpHeaders
+from django.middleware.csrf import get_token
+from django.utils.crypto import salted_hmac
+from rest_framework.request import Request
+
+from ..engine import sessions, views
+from ..engine.entry import perform
+from ..errors import MasheevError, NotFound
+from ..models import Session
+from ..protocol.http import CsrfToken, OpenedSession, OpenSession, SessionTools
+from . import origins
+from .base import Endpoint, SessionEndpoint
+from .callers import identify
+from .responses import json_response
+
+_APPEARANCE_CACHING = "public, max-age=60"
+
+
+class CsrfView(Endpoint):
+    def get(self, request: Request) -> HttpResponse:
+        name = HttpHeaders.parse_header_name(settings.CSRF_HEADER_NAME) or ""
+        header = "X-CSRFToken" if name == "X-Csrftoken" else name
+        # Another origin is never identified by cookie, so it has no use for the token and must not read it.
+        token = "" if self.foreign_origin else get_token(request._request)
+        return json_response(CsrfToken(token=token, header_name=header))
+
+
+class AppearanceView(Endpoint):
+    def get(self, request: Request, slug: str) -> HttpResponse:
+        response = json_response(views.appearance(perform(sessions.find_inbox, slug)))
+        response["Cache-Control"] = _APPEARANCE_CACHING
+        return response
+
+
+class SessionsView(Endpoint):
+    def post(self, request: Request) -> HttpResponse:
+        asked = self.body(OpenSession)
+        inbox = perform(sessions.find_inbox, asked.inbox_id)
+        origins.check_origin(inbox, self.foreign_origin)
+        foreign = self.foreign_origin is not None
+        caller = identify(request._request, foreign=foreign, language=asked.language, zone=asked.time_zone)
+        session, token = perform(
+            sessions.open_session,
+            inbox,
+            caller,
+            tools=asked.tools,
+            instructions=asked.instructions,
+            signed_instructions=asked.signed_instructions,
+            previous_token=asked.previous_token,
+        )
+        if not (foreign or caller.api_key or caller.django_session_key):
+            _start_django_session(request._request, session)
+        opened = OpenedSession(
+            token=token,
+            expires_at=session.expires_at,
+            inbox=views.appearance(inbox),
+            visitor_id=salted_hmac("masheev.visitor", session.visitor + session.context_key).hexdigest()[:32],
+            signed_in=caller.user is not None,
+        )
+        return json_response(opened, 201)
+
+
+def _start_django_session(request: HttpRequest, session: Session) -> None:
+    """Now, because a socket cannot set the cookie when a tool first needs it."""
+    store = getattr(request, "session", None)
+    if store is not None and store.session_key is None:
+        store.create()
+        if store.session_key:
+            perform(sessions.attach_django_session, session, store.session_key)
+
+
+class SessionToolsView(SessionEndpoint):
+    def put(self, request: Request) -> HttpResponse:
+        asked = self.body(SessionTools)
+        self.call(sessions.update_tools, asked.tools)
+        return json_response(asked)
+
+
+class SocketView(Endpoint):
+    """Gives the socket its URL. Only a request that did not become a WebSocket arrives here."""
+
+    def get(self, request: Request) -> HttpResponse:
+        refusal = MasheevError("upgrade_required", "This is a WebSocket. It needs with_masheev in asgi.py.")
+        refusal.status = 426
+        raise refusal
+
+
+class UnknownPathView(Endpoint):
+    def initial(self, request: Request, *args: object, **kwargs: object) -> None:
+        if request.method != "OPTIONS":
+            raise NotFound(
+                "not_found", "There is nothing at this path. Paths end in a slash, and ids are UUIDs."
+            )

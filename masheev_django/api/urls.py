@@ -1,0 +1,25 @@
+from django.urls import include, path
+
+from . import conversations, sessions
+
+_one_conversation = [
+    path("", conversations.ConversationView.as_view(), name="conversation"),
+    path("messages/", conversations.MessagesView.as_view(), name="messages"),
+    path("resume/", conversations.ResumeView.as_view(), name="resume"),
+    path("stop/", conversations.StopView.as_view(), name="stop"),
+    path("retry/", conversations.RetryView.as_view(), name="retry"),
+    path("turn/", conversations.TurnView.as_view(), name="turn"),
+    path("events/", conversations.EventsView.as_view(), name="events"),
+    path("progress/", conversations.ProgressView.as_view(), name="progress"),
+    path("rating/", conversations.RatingView.as_view(), name="rating"),
+    path("handoff/", conversations.HandoffView.as_view(), name="handoff"),
+]
+
+urlpatterns = [
+    path("conversations/<uuid:conversation_id>/", include(_one_conversation)),
+    path("conversations/", conversations.ConversationsView.as_view(), name="conversations"),
+    path("csrf/", sessions.CsrfView.as_view(), name="csrf"),
+    path("inboxes/<slug:slug>/", sessions.AppearanceView.as_view(), name="appearance"),
+    path("sessions/", sessions.SessionsView.as_view(), name="sessions"),
+    path("sessions/current/tools/", sessions.SessionToolsView.as_view(), name="session-tools"),
+]

@@ -1,0 +1,149 @@
+"""System checks. Each says how to fix what it finds."""
+
+from collections.abc import Iterator
+from importlib.util import find_spec
+from typing import Any
+
+from django.apps import apps
+from django.conf import settings
+from django.core.checks import CheckMessage, Error, Warning
+from django.core.exceptions import ImproperlyConfigured
+from django.db import connections, router
+from django.urls import NoReverseMatch, reverse
+
+from .conf import config
+from .models import Conversation
+from .providers import config_problems
+from .tools import registry
+
+_EXAMPLE = 'MASHEEV = {"MODELS": {"default": {"PROVIDER": "openai", "MODEL": "...", "API_KEY": "..."}}}'
+_REDIS_BLOCKING_READ_SECONDS = 5
+
+
+def check_install(**kwargs: Any) -> list[CheckMessage]:
+    try:
+        config()
+    except ImproperlyConfigured as error:
+        return [Error(str(error), hint=f"The least that works is {_EXAMPLE}", id="masheev.E001")]
+    return [*_models(), *_urls(), *_apps(), *_tools(), *_database(), *_redis_layer()]
+
+
+def check_deployment(**kwargs: Any) -> list[CheckMessage]:
+    try:
+        config()
+    except ImproperlyConfigured:
+        return []  # `check_install` reports it
+    return list(_deployment())
+
+
+def _models() -> Iterator[CheckMessage]:
+    # Warnings, so that a build or a migration can run where there is no key.
+    if not config().models:
+        yield Warning(
+            "No model is configured, so the assistant cannot answer.", f"Add {_EXAMPLE}", id="masheev.W001"
+        )
+    for alias, model in config().models.items():
+        for problem in config_problems(model):
+            yield Warning(f"MASHEEV['MODELS'][{alias!r}] cannot be used.", problem, id="masheev.W002")
+
+
+def _urls() -> Iterator[CheckMessage]:
+    if not getattr(settings, "ROOT_URLCONF", None):
+        return
+    try:
+        reverse("masheev:socket")
+    except NoReverseMatch:
+        hint = 'Add path("masheev/", include("masheev_django.urls")) to urlpatterns in your root urls.py.'
+        yield Warning("The assistant's URLs are not included.", hint, id="masheev.W003")
+
+
+def _apps() -> Iterator[CheckMessage]:
+    if not apps.is_installed("django.contrib.auth"):
+        yield Error(
+            "The assistant needs Django's users.",
+            "Add django.contrib.auth to INSTALLED_APPS.",
+            id="masheev.E002",
+        )
+    if settings.SESSION_ENGINE.endswith("signed_cookies"):
+        yield Warning(
+            "Sessions are kept in cookies, so a tool's changes to ctx.session cannot be saved.",
+            "Use a SESSION_ENGINE that keeps sessions on the server, such as the default one.",
+            id="masheev.W004",
+        )
+
+
+def _tools() -> Iterator[CheckMessage]:
+    for problem in registry.problems():
+        yield Error(problem, id="masheev.E003")
+    if (slow := [tool.name for tool in registry.all() if tool.background]) and not find_spec("celery"):
+        hint = "Install masheev-django[celery] and run a worker, or remove background=True."
+        yield Error(
+            f"Celery is not installed, and these tools need it: {', '.join(slow)}.", hint, id="masheev.E004"
+        )
+
+
+def _database() -> Iterator[CheckMessage]:
+    vendor = connections[router.db_for_write(Conversation)].vendor
+    if vendor not in ("sqlite", "postgresql"):
+        hint = "Use PostgreSQL or SQLite: the engine relies on their partial indexes and upserts."
+        yield Error(f"The assistant cannot keep its conversations in {vendor}.", hint, id="masheev.E005")
+
+
+def _redis_layer() -> Iterator[CheckMessage]:
+    layer = getattr(settings, "CHANNEL_LAYERS", {}).get("default", {})
+    if layer.get("BACKEND") != "channels_redis.core.RedisChannelLayer" or not find_spec("redis"):
+        return
+    from redis.asyncio import ConnectionPool
+
+    for host in layer.get("CONFIG", {}).get("hosts") or [{}]:
+        options: dict[str, Any] = (
+            dict(host) if isinstance(host, dict) else {"address": host} if isinstance(host, str) else {}
+        )
+        if "master_name" in options:
+            continue
+        # Builds a connection without opening it, to learn the timeout that this redis-py would use.
+        address = options.pop("address", None)
+        pool = (
+            ConnectionPool.from_url(address, **options)
+            if isinstance(address, str)
+            else ConnectionPool(**options)
+        )
+        timeout = pool.make_connection().socket_timeout  # type: ignore[no-untyped-call]
+        if timeout is not None and timeout <= _REDIS_BLOCKING_READ_SECONDS:
+            yield Warning(
+                f"The channel layer's Redis timeout, {timeout} s, is too short for its blocking reads.",
+                'Write each host in CHANNEL_LAYERS as {"address": "redis://...", "socket_timeout": 15}.',
+                id="masheev.W005",
+            )
+            return
+
+
+def _deployment() -> Iterator[CheckMessage]:
+    limits = config().limits
+    lifted = [
+        name.upper()
+        for name in (
+            "tokens_per_day",
+            "messages_per_minute",
+            "visitors_per_hour",
+            "body_bytes",
+            "tool_timeout",
+        )
+        if getattr(limits, name) is None
+    ]
+    if lifted:
+        hint = "Set them in MASHEEV['LIMITS'], or remove them there to get the defaults."
+        yield Warning(
+            f"Nothing bounds what visitors can spend: {', '.join(lifted)} lifted.", hint, id="masheev.W006"
+        )
+    behind_proxy = settings.SECURE_PROXY_SSL_HEADER or settings.USE_X_FORWARDED_HOST
+    if behind_proxy and not config().trusted_proxies:
+        yield Warning(
+            "The site is behind a proxy, so all anonymous visitors share one address and its limits.",
+            "Set MASHEEV['TRUSTED_PROXIES'] to the number of proxies that add to X-Forwarded-For.",
+            id="masheev.W007",
+        )
+    for alias, model in config().models.items():
+        if model.provider == "local":
+            hint = "Each process loads its own copy and answers one visitor at a time. Use a model server."
+            yield Warning(f"The model {alias!r} runs in process.", hint, id="masheev.W008")

@@ -1,0 +1,97 @@
+"""The daily token budget, and the record of what was used. Days are UTC."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from typing import NamedTuple
+
+from django.utils.translation import gettext_lazy as _
+
+from ..conf import limits
+from ..errors import TooMany
+from ..models import Inbox, Session
+from ..providers import Usage
+from ..tools import API_KEY, IN_PROCESS
+from . import counters
+from .rates import network
+
+_VISITOR_SHARE = 20
+_ANONYMOUS_SHARE = 2
+_BUDGET_SECONDS = 2 * 86400
+_USAGE_SECONDS = 400 * 86400
+_USAGE_KINDS = ("input", "output", "cached")
+
+
+class DayUsage(NamedTuple):
+    day: date
+    model: str  # the alias
+    usage: Usage
+
+
+def today() -> date:
+    return datetime.now(UTC).date()
+
+
+def daily_tokens(inbox: Inbox) -> int | None:
+    return limits().tokens_per_day if inbox.tokens_per_day is None else inbox.tokens_per_day
+
+
+def tokens_left(inbox: Inbox) -> int | None:
+    key = _whole_key(inbox)
+    whole = daily_tokens(inbox)
+    return None if whole is None else max(0, whole - counters.read([key]).get(key, 0))
+
+
+def usage_by_day(inbox: Inbox, days: Iterable[date], aliases: Iterable[str]) -> list[DayUsage]:
+    keys = {(day, alias): _usage_keys(inbox.pk, day, alias) for alias in aliases for day in days}
+    values = counters.read([key for group in keys.values() for key in group])
+    return [DayUsage(*slot, Usage(*(values.get(key, 0) for key in group))) for slot, group in keys.items()]
+
+
+def _whole_key(inbox: Inbox) -> str:
+    return f"tokens:{inbox.pk}:{today()}"
+
+
+def _usage_keys(inbox_id: int, day: date, alias: str) -> list[str]:
+    return [f"usage:{inbox_id}:{day}:{alias}:{kind}" for kind in _USAGE_KINDS]
+
+
+def _shares(session: Session) -> dict[str, int]:
+    """Each budget that this session draws on, with the fraction of the whole that it may reach."""
+    whole = _whole_key(session.inbox)
+    if session.visit.get("authenticator") in (API_KEY, IN_PROCESS):
+        return {whole: 1}
+    shares = {whole: 1, f"{whole}:{session.visitor}": _VISITOR_SHARE}
+    if session.user_id is None:
+        shares[f"{whole}:anonymous"] = _ANONYMOUS_SHARE
+        shares[f"{whole}:{network(session.visit.get('address', ''))}"] = _VISITOR_SHARE
+    return shares
+
+
+@dataclass(frozen=True, slots=True)
+class Reservation:
+    inbox_id: int
+    keys: tuple[str, ...]
+    tokens: int
+
+    def settle(self, alias: str, used: Usage) -> None:
+        amounts = dict.fromkeys(self.keys, used.input_tokens + used.output_tokens - self.tokens)
+        counts = (used.input_tokens, used.output_tokens, used.cached_tokens)
+        amounts.update(zip(_usage_keys(self.inbox_id, today(), alias), counts, strict=True))
+        counters.add(amounts, _USAGE_SECONDS)
+
+
+def reserve(session: Session, tokens: int) -> Reservation:
+    """Takes the most that a model call can use, so that parallel and stopped turns cannot overspend."""
+    shares = _shares(session)
+    totals = counters.add(dict.fromkeys(shares, tokens), _BUDGET_SECONDS)
+    whole = daily_tokens(session.inbox)
+    if whole is not None and any(totals[key].value * share > whole for key, share in shares.items()):
+        counters.add(dict.fromkeys(shares, -tokens), _BUDGET_SECONDS)
+        midnight = datetime.combine(today() + timedelta(days=1), time(), UTC)
+        raise TooMany(
+            "budget_spent",
+            _("The assistant has reached its limit for today. Please try again later."),
+            retry_after=int((midnight - datetime.now(UTC)).total_seconds()) + 1,
+        )
+    return Reservation(session.inbox_id, tuple(shares), tokens)

@@ -1,0 +1,160 @@
+"""Takes one call from ready to its next state: refused, awaiting approval, offered, or run."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from ..errors import NotFound
+from ..models import CallKind, CallState, Conversation, ToolCall
+from ..tools import Result, Tool, run_scoped
+from . import background, gates, outcomes
+from .calls import announce_call, finish_call, move_call, record_result, request_approval
+from .client_calls import emit_progress
+from .leases import LeaseLost, check_fence
+from .locking import transition
+from .threads import in_db, in_tool_thread, insisting
+from .transition import Transition
+from .vetting import Refused, Standing, Verdict, is_conditional, judge, load_standing
+
+if TYPE_CHECKING:
+    from .worker import Worker
+
+_SPEAKER_FIRST_SECONDS = 3  # after this, any of the visitor's pages may take a client call
+_WORKER_PICKUP_SECONDS = 3600
+_GATE_POLL_SECONDS = 0.1
+_GATE_PATIENCE_SECONDS = 120
+_PROGRESS_PAUSE_SECONDS = 0.1
+
+
+class CallStep:
+    def __init__(
+        self, worker: "Worker", conversation: Conversation, call: ToolCall, *, queued: bool = False
+    ) -> None:
+        """`queued` says that the call came from the broker, to a background worker that has no lease."""
+        self._worker = worker
+        self._conversation = conversation
+        self._call = call
+        self._queued = queued
+        self._progress: str | None = None
+        self._reporting = False
+        self._started = time.monotonic()
+
+    async def run(self) -> None:
+        while not await in_tool_thread(self._try):  # noqa: ASYNC110 - the gate is a row, held by any process
+            await asyncio.sleep(_GATE_POLL_SECONDS)
+
+    def _try(self) -> bool:
+        """Says `False` if the gate is taken. It is all on one thread, so a late result is still stored."""
+        try:
+            standing = insisting(load_standing, self._conversation, self._call, self._report)
+            if not is_conditional(standing.offer):
+                self._proceed(standing)
+            elif insisting(gates.enter, self._conversation.visitor):
+                self._proceed_alone(standing)
+            elif time.monotonic() - self._started < _GATE_PATIENCE_SECONDS:
+                return False
+            else:
+                raise Refused(outcomes.not_run(outcomes.GATE_BUSY))
+        except Refused as refusal:
+            result = refusal.result
+            self._change(lambda t, call: _refuse(t, call, result))
+        return True
+
+    def _proceed_alone(self, standing: Standing) -> None:
+        visitor = self._conversation.visitor
+        self._worker.gates.add(visitor)
+        try:
+            self._proceed(standing)
+        finally:
+            self._worker.gates.discard(visitor)
+            insisting(gates.leave, visitor)
+
+    def _proceed(self, standing: Standing) -> None:
+        verdict = judge(standing, self._call)
+        tool = standing.offer.tool
+        if ask := verdict.ask:
+            permission = tool.approval_permission if isinstance(tool, Tool) else ""
+            self._change(lambda t, call: request_approval(t, call, ask, verdict.sentence, permission))
+        elif not isinstance(tool, Tool):
+            self._move(standing, CallState.OFFERED, _SPEAKER_FIRST_SECONDS)
+        elif self._call.kind == CallKind.BACKGROUND and not self._queued:
+            # Sent first: if we die in between it is sent again, and the claim lets only one delivery run.
+            if not background.enqueue(self._call):
+                raise Refused(outcomes.not_run(outcomes.NO_WORKER))
+            self._move(standing, CallState.OFFERED, _WORKER_PICKUP_SECONDS)
+        else:
+            self._move(standing, CallState.RUNNING, standing.offer.timeout)
+            self._execute(tool, standing, verdict)
+
+    def _execute(self, tool: Tool, standing: Standing, verdict: Verdict) -> None:
+        result = run_scoped(tool, standing.ctx, verdict.arguments)
+        insisting(self._record, result)
+
+    def _move(self, standing: Standing, state: CallState, seconds: float | None) -> None:
+        def apply(t: Transition, call: ToolCall) -> None:
+            call.timeout = standing.offer.timeout
+            call.idempotent = isinstance(standing.offer.tool, Tool) and standing.offer.tool.idempotent
+            move_call(t, call, state, seconds=seconds)
+            announce_call(t, call)
+
+        self._change(apply)
+
+    def _change(self, apply: Callable[[Transition, ToolCall], Any]) -> None:
+        """Applies only to a call that is exactly as it was when it was judged. This is the claim."""
+
+        def job() -> None:
+            with transition(self._conversation.pk) as t:
+                if not self._queued:
+                    check_fence(t, self._conversation.fence)
+                call = t.call(self._call.pk)
+                unclaimed = (CallState.READY, CallState.OFFERED) if self._queued else (CallState.READY,)
+                if call is None or call.state not in unclaimed or step_key(call) != step_key(self._call):
+                    raise LeaseLost
+                apply(t, call)
+
+        insisting(job)
+
+    def _record(self, result: Result) -> None:
+        with transition(self._conversation.pk) as t:
+            if call := t.call(self._call.pk):
+                self._flush_progress(t, call)
+                record_result(t, call, result)
+
+    def _report(self, message: str) -> None:
+        """Only the newest note is kept, so a tool may report as often as it likes."""
+        self._progress = message
+        if not self._reporting:
+            self._reporting = True
+            self._worker.spawn_from_any_thread(self._send_progress)
+
+    async def _send_progress(self) -> None:
+        def job() -> None:
+            with suppress(NotFound), transition(self._conversation.pk) as t:
+                if call := t.call(self._call.pk):
+                    self._flush_progress(t, call)
+
+        try:
+            while self._progress is not None:
+                await in_db(job)
+                await asyncio.sleep(_PROGRESS_PAUSE_SECONDS)
+        finally:
+            self._reporting = False
+
+    def _flush_progress(self, t: Transition, call: ToolCall) -> None:
+        message, self._progress = self._progress, None
+        if message is not None:
+            emit_progress(t, call, message)
+
+
+def step_key(call: ToolCall) -> tuple[object, ...]:
+    """A call is ready once at first, and again after each approval, change of page or lost runner."""
+    return (call.pk, call.asked, call.attempts, call.session_id)
+
+
+def _refuse(t: Transition, call: ToolCall, result: Result) -> None:
+    if call.attempts:  # an earlier attempt may have acted
+        finish_call(t, call, CallState.UNKNOWN, outcomes.unknown(outcomes.RUNNER_LOST))
+    else:
+        finish_call(t, call, CallState.FAILED, result)

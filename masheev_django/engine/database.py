@@ -1,0 +1,38 @@
+"""Short write transactions on the database that holds conversations."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+from django.db import connections, router, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+from ..models import Conversation
+
+# SQLite has one writer and makes the others poll for its lock, so that some starve. Ours queue here.
+_sqlite_writer = threading.RLock()
+
+
+def connection() -> BaseDatabaseWrapper:
+    return connections[router.db_for_write(Conversation)]
+
+
+def write_queue(database: BaseDatabaseWrapper) -> AbstractContextManager[object]:
+    """A thread that is already in a transaction may hold SQLite's lock, so it must not queue."""
+    return _sqlite_writer if database.vendor == "sqlite" and not database.in_atomic_block else nullcontext()
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """Its first statement must write: SQLite refuses to turn a reader into a writer under contention."""
+    database = connection()
+    with write_queue(database), transaction.atomic(using=database.alias):
+        yield
+
+
+def only_this_thread_can_see() -> bool:
+    """Whether other connections would miss this thread's rows, or wait on its lock."""
+    database = connection()
+    if database.vendor == "sqlite":
+        return database.in_atomic_block or database.is_in_memory_db()  # type: ignore[attr-defined]
+    return any(getattr(block, "_from_testcase", False) for block in database.atomic_blocks)

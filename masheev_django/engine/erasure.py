@@ -1,0 +1,83 @@
+"""Deleting conversations, visitors, and whatever has outlived its use."""
+
+import time
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from ..errors import NotFound
+from ..models import Approval, Conversation, Counter, Inbox, Session, ToolCall
+from . import outcomes
+from .calls import abandon_call
+from .database import connection, writing
+from .hub import hub
+from .locking import transition
+from .turns import stop_turn
+
+_BATCH = 200
+# A turn may still be acting for a session that has just expired.
+_SESSION_GRACE = timedelta(hours=1)
+
+
+def delete_conversation(conversation_id: UUID, owner: Session | None = None) -> None:
+    """Its approvals stay, as the record of who allowed what."""
+    with writing():
+        with transition(conversation_id, owner) as t:
+            stop_turn(t, outcomes.DELETED)
+            for call in t.open_calls:
+                abandon_call(t, call, outcomes.DELETED)
+            t.queue.clear()
+        Conversation.objects.filter(pk=conversation_id).delete()
+        for ring in (hub.ring, hub.ring_others):
+            transaction.on_commit(partial(ring, conversation_id), using=connection().alias)
+
+
+def erase_visitor(visitor: str, inbox_ids: list[int]) -> int:
+    """Removes all that these inboxes hold on a visitor, and returns how many conversations that was.
+
+    Approvals keep their tool, decision, time and deciding staff, but nothing about the visitor.
+    """
+    mine = {"visitor": visitor, "inbox__in": inbox_ids}
+    with writing():
+        Session.objects.filter(**mine).update(ended=True)
+    conversation_ids = list(Conversation.objects.filter(**mine).values_list("pk", flat=True))
+    _delete_all(conversation_ids)
+    with writing():
+        approvals = Approval.objects.filter(**mine)
+        approvals.filter(approver="visitor").update(decided_by=None, decided_by_name="")
+        approvals.update(visitor="", user=None, arguments={}, sentence="", reason="")
+        Session.objects.filter(**mine).delete()
+    hub.revocations += 1
+    return len(conversation_ids)
+
+
+def clear_out() -> bool:
+    """One bounded round of housekeeping. Says whether there is more."""
+    now = timezone.now()
+    acting = ToolCall.objects.filter(finished_at=None, session_id__isnull=False).values("session_id")
+    expired = Session.objects.filter(expires_at__lt=now - _SESSION_GRACE).exclude(pk__in=acting)
+    counts = []
+    rows: QuerySet[Any]
+    for rows in (expired, Counter.objects.filter(expires__lt=time.time() - 60)):
+        if keys := list(rows.values_list("pk", flat=True)[:_BATCH]):
+            with writing():
+                counts.append(rows.filter(pk__in=keys).delete()[0])
+    for inbox in Inbox.objects.filter(retention_days__gt=0):
+        cutoff = now - timedelta(days=inbox.retention_days or 0)
+        idle = Conversation.objects.filter(inbox=inbox, updated_at__lt=cutoff, open_calls=0)
+        old = list(idle.order_by().values_list("pk", flat=True)[:_BATCH])
+        _delete_all(old)
+        counts.append(len(old))
+    return _BATCH in counts
+
+
+def _delete_all(conversation_ids: list[UUID]) -> None:
+    for conversation_id in conversation_ids:
+        with suppress(NotFound):
+            delete_conversation(conversation_id)

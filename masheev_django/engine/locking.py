@@ -1,0 +1,77 @@
+"""The one way to change a conversation."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from uuid import UUID
+
+from django.db.models import F
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from ..errors import NotFound
+from ..models import Conversation, Session
+from . import current
+from .advance import advance
+from .database import writing
+from .hub import Change, hub
+from .recovery import catch_up
+from .rows import Rows
+from .threads import in_background
+from .transition import Transition
+
+
+def no_such_conversation() -> NotFound:
+    return NotFound("unknown_conversation", _("There is no such conversation."))
+
+
+def check_owner(conversation: Conversation, session: Session) -> None:
+    if any(
+        getattr(conversation, name) != getattr(session, name)
+        for name in ("visitor", "inbox_id", "context_key")
+    ):
+        raise no_such_conversation()
+
+
+@contextmanager
+def transition(target: UUID | Conversation, owner: Session | None = None) -> Iterator[Transition]:
+    """Locks a conversation, or inserts a new one, for one short transaction. An exception undoes it all."""
+    with writing():
+        rows = Rows()
+        if isinstance(target, Conversation):
+            conversation = rows.add(target)
+        else:
+            conversation = rows.track(_lock(target))
+            if owner:
+                check_owner(conversation, owner)
+        t = Transition(conversation, timezone.now(), rows)
+        conversation.updated_at = t.now
+        catch_up(t)
+        yield t
+        advance(t)
+        rows.flush()
+    _announce(t)
+
+
+def nudge(conversation_id: UUID) -> None:
+    """A transition with no input, which is enough to pass deadlines, recover, and renew or take the lease."""
+    with transition(conversation_id):
+        pass
+
+
+def _lock(conversation_id: UUID) -> Conversation:
+    row = Conversation.objects.filter(pk=conversation_id)
+    if not row.update(version=F("version") + 1):
+        raise no_such_conversation()
+    return row.get()
+
+
+def _announce(t: Transition) -> None:
+    change = Change(t.conversation, t.events, t.open_calls, t.took_lease)
+    # Before the worker hears of it, so that a turn's signals are sent in order.
+    for signal, sender, arguments in t.signals:
+        in_background(partial(signal.send_robust, sender, **arguments))
+    if t.events:
+        hub.publish(change)
+    if worker := current.worker():
+        worker.notice(change)

@@ -1,0 +1,116 @@
+"""Where blocking work runs: on pools of our own, so that a slow tool holds up no socket and no query."""
+
+import asyncio
+import contextvars
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from typing import ParamSpec, TypeVar
+
+from asgiref.sync import sync_to_async
+from django.db import InterfaceError, OperationalError, close_old_connections, connections
+
+from . import current
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+DATABASE_DOWN = (OperationalError, InterfaceError)
+_POOL_SIZES = {"database": 4, "tools": 64, "signals": 1}
+_PATIENCE_SECONDS = 60
+_CHECK_AFTER_IDLE_SECONDS = 1
+
+# Set while the caller's open transaction, as in a TestCase, is the only place where its rows can be seen.
+confined = contextvars.ContextVar("masheev_confined", default=False)
+_on_database_thread = contextvars.ContextVar("masheev_on_database_thread", default=False)
+_last_used: dict[int, float] = {}
+
+
+@cache
+def _pool(name: str) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_POOL_SIZES[name], thread_name_prefix=f"masheev-{name}")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def _keeping_connections(job: Callable[[], T]) -> T:
+    """Keeps this thread's connections open between jobs, because connecting costs more than a turn."""
+    _on_database_thread.set(True)
+    for connection in connections.all(initialized_only=True):
+        idle = time.monotonic() - _last_used.get(id(connection), 0)
+        if connection.connection and idle > _CHECK_AFTER_IDLE_SECONDS and not connection.is_usable():
+            connection.close()
+    try:
+        return job()
+    finally:
+        for connection in connections.all(initialized_only=True):
+            _last_used[id(connection)] = time.monotonic()
+            pooled = connection.settings_dict["OPTIONS"].get("pool")
+            if connection.errors_occurred or pooled or not current.serving:
+                connection.close()
+                connection.errors_occurred = False
+
+
+def _database_work(job: Callable[[], T]) -> Callable[[], T]:
+    context = contextvars.copy_context()
+    return lambda: context.run(_keeping_connections, job)
+
+
+def _like_a_request(job: Callable[[], T]) -> T:
+    close_old_connections()
+    try:
+        return job()
+    finally:
+        close_old_connections()
+
+
+async def in_db(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Runs a short piece of database work, from a coroutine."""
+    if confined.get():
+        return await sync_to_async(job)(*args, **kwargs)
+    work = _database_work(partial(job, *args, **kwargs))
+    return await asyncio.get_running_loop().run_in_executor(_pool("database"), work)
+
+
+def on_db(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Runs a short piece of database work, from a thread."""
+    if confined.get() or _on_database_thread.get():
+        return job(*args, **kwargs)
+    work = _database_work(partial(job, *args, **kwargs))
+    try:
+        future = _pool("database").submit(work)
+    except RuntimeError:  # Python is exiting and has closed its pools, but results must still be stored.
+        return work()
+    return future.result()
+
+
+def insisting(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """`on_db`, waiting out a database restart. The job must be safe to repeat."""
+    give_up = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            return on_db(job, *args, **kwargs)
+        except DATABASE_DOWN:
+            if confined.get() or time.monotonic() > give_up:
+                raise
+            time.sleep(0.5)
+
+
+async def in_tool_thread(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Runs code that may take long, such as the site's own."""
+    if confined.get():
+        return await sync_to_async(job)(*args, **kwargs)
+    run = sync_to_async(_like_a_request, thread_sensitive=False, executor=_pool("tools"))
+    return await run(partial(job, *args, **kwargs))
+
+
+def in_background(job: Callable[[], object]) -> None:
+    """Runs signal receivers in order. In a server they hold up nothing, even if they send mail."""
+    if (worker := current.worker()) and worker is current.serving and worker.accepting:
+        _pool("signals").submit(_like_a_request, job)
+    else:
+        job()

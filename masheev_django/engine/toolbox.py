@@ -1,0 +1,94 @@
+"""The tools that one session may use in one inbox, after the operator's overrides."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..conf import limits
+from ..models import CallKind, ClientToolPolicy, Inbox, InboxTool, Session
+from ..providers import ToolSpec
+from ..tools import ClientTool, Tool, ToolContext, registry
+from .database import writing
+from .threads import confined
+
+MOST_NOTED_CLIENT_TOOLS = 50
+
+
+@dataclass(slots=True)
+class Offer:
+    tool: Tool | ClientTool
+    override: InboxTool | None
+
+    @property
+    def kind(self) -> CallKind:
+        if isinstance(self.tool, ClientTool):
+            return CallKind.CLIENT
+        # No worker could see a call that exists only in the caller's transaction, as in a test.
+        return CallKind.BACKGROUND if self.tool.background and not confined.get() else CallKind.SERVER
+
+    @property
+    def spec(self) -> ToolSpec:
+        description = (self.override and self.override.description) or self.tool.description
+        return ToolSpec(self.tool.name, str(description), self.tool.parameters)
+
+    @property
+    def timeout(self) -> float | None:
+        return (self.override and self.override.timeout) or self.tool.timeout or limits().tool_timeout
+
+    @property
+    def added_approval(self) -> str:
+        return self.override.approval if self.override else ""
+
+
+class Toolbox:
+    """Reads the switches when it is made, so make one for each decision."""
+
+    def __init__(self, session: Session, turn_options: dict[str, Any]) -> None:
+        self._inbox = session.inbox
+        self._client_tools = {tool["name"]: tool for tool in (*session.tools, *turn_options.get("tools", ()))}
+        self._overrides = {
+            override.name: override for override in InboxTool.objects.filter(inbox=self._inbox)
+        }
+
+    def offers(self, ctx: ToolContext) -> dict[str, Offer]:
+        names = [*(tool.name for tool in registry.all()), *sorted(self._client_tools)]
+        return {name: offer for name in names if (offer := self.find(name, ctx))}
+
+    def find(self, name: str, ctx: ToolContext) -> Offer | None:
+        tool = registry.get(name)
+        if tool is None:
+            return self.find_client_tool(name)
+        if self._is_on(name, tool.starts_on_in(self._inbox.slug)) and tool.allows(ctx):
+            return Offer(tool, self._overrides.get(name))
+        return None
+
+    def find_client_tool(self, name: str) -> Offer | None:
+        policy = self._inbox.client_tools
+        if name not in self._client_tools or policy == ClientToolPolicy.NONE:
+            return None
+        if not self._is_on(name, policy == ClientToolPolicy.ANY):
+            return None
+        return Offer(ClientTool(**self._client_tools[name]), self._overrides.get(name))
+
+    def _is_on(self, name: str, default: bool) -> bool:
+        override = self._overrides.get(name)
+        return self._inbox.enabled and (
+            default if override is None or override.enabled is None else override.enabled
+        )
+
+
+def note_offered_tools(inbox: Inbox, tools: list[dict[str, Any]]) -> None:
+    """Lets operators see what pages offer. Visitors choose these names, so only so many are kept."""
+    if not tools:
+        return
+    noted = set(InboxTool.objects.filter(inbox=inbox, offered__isnull=False).values_list("name", flat=True))
+    new = [tool for tool in tools if tool["name"] not in noted][
+        : max(0, MOST_NOTED_CLIENT_TOOLS - len(noted))
+    ]
+    if new:
+        with writing():
+            InboxTool.objects.bulk_create(
+                [InboxTool(inbox=inbox, name=tool["name"], offered=tool) for tool in new],
+                update_conflicts=True,
+                unique_fields=["inbox", "name"],
+                update_fields=["offered"],
+            )

@@ -1,0 +1,115 @@
+"""One change to one conversation, made while its row is locked."""
+
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Model
+from django.dispatch import Signal
+
+from ..models import Approval, ApprovalState, CallState, Conversation, Event, Message, Role, ToolCall
+from ..protocol.server_frames import MessageStored, Stored
+from .rows import Rows
+from .views import chat_message
+
+
+class Transition:
+    def __init__(self, conversation: Conversation, now: datetime, rows: Rows) -> None:
+        self.conversation = conversation
+        self.now = now
+        self.rows = rows
+        self.events: list[Event] = []
+        self.signals: list[tuple[Signal, type[Model], dict[str, Any]]] = []
+        self.calls_moved = False
+        self.took_lease = False
+        self.reply: Message | None = None  # the assistant message that this transition stored
+        self._approvals: dict[UUID, Approval] = {}
+
+    def after(self, seconds: float | None) -> datetime | None:
+        return None if seconds is None else self.now + timedelta(seconds=seconds)
+
+    def emit(self, frame: Stored, *, session_id: UUID | None = None, ends_turn: UUID | None = None) -> None:
+        conversation = self.conversation
+        conversation.seq += 1
+        frame.conversation_id, frame.seq = conversation.pk, conversation.seq
+        event = Event(
+            conversation_id=conversation.pk,
+            seq=conversation.seq,
+            frame=frame.wire(),
+            session_id=session_id,
+            ends_turn=ends_turn,
+        )
+        self.events.append(self.rows.add(event))
+
+    def signal(self, signal: Signal, sender: type[Model], **arguments: Any) -> None:
+        if signal.has_listeners(sender):
+            self.signals.append((signal, sender, arguments))
+
+    # Messages
+
+    @cached_property
+    def queue(self) -> list[Message]:
+        """Messages that wait for their turn, oldest first."""
+        if not self.conversation.queued_messages:
+            return []
+        waiting = Message.objects.filter(conversation=self.conversation, position=None).order_by("created_at")
+        return [self.rows.track(message) for message in waiting]
+
+    def store_message(self, role: Role, content: str, *, queued: bool = False, **fields: Any) -> Message:
+        message = Message(
+            conversation_id=self.conversation.pk, role=role, content=content, created_at=self.now, **fields
+        )
+        self.rows.add(message)
+        if queued:
+            self.queue.append(message)
+        else:
+            self.admit(message)
+        if content and role != Role.NOTICE:
+            self.emit(MessageStored(message=chat_message(message)), session_id=message.session_id)
+        return message
+
+    def admit(self, message: Message) -> None:
+        """Gives a message the next place in the history."""
+        message.position = self.conversation.length
+        self.conversation.length += 1
+
+    # Calls
+
+    @cached_property
+    def _calls(self) -> list[ToolCall]:
+        if not self.conversation.open_calls:
+            return []
+        unfinished = ToolCall.objects.filter(conversation=self.conversation, finished_at=None)
+        return [self.rows.track(call) for call in unfinished]
+
+    @property
+    def open_calls(self) -> list[ToolCall]:
+        return [call for call in self._calls if call.is_open]
+
+    @property
+    def turn_calls(self) -> list[ToolCall]:
+        """The open calls that the current turn waits for."""
+        return [call for call in self._calls if call.is_open and not call.detached]
+
+    def add_call(self, call: ToolCall) -> ToolCall:
+        self._calls.append(self.rows.add(call))
+        return call
+
+    def call(self, call_id: UUID) -> ToolCall | None:
+        """Any call of this conversation, open or not."""
+        if known := next((call for call in self._calls if call.pk == call_id), None):
+            return known
+        finished = ToolCall.objects.filter(conversation=self.conversation, pk=call_id).first()
+        return finished and self.rows.track(finished)
+
+    def add_approval(self, call: ToolCall, approval: Approval) -> None:
+        self._approvals[call.pk] = self.rows.add(approval)
+
+    def pending_approval(self, call: ToolCall) -> Approval:
+        assert call.state == CallState.AWAITING_APPROVAL
+        if call.pk not in self._approvals:
+            self._approvals[call.pk] = self.rows.track(
+                Approval.objects.get(call=call, state=ApprovalState.PENDING)
+            )
+        return self._approvals[call.pk]

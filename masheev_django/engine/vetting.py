@@ -1,0 +1,79 @@
+"""Whether a call may run now. Everything is loaded afresh, both before an approval and after it."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+from ..models import Approval, ApprovalState, Approver, Conversation, ToolCall
+from ..tools import ClientTool, Result, ToolContext, ToolError, failure, localised, visitor_scope
+from . import identity, outcomes
+from .toolbox import Offer, Toolbox
+
+logger = logging.getLogger("masheev.tools")
+
+
+class Refused(Exception):
+    def __init__(self, result: Result) -> None:
+        self.result = result
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """The tool, who it would act for, and the approvals that the call has been given."""
+
+    offer: Offer
+    ctx: ToolContext
+    granted: set[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    arguments: dict[str, Any]
+    ask: Approver | None = None
+    sentence: str = ""
+
+
+def load_standing(conversation: Conversation, call: ToolCall, on_progress: Any) -> Standing:
+    granted: set[str] = set()
+    if call.asked:
+        approved = Approval.objects.filter(call=call, state=ApprovalState.APPROVED)
+        granted = set(approved.values_list("approver", flat=True))
+    session = identity.load_session(pk=call.session_id)
+    revoked = session is None or identity.is_revoked(session)
+    # Staff may take days to decide, and their decision stands even if the visitor has signed out since.
+    if session is None or identity.is_disabled(session) or (revoked and Approver.STAFF not in granted):
+        raise Refused(outcomes.not_run(outcomes.SIGNED_OUT))
+    ctx = identity.tool_context(
+        session, conversation, revoked=revoked, call_id=str(call.pk), on_progress=on_progress
+    )
+    offer = Toolbox(session, conversation.turn_options).find(call.name, ctx)
+    if offer is None or offer.kind != call.kind:
+        raise Refused(outcomes.not_run(outcomes.NOT_AVAILABLE))
+    return Standing(offer, ctx, granted)
+
+
+def is_conditional(offer: Offer) -> bool:
+    return not isinstance(offer.tool, ClientTool) and offer.tool.conditional
+
+
+def judge(standing: Standing, call: ToolCall) -> Verdict:
+    """Runs the site's validators and its approval rule."""
+    offer, ctx, tool = standing.offer, standing.ctx, standing.offer.tool
+    try:
+        with visitor_scope(ctx) if is_conditional(offer) else localised(ctx.visit):
+            arguments = tool.parse(call.arguments)
+            if isinstance(tool, ClientTool):
+                demanded = "visitor" if tool.needs_approval else None
+            else:
+                demanded = tool.approver(ctx, arguments)
+            missing = {demanded, offer.added_approval} - standing.granted
+            # The visitor comes first, so that staff are not asked about something that nobody wants.
+            ask = next((approver for approver in Approver if approver in missing), None)
+            sentence = tool.sentence(arguments) if ask and not isinstance(tool, ClientTool) else ""
+            return Verdict(arguments, ask, sentence)
+    except ToolError as error:
+        with localised(ctx.visit):
+            raise Refused(failure(error)) from None
+    except Exception:
+        logger.exception("Checking a call to %s failed.", call.name, extra={"call": str(call.pk)})
+        raise Refused(outcomes.not_run(outcomes.CHECK_FAILED)) from None

@@ -1,0 +1,78 @@
+"""Waiting for a turn or for events, for doors that answer with one response."""
+
+import asyncio
+from contextlib import suppress
+from uuid import UUID
+
+from ..models import Session, Status, ToolCall
+from ..protocol.http import EventsQuery
+from ..protocol.shapes import Turn
+from . import identity
+from .client_calls import hand_over, is_offered_to
+from .feed import Frame, follow
+from .hub import Listener, hub
+from .queries import own_conversation, read_turn
+from .threads import DATABASE_DOWN, in_db
+
+# Where no sweeper rings for other processes' changes, as in a script, a waiter looks for itself.
+_LOOK_AGAIN_SECONDS = 2
+
+
+def take_turn(session: Session, conversation_id: UUID, turn_id: UUID | None) -> tuple[Turn, int]:
+    """Reads a turn and the conversation's `seq`, first claiming the next client call for this session."""
+    conversation = own_conversation(session, conversation_id)
+    if conversation.status == Status.CLIENT_TOOL_CALL and turn_id in (None, conversation.turn_id):
+        unfinished = ToolCall.objects.filter(conversation=conversation, finished_at=None)
+        if any(is_offered_to(session, call) for call in unfinished):
+            hand_over(session.pk, conversation_id, one_at_a_time=True)
+            conversation = own_conversation(session, conversation_id)
+    return read_turn(session, conversation, turn_id), conversation.seq
+
+
+async def wait_for_turn(
+    session: Session, conversation_id: UUID, turn_id: UUID | None, seconds: float
+) -> Turn:
+    """Returns when the turn ends or pauses, or else as `running` after `seconds`."""
+    loop = asyncio.get_running_loop()
+    started, revocations = loop.time(), hub.revocations
+    with hub.listen(conversation_id) as listener:
+        turn: Turn | None = None
+        while turn is None or (turn.status == "running" and (left := started + seconds - loop.time()) > 0):
+            if turn is not None:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(min(left, _LOOK_AGAIN_SECONDS)):
+                        await _until_it_may_have_paused(listener, turn.turn_id)
+            listener.stale = False
+            try:
+                turn, listener.seq = await in_db(take_turn, session, conversation_id, turn_id)
+            except DATABASE_DOWN:
+                if turn is None:
+                    raise
+    if revocations != hub.revocations or loop.time() - started > _LOOK_AGAIN_SECONDS * 2:
+        await in_db(identity.reauthenticate, session.pk)
+    return turn
+
+
+async def _until_it_may_have_paused(listener: Listener, turn_id: UUID | None) -> None:
+    while not listener.stale:
+        while listener.changes:
+            conversation = listener.changes.popleft().conversation
+            if conversation.status != Status.RUNNING or conversation.turn_id != turn_id:
+                return
+        await listener.wait()
+
+
+async def wait_for_events(
+    session: Session, conversation_id: UUID, query: EventsQuery
+) -> tuple[list[Frame], int]:
+    """Returns the frames after `query.after` as soon as there are any, and the conversation's `seq`."""
+    deadline = asyncio.get_running_loop().time() + query.wait
+    with follow(session, conversation_id, query.after, deltas=query.deltas) as feed:
+        feed.sent = (str(query.draft_id), query.draft_end)
+        while not (frames := await feed.poll()):
+            try:
+                async with asyncio.timeout_at(deadline):
+                    await feed.wait()
+            except TimeoutError:
+                break
+        return frames, max(feed.seq, feed.history_ends or 0)

@@ -1,0 +1,58 @@
+"""Sends the socket's URL to its consumer, wherever the site has included it."""
+
+from typing import Any
+
+from django.conf import settings
+from django.urls import Resolver404, resolve
+
+from ..api.later import serve_http
+from ..api.sessions import SocketView
+from ..engine import serving
+from .consumer import ChatConsumer
+
+_consumer = ChatConsumer.as_asgi()
+
+
+async def route(application: Any, scope: dict[str, Any], receive: Any, send: Any) -> None:
+    serving.start_on_this_loop()
+    if scope["type"] == "http":
+        await serve_http(application, scope, receive, send)
+    elif scope["type"] == "lifespan":
+        await _lifespan(application, scope, receive, send)
+    elif scope["type"] == "websocket" and _is_our_socket(scope):
+        await _consumer(scope, receive, send)  # type: ignore[arg-type]
+    else:
+        await application(scope, receive, send)
+
+
+def _is_our_socket(scope: dict[str, Any]) -> bool:
+    prefix = (settings.FORCE_SCRIPT_NAME or scope.get("root_path") or "").rstrip("/")
+    path: str = scope["path"]
+    if not path.endswith("/socket/"):
+        return False
+    try:
+        view = resolve(path.removeprefix(prefix) if path.startswith(f"{prefix}/") else path).func
+    except Resolver404:
+        return False
+    return getattr(view, "view_class", None) is SocketView
+
+
+async def _lifespan(application: Any, scope: dict[str, Any], receive: Any, send: Any) -> None:
+    """Stops the worker at shutdown, whether or not the site's own application knows this protocol."""
+    heard = False
+
+    async def receive_and_stop() -> Any:
+        nonlocal heard
+        heard = True
+        message = await receive()
+        if message["type"] == "lifespan.shutdown":
+            await serving.stop()
+        return message
+
+    try:
+        await application(scope, receive_and_stop, send)
+    except ValueError:  # how Django and Channels decline a protocol
+        if heard:
+            raise
+        for _ in ("startup", "shutdown"):
+            await send({"type": (await receive_and_stop())["type"] + ".complete"})

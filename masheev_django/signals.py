@@ -1,0 +1,9 @@
+"""Each is sent after its change is committed. A receiver that raises is logged and undoes nothing."""
+
+from django.dispatch import Signal
+
+approval_requested = Signal()  # sender=Approval, approval
+approval_decided = Signal()  # sender=Approval, approval; also when it expires or is cancelled
+tool_finished = Signal()  # sender=ToolCall, call
+turn_finished = Signal()  # sender=Conversation, conversation, turn
+handoff_requested = Signal()  # sender=Conversation, conversation

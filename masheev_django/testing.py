@@ -1,0 +1,119 @@
+"""Lets a site test its tools and conversations with no model and no network."""
+
+import json
+import re
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+from uuid import uuid4
+
+from django.contrib.sessions.backends.base import SessionBase
+from django.core.serializers.json import DjangoJSONEncoder
+
+from .conf import ModelConfig
+from .engine import identity, model_pool, outcomes, sessions
+from .engine.toolbox import Toolbox
+from .models import Conversation
+from .providers import ModelRequest, Provider, Reply, RequestedCall
+from .tools import Result, Tool, ToolError, ToolResult, failure, registry, run_scoped, visitor_scope
+
+Step = str | RequestedCall | Sequence[str | RequestedCall] | Exception | Callable[[ModelRequest], Any]
+
+
+def call(name: str, /, **arguments: Any) -> RequestedCall:
+    """A step in which the model calls a tool."""
+    return RequestedCall(name, json.dumps(arguments, cls=DjangoJSONEncoder))
+
+
+class ScriptedModel(Provider):
+    """Answers each request with the next step.
+
+    A step is text, a `call`, a list of those, an exception to raise, or a function from the request to any.
+    """
+
+    def __init__(self, *steps: Step) -> None:
+        super().__init__(ModelConfig(provider="scripted", retries=0))
+        self.steps = deque(steps)
+        self.requests: list[ModelRequest] = []
+        self.ran_out = False
+
+    @property
+    def results(self) -> list[str]:
+        """The tool results in the latest request, as the model read them."""
+        return [past.result for entry in self.requests[-1].history for past in entry.calls]
+
+    @property
+    def offered(self) -> set[str]:
+        """The names of the tools in the latest request."""
+        return {spec.name for spec in self.requests[-1].tools}
+
+    async def stream(self, request: ModelRequest, on_text: Callable[[str], None]) -> Reply:
+        self.requests.append(request)
+        if not self.steps:
+            self.ran_out = True
+            return Reply()
+        step = self.steps.popleft()
+        step = step(request) if callable(step) else step
+        if isinstance(step, Exception):
+            raise step
+        parts = [step] if isinstance(step, str | RequestedCall) else step
+        for word in re.findall(r"\s*\S+|\s+", "".join(part for part in parts if isinstance(part, str))):
+            on_text(word)
+        return Reply([part for part in parts if isinstance(part, RequestedCall)])
+
+
+@contextmanager
+def scripted_model(*steps: Step) -> Iterator[ScriptedModel]:
+    """Stands in for every model. Fails the test if the model was asked more often than it has steps."""
+    model = ScriptedModel(*steps)
+    model_pool.stand_ins.append(model)
+    try:
+        yield model
+    finally:
+        model_pool.stand_ins.remove(model)
+    if model.ran_out:
+        raise AssertionError(
+            f"The model was asked {len(model.requests)} times, which is more than it has steps."
+        )
+
+
+def call_tool(
+    name: str,
+    arguments: dict[str, Any] | None = None,
+    /,
+    *,
+    user: Any = None,
+    inbox: str = "default",
+    context: dict[str, Any] | None = None,
+    session: SessionBase | None = None,
+    **more_arguments: Any,
+) -> ToolResult:
+    """Runs one server tool as the model would: switch, permission, validation and all, but no approval."""
+    if registry.get(name) is None:
+        raise LookupError(
+            f"There is no tool {name!r}. There are: {', '.join(tool.name for tool in registry.all())}."
+        )
+    opened, _ = sessions.open_session(
+        sessions.find_inbox(inbox), sessions.in_process_caller(user, context, session)
+    )
+    opened = identity.reauthenticate(opened.pk)
+    conversation = Conversation(
+        inbox=opened.inbox, visitor=opened.visitor, user=opened.user, context=opened.context
+    )
+    ctx = identity.tool_context(opened, conversation, revoked=False, call_id=str(uuid4()))
+    offer = Toolbox(opened, {}).find(name, ctx)
+    result: Result = outcomes.not_run(outcomes.NOT_AVAILABLE)
+    if offer and isinstance(offer.tool, Tool):
+        try:
+            with visitor_scope(ctx):
+                parsed = offer.tool.parse(
+                    json.loads(call(name, **(arguments or {}), **more_arguments).arguments)
+                )
+        except ToolError as error:
+            result = failure(error)
+        else:
+            result = run_scoped(offer.tool, ctx, parsed)
+    if session is not None:
+        vars(session).pop("_session_cache", None)  # so that the caller reads what the tool saved
+    return ToolResult(**result)
