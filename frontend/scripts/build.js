@@ -4,8 +4,19 @@ import { dirname } from "node:path";
 import { fileURLToPath } from "node:url";
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
+import { minify } from "terser";
+import { markedLexer } from "./marked-lexer.js";
 
-const BUNDLES = [{ name: "client", format: "esm", gzipped: 8_000 }];
+const BUNDLES = [
+  { name: "client", format: "esm", gzipped: 8_000 },
+  {
+    name: "widget",
+    format: "iife",
+    gzipped: 35_000,
+    banner:
+      "/*! Includes marked (MIT), copyright MarkedJS and Christopher Jeffrey: github.com/markedjs/marked */",
+  },
+];
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const checking = process.argv.includes("--check");
@@ -25,7 +36,22 @@ function output(path, text) {
   }
 }
 
-for (const { name, format, gzipped } of BUNDLES) {
+// Django translates the widget's text, so its source is Python.
+const python = readFileSync("../masheev_django/templatetags/_strings.py", "utf8");
+const strings = [...python.matchAll(/"(\w+)": gettext_noop\(\s*"(.+)"\s*\)/g)].map(([, key, text]) => [
+  key,
+  text,
+]);
+output("src/widget/strings.json", `${JSON.stringify(Object.fromEntries(strings), null, 2)}\n`);
+
+const styles = await build({
+  entryPoints: ["src/widget/styles/index.css"],
+  bundle: true,
+  minify: true,
+  write: false,
+});
+
+for (const { name, format, gzipped, banner = "" } of BUNDLES) {
   const { outputFiles } = await build({
     entryPoints: [`src/${name}.ts`],
     format,
@@ -33,8 +59,15 @@ for (const { name, format, gzipped } of BUNDLES) {
     bundle: true,
     minify: true,
     write: false,
+    plugins: [markedLexer],
+    banner: { js: banner },
+    define: { STYLES: JSON.stringify(styles.outputFiles[0].text.trim()) },
   });
-  const [{ text }] = outputFiles;
+  const { code: text } = await minify(outputFiles[0].text, {
+    ecma: 2022,
+    module: format === "esm",
+    compress: { passes: 2 },
+  });
   output(`${folder}/${name}.js`, text);
   const size = gzipSync(text).length;
   console.log(`${name}.js: ${size} bytes gzipped, of ${gzipped} allowed`);

@@ -29,8 +29,13 @@ export class PageClient extends Emitter<PageEvents> {
   /** Resolves once the inbox's appearance and limits are known. */
   readonly ready: Promise<Appearance>;
   /** What outlives the page, for the client and the widget. The site's tabs share this one. */
-  readonly browserStore: Store<{ token: string; conversationId: string; consent: boolean; read: number }>;
-  readonly tabStore: Store<{ letters: Letter[]; draft: string; open: boolean }>;
+  readonly browserStore: Store<{
+    token: string;
+    conversationId: string;
+    consent: boolean;
+    read: [string, number];
+  }>;
+  readonly tabStore: Store<{ letters: Letter[]; draft: string; open: string }>;
   #options: PageOptions;
   #tools: ClientToolDefinition[] = [];
   #toolsSent = false;
@@ -129,9 +134,7 @@ export class PageClient extends Emitter<PageEvents> {
   }
 
   /** Asks again who the visitor is. Call it when they sign in or out without loading a page. */
-  refreshSession = (
-    options?: Pick<PageOptions, "instructions" | "signedInstructions" | "language">,
-  ): void => {
+  refreshSession = (options?: Omit<PageOptions, "inboxId" | "url" | "tools">): void => {
     this.#options = { ...this.#options, ...options };
     if (!this.#session.wanted) return;
     const renew = () => {

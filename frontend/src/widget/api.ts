@@ -1,0 +1,95 @@
+import type { Handler } from "../page/events.js";
+import type { Command } from "../page/outbox.js";
+import { type AnyTool, clientTool, plainTool } from "../tools.js";
+import { MODES, type Mount } from "./mount.js";
+import type { WidgetOptions } from "./options.js";
+import type { WidgetEvents } from "./widget.js";
+
+export type MasheevApi = ReturnType<typeof createApi>;
+
+interface Registration {
+  name: string;
+  handler: Handler<never>;
+  script: Element | null;
+  /** The tag at the time, which tells one page from the next. */
+  host: Element | null;
+  remove(): void;
+}
+
+/** `window.Masheev`. Every method may be called before the widget is ready, and none needs `this`. */
+export function createApi(mount: Mount) {
+  const { events } = mount;
+  let registrations: Registration[] = [];
+  const forget = (stale: (registration: Registration) => unknown) => {
+    for (const registration of registrations.filter(stale)) registration.remove();
+    registrations = registrations.filter((registration) => !stale(registration));
+  };
+  // htmx and Turbo run a page's scripts again on each visit, so their handlers leave with the page.
+  mount.onNewPage = () => forget(({ script }) => script && !script.isConnected);
+
+  const api = {
+    clientTool,
+
+    init(options: WidgetOptions = {}) {
+      const { mode, tools } = options;
+      if (mode && !MODES.includes(mode))
+        throw new Error(`Masheev.init: the mode must be one of ${MODES.join(", ")}.`);
+      tools?.forEach(plainTool);
+      mount.give(options);
+      return api;
+    },
+
+    /** Returns a function that removes the handler. */
+    on<Name extends keyof WidgetEvents>(name: Name, handler: Handler<WidgetEvents[Name]>): () => void {
+      // A module cannot be traced to its script, so its handler is known again by its source.
+      forget(
+        (old) =>
+          old.name === name &&
+          (old.handler === handler || (old.host?.isConnected === false && `${old.handler}` === `${handler}`)),
+      );
+      const host = document.querySelector("masheev-widget");
+      registrations.push({
+        name,
+        handler,
+        host,
+        script: document.currentScript,
+        remove: events.on(name, handler),
+      });
+      const inbox = mount.readyInbox;
+      if (name === "ready" && inbox) queueMicrotask(() => handler(inbox as never));
+      return () => api.off(name, handler);
+    },
+
+    off<Name extends keyof WidgetEvents>(name: Name, handler: Handler<WidgetEvents[Name]>): void {
+      forget((old) => old.name === name && old.handler === handler);
+    },
+
+    /** Runs `callback` now. Before widget.js has loaded, `window.Masheev` can be an array of such callbacks. */
+    push(callback: (masheev: unknown) => void): void {
+      callback(api);
+    },
+
+    open: () => mount.use((widget) => widget.setOpen(true)),
+    close: () => mount.use((widget) => widget.setOpen(false)),
+    toggle: () => mount.use((widget) => widget.setOpen()),
+    show: () => mount.use((widget) => widget.setHidden(false)),
+    hide: () => mount.use((widget) => widget.setHidden(true)),
+    sendMessage: (content: string) => mount.use((widget) => widget.send(content)),
+    setInputValue: (draft: string) => mount.use((widget) => widget.setDraft(draft)),
+    setQuestions: (questions: string[]) => mount.give({ questions }),
+    resetConversation: () => mount.use(({ client }) => client.resetConversation()),
+    refreshSession: () => mount.use(({ client }) => client.refreshSession()),
+    destroy: () => mount.destroy(),
+
+    postMessage: (frame: Command): Promise<void> =>
+      frame.type === "message" && !frame.clientMessageId
+        ? api.sendMessage(frame.content)
+        : mount.use(({ client }) => client.postMessage(frame)),
+
+    updateTools(tools: AnyTool[]): Promise<void> {
+      api.init({ tools: [...tools] });
+      return mount.use((widget) => widget.toolsTaken);
+    },
+  };
+  return api;
+}

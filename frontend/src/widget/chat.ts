@@ -1,0 +1,88 @@
+import type { PageClient } from "../page/client.js";
+import type { Command } from "../page/outbox.js";
+import type { Problem } from "../protocol.js";
+import type { Actions } from "./item-view.js";
+import { Timeline } from "./timeline.js";
+
+/** The conversation on show, and what the visitor can do to it. */
+export class Chat {
+  timeline = new Timeline();
+  online = true;
+  /** A refusal that belongs to no message. */
+  problem?: Problem;
+  #loaded = true;
+  #client: PageClient;
+  #changed: () => void;
+
+  constructor(client: PageClient, changed: () => void) {
+    this.#client = client;
+    this.#changed = changed;
+    client.on("reset", () => {
+      this.timeline = new Timeline();
+      this.problem = undefined;
+      this.#loaded = !client.conversationId;
+    });
+    client.on("frame", ({ frame }) => this.timeline.apply(frame));
+    client.on("unsent", (message) => {
+      this.problem = undefined;
+      this.timeline.addUnsent(message);
+    });
+    client.on("connection", ({ online }) => {
+      this.online = online;
+    });
+    for (const name of ["reset", "frame", "unsent", "connection", "visitor"] as const)
+      client.on(name, changed);
+  }
+
+  /** While history is replayed, nothing is drawn, so that old questions never show live buttons. */
+  get loading(): boolean {
+    return !this.#loaded && !this.timeline.caughtUp;
+  }
+
+  readonly actions: Actions = {
+    decide: ({ id, approval }, approved) => {
+      if (!approval) return;
+      const { timeline } = this;
+      timeline.change(id, { decision: "sent" });
+      this.attempt(
+        this.#client.postMessage({ type: "approval:decide", approvalId: approval.approvalId, approved }),
+        () => timeline.withdrawDecision(id),
+      );
+    },
+    rate: ({ id, rating: before }, rating) => {
+      const { timeline } = this;
+      timeline.change(id, { rating });
+      this.#post("rating", { messageId: id, rating: rating ?? null }, () =>
+        timeline.change(id, { rating: before }),
+      );
+    },
+    resend: ({ id, content }) =>
+      void this.#client.postMessage({ type: "message", content, clientMessageId: id }),
+  };
+
+  command(frame: Command): void {
+    this.attempt(this.#client.postMessage(frame));
+  }
+
+  askForPerson(requested: boolean): void {
+    this.#post("handoff", { requested });
+  }
+
+  /** Shows the visitor why, if `request` fails. */
+  attempt(request: Promise<unknown>, undo?: () => void): void {
+    this.problem = undefined;
+    this.#changed();
+    request.catch((error) => {
+      if (error.code !== "cancelled") this.problem = error;
+      undo?.();
+      this.#changed();
+    });
+  }
+
+  #post(action: string, body: object, undo?: () => void): void {
+    this.attempt(
+      this.#client.request(`conversations/${this.#client.conversationId}/${action}/`, { body }),
+      undo,
+    );
+  }
+}

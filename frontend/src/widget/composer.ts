@@ -1,0 +1,73 @@
+import { h, iconButton, patch } from "./dom.js";
+import type { Settings } from "./options.js";
+
+interface Owner {
+  typed(draft: string): void;
+  submit(content: string): void;
+  stop(): void;
+}
+
+// Safari ends a composition before the Enter that ended it, and marks that key only with this code.
+const IME_KEY = 229;
+
+export class Composer {
+  readonly input = h<HTMLTextAreaElement>("textarea", { rows: 1, part: "input", enterkeyhint: "send" });
+  #button = h(".submit");
+  readonly element = h(".composer", { part: "composer" }, this.input, this.#button);
+  #owner: Owner;
+  #maxChars?: number | null;
+  #sizedFor?: string;
+
+  constructor(owner: Owner) {
+    const { input } = this;
+    this.#owner = owner;
+    input.oninput = () => owner.typed(input.value);
+    input.onkeydown = (event) => {
+      if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === IME_KEY) return;
+      event.preventDefault();
+      this.#submit();
+    };
+    // Pressing the button must not close a phone's keyboard.
+    this.#button.onmousedown = (event) => event.preventDefault();
+  }
+
+  get tooLong(): boolean {
+    const limit = this.#maxChars ?? Infinity;
+    const content = this.input.value.trim();
+    return content.length > limit && [...content].length > limit;
+  }
+
+  set(draft: string): void {
+    this.input.value = draft;
+    this.#owner.typed(draft);
+  }
+
+  draw({ text, placeholder, limits }: Settings, working: boolean): void {
+    const { input } = this;
+    const empty = !input.value.trim();
+    this.#maxChars = limits.MESSAGE_CHARS;
+    input.placeholder = placeholder;
+    input.ariaLabel = text.message;
+    input.dir = empty ? "" : "auto";
+    patch(this.#button, [
+      working && empty
+        ? iconButton("stop", text.stop, ({ detail }) => detail < 2 && this.#owner.stop(), { part: "send" })
+        : iconButton("send", text.send, () => this.#submit(), {
+            part: "send",
+            "aria-disabled": `${empty || this.tooLong}`,
+          }),
+    ]);
+    if (this.#sizedFor === input.value) return;
+    input.style.height = "";
+    if (input.value && !input.scrollHeight) return;
+    if (input.value) input.style.height = `${input.scrollHeight}px`;
+    this.#sizedFor = input.value;
+  }
+
+  #submit(): void {
+    const content = this.input.value.trim();
+    if (!content || this.tooLong) return;
+    this.set("");
+    this.#owner.submit(content);
+  }
+}

@@ -1,0 +1,139 @@
+import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
+import { copyButton } from "./copy.js";
+import { type Child, h, link, patch, safeUrl } from "./dom.js";
+import type { Settings } from "./options.js";
+
+const entities = new Map<string, string>();
+
+function decode(text: string): string {
+  return text.replace(/&#?\w{1,32};/g, (entity) => {
+    if (!entities.has(entity)) {
+      entities.set(entity, new DOMParser().parseFromString(`<p>${entity}`, "text/html").body.textContent);
+    }
+    return entities.get(entity) ?? entity;
+  });
+}
+
+function render(token: MarkedToken, settings: Settings): Child {
+  const all = (tokens: Token[] = []) => tokens.map((child) => render(child as MarkedToken, settings));
+  const wrap = (tag: string, { tokens }: { tokens?: Token[] }, attributes = {}) =>
+    h(tag, attributes, ...all(tokens));
+  const row = (tag: string, cells: Tokens.TableCell[]) =>
+    h("tr", {}, ...cells.map((cell) => wrap(cell.align ? `${tag}.${cell.align}` : tag, cell)));
+
+  switch (token.type) {
+    case "space":
+    case "def":
+      return null;
+    case "paragraph":
+      return wrap("p", token, { dir: "auto" });
+    case "heading":
+      // An answer's headings are no part of the page's outline.
+      return wrap("p.heading", token, { dir: "auto" });
+    case "blockquote":
+    case "strong":
+    case "em":
+    case "del":
+      return wrap(token.type, token);
+    case "br":
+    case "hr":
+      return h(token.type);
+    case "codespan":
+      return h("code", {}, token.text);
+    case "code":
+      return h(
+        ".code",
+        { dir: "ltr" },
+        h(".bar", {}, h("span", {}, token.lang?.split(" ")[0]), copyButton(token.text, settings.text)),
+        h("pre", { tabindex: 0 }, h("code", {}, token.text)),
+      );
+    case "list":
+      return h(
+        token.ordered ? "ol" : "ul",
+        { start: token.start },
+        ...token.items.map((item) => wrap("li", item)),
+      );
+    case "checkbox":
+      return token.checked ? "☑ " : "☐ ";
+    case "table":
+      return h(
+        ".table",
+        { tabindex: 0 },
+        h(
+          "table",
+          {},
+          h("thead", {}, row("th", token.header)),
+          h("tbody", {}, ...token.rows.map((cells) => row("td", cells))),
+        ),
+      );
+    case "link":
+      return link(decode(token.href), all(token.tokens));
+    case "image": {
+      // Merely loading an image sends its URL, and whatever the model put in it, to its host.
+      const url = safeUrl(decode(token.href));
+      return url && settings.imageHosts.includes(url.host)
+        ? h("img", { src: url.href, alt: token.text || true, referrerpolicy: "no-referrer" })
+        : link(decode(token.href), [token.text || token.href]);
+    }
+    case "text":
+      return token.tokens ? wrap("span", token) : decode(token.text);
+    case "escape":
+      return token.text;
+    default:
+      // Raw HTML stays text. Models do use <br> in table cells.
+      return /^<br ?\/?>$/i.test(token.raw)
+        ? h("br")
+        : h("block" in token && token.block ? "p.raw" : "span", {}, token.raw);
+  }
+}
+
+/** Hides the marks of a link or of bold text that is still being written. */
+function withoutOpenMarks(source: string): string {
+  if (source.split("```").length % 2 === 0) return source;
+  const start = source.lastIndexOf("\n") + 1;
+  const line = source
+    .slice(start)
+    .replace(/!?\[([^[\]]*)(\]\([^()\s]*|\])?$/, "$1")
+    .replace(/(^|\s)\*{1,2}$/, "$1");
+  const open = line.split("**").length % 2 === 0;
+  return source.slice(0, start) + (open ? `${line.replace(/\*$/, "").trimEnd()}**` : line);
+}
+
+/** Draws growing Markdown. Blocks that can no longer change are not parsed again. */
+export class Markdown {
+  readonly element = h(".markdown", { dir: "auto" });
+  #settled = "";
+  #lastSettled: ChildNode | null | undefined;
+
+  draw(text: string, settings: Settings, growing: boolean): void {
+    const source = text.replace(/\r\n?/g, "\n");
+    // A link's definition can come long after the link.
+    if (!source.startsWith(this.#settled) || (!growing && /^ {0,3}\[[^\]\n]+\]:/m.test(source))) {
+      this.#settled = "";
+      this.#lastSettled = null;
+    }
+    const rest = source.slice(this.#settled.length);
+    const first = this.#lastSettled ? this.#lastSettled.nextSibling : this.element.firstChild;
+    let tokens: Token[] = [];
+    let blocks: Child[];
+    try {
+      tokens = Lexer.lex(growing ? withoutOpenMarks(rest) : rest, { gfm: true, breaks: true });
+      blocks = tokens.map((token) => render(token as MarkedToken, settings));
+    } catch {
+      // Nested too deeply to parse.
+      tokens = [];
+      blocks = [h("p.raw", {}, rest)];
+    }
+    patch(this.element, blocks, first);
+
+    // The last block may yet join the one before it, as a list's next item does.
+    const done = tokens.slice(0, -3);
+    const raw = done.map((token) => token.raw).join("");
+    if (!rest.startsWith(raw)) return;
+    this.#settled += raw;
+    for (const block of blocks.slice(0, done.length)) {
+      if (block)
+        this.#lastSettled = this.#lastSettled ? this.#lastSettled.nextSibling : this.element.firstChild;
+    }
+  }
+}

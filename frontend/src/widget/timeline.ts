@@ -1,0 +1,162 @@
+import type { Unsent } from "../page/events.js";
+import type {
+  ApprovalDecided,
+  ChatMessage,
+  HandoffState,
+  PendingApproval,
+  Problem,
+  ServerFrame,
+  ToolActivity,
+  TurnStatus,
+} from "../protocol.js";
+import type { ClientToolResult, QuickReply } from "../tools.js";
+
+export interface MessageItem extends Pick<ChatMessage, "id" | "role" | "content" | "rating"> {
+  kind: "message";
+  state: ChatMessage["state"] | "streaming" | "unsent";
+  /** It ended a turn, so it can be rated. */
+  final?: boolean;
+  error?: Problem;
+}
+
+export interface ToolItem
+  extends Pick<ToolActivity, "id" | "name" | "state">,
+    Pick<ClientToolResult, "display" | "components"> {
+  kind: "tool";
+  progress?: string;
+  approval?: PendingApproval;
+  /** `sent` while the visitor's decision is on its way. */
+  decision?: ApprovalDecided["state"] | "sent";
+  reason?: string;
+}
+
+export interface HandoffItem {
+  kind: "handoff";
+  id: string;
+  state: HandoffState;
+}
+
+export type Item = MessageItem | ToolItem | HandoffItem;
+
+/** A conversation as its frames describe it. An item that changes is replaced, so identity shows what to redraw. */
+export class Timeline {
+  status: TurnStatus = "done";
+  error?: Problem;
+  handoff: HandoffState = "none";
+  quickReplies: QuickReply[] = [];
+  seq = 0;
+  /** The `seq` of each event that the visitor should read. */
+  readonly incoming: number[] = [];
+  #historyEnd = Infinity;
+  #items = new Map<string, Item>();
+  #unsent = new Map<string, MessageItem>();
+  #approvals = new Map<string, string>();
+
+  get items(): Item[] {
+    return [...this.#items.values(), ...this.#unsent.values()];
+  }
+
+  get caughtUp(): boolean {
+    return this.seq >= this.#historyEnd;
+  }
+
+  get working(): boolean {
+    return ["running", "client_tool_call"].includes(this.status);
+  }
+
+  get sending(): boolean {
+    return [...this.#unsent.values()].some((message) => !message.error);
+  }
+
+  addUnsent({ clientMessageId: id, content, error }: Unsent): void {
+    this.#unsent.set(id, { kind: "message", id, role: "user", content, state: "unsent", error });
+    this.quickReplies = [];
+  }
+
+  change(id: string | undefined, changes: Partial<MessageItem> | Partial<ToolItem>): void {
+    const item = id && this.#items.get(id);
+    if (item) this.#items.set(id, { ...item, ...changes } as Item);
+  }
+
+  /** The visitor's decision was refused. If the server has made its own, that stands. */
+  withdrawDecision(id: string): void {
+    if ((this.#items.get(id) as ToolItem).decision === "sent") this.change(id, { decision: undefined });
+  }
+
+  apply(frame: ServerFrame): void {
+    if (frame.type === "ready") this.#historyEnd = Math.min(this.#historyEnd, frame.seq);
+    else if ("seq" in frame) this.seq = Math.max(this.seq, frame.seq ?? 0);
+
+    switch (frame.type) {
+      case "message": {
+        const { message } = frame;
+        // The visitor's message keeps the id that it was first drawn under.
+        const id = message.clientMessageId ?? message.id;
+        this.#unsent.delete(id);
+        this.#items.set(id, { ...message, id, kind: "message" });
+        if (message.role === "user") this.quickReplies = [];
+        else this.incoming.push(this.seq);
+        break;
+      }
+      case "delta": {
+        const id = frame.messageId;
+        const draft = this.#items.get(id) as MessageItem | undefined;
+        if (draft && draft.state !== "streaming") break;
+        const content = ((frame.offset && draft?.content) || "") + frame.text;
+        this.#items.set(id, { kind: "message", id, role: "assistant", content, state: "streaming" });
+        break;
+      }
+      case "message:discard":
+        this.#items.delete(frame.messageId);
+        break;
+      case "message:rated":
+        this.change(frame.messageId, { rating: frame.rating });
+        break;
+      case "turn:running":
+        this.status = "running";
+        this.error = undefined;
+        break;
+      case "turn":
+        if (!frame.seq) break;
+        this.status = frame.status;
+        this.error = frame.error;
+        if (frame.status === "done") this.change(frame.messageId, { final: true });
+        break;
+      case "action:update":
+        this.#tool(frame, { state: frame.state });
+        break;
+      case "action:invoke":
+        this.#tool(frame, { state: "running" });
+        break;
+      case "action:progress":
+        this.change(frame.invocationId, { progress: frame.message });
+        break;
+      case "action:done": {
+        const { state, display } = frame;
+        const components = frame.components as ToolItem["components"];
+        this.#tool(frame, { state, display, components });
+        if (display !== "silent") this.quickReplies = components?.quickReplies ?? this.quickReplies;
+        break;
+      }
+      case "approval:request":
+        this.#approvals.set(frame.approvalId, frame.invocationId);
+        this.#tool(frame, { state: "awaiting_approval", approval: frame, decision: undefined });
+        if (frame.approver === "visitor") this.incoming.push(this.seq);
+        break;
+      case "approval:decided":
+        this.change(this.#approvals.get(frame.approvalId), { decision: frame.state, reason: frame.reason });
+        break;
+      case "handoff":
+        this.handoff = frame.state;
+        this.#items.set(`${this.seq}`, { kind: "handoff", id: `${this.seq}`, state: frame.state });
+    }
+  }
+
+  #tool(
+    { invocationId: id, toolName: name }: { invocationId: string; toolName: string },
+    changes: Partial<ToolItem>,
+  ) {
+    if (!this.#items.has(id)) this.#items.set(id, { kind: "tool", id, name, state: "ready" });
+    this.change(id, changes);
+  }
+}

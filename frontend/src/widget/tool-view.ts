@@ -1,0 +1,110 @@
+import type { PendingApproval } from "../protocol.js";
+import type { Card } from "../tools.js";
+import { type Child, h, type Icon, icon } from "./dom.js";
+import type { Strings } from "./options.js";
+import type { ToolItem } from "./timeline.js";
+import { describeValue, humanize } from "./wording.js";
+
+type Decide = (item: ToolItem, approved: boolean) => void;
+
+const OUTCOMES = {
+  succeeded: "check",
+  failed: "alert",
+  unknown: "alert",
+  declined: "close",
+  expired: "clock",
+  cancelled: "close",
+} satisfies Record<string, Icon>;
+
+const outcomeOf = (state?: string) =>
+  state && state in OUTCOMES ? (state as keyof typeof OUTCOMES) : undefined;
+
+export const hasEnded = (item: ToolItem): boolean => !!outcomeOf(item.state);
+
+export const approvalSentence = ({ sentence, toolName }: PendingApproval): string =>
+  sentence || humanize(toolName);
+
+const fieldList = (fields: Card["fields"]) =>
+  !!fields?.length &&
+  h(
+    "dl",
+    {},
+    ...fields.map(({ label, value }) =>
+      h("", {}, h("dt", {}, h("bdi", {}, label)), h("dd", {}, h("bdi", {}, value))),
+    ),
+  );
+
+const card = ({ title, subtitle, fields }: Card) =>
+  h(
+    ".card",
+    { part: "card" },
+    h("p.title", { dir: "auto" }, title),
+    subtitle && h("p.muted", { dir: "auto" }, subtitle),
+    fieldList(fields),
+  );
+
+function activity({ name, state, progress }: ToolItem, text: Strings): HTMLElement {
+  const outcome = outcomeOf(state);
+  const quiet = !outcome || outcome === "succeeded";
+  return h(
+    `p.status.${outcome ?? "running"}`,
+    { part: "tool" },
+    icon(outcome ? OUTCOMES[outcome] : "spinner"),
+    h(
+      "span",
+      {},
+      h("bdi", {}, (!outcome && progress) || humanize(name)),
+      h(quiet ? "span.unseen" : "span", {}, ` · ${text[outcome ?? "running"]}`),
+    ),
+  );
+}
+
+function approvalCard(item: ToolItem, approval: PendingApproval, text: Strings, decide: Decide): HTMLElement {
+  const outcome = outcomeOf(item.decision) ?? outcomeOf(item.state);
+  const waiting = !outcome && !item.decision;
+  const asking = waiting && approval.approver === "visitor";
+  const args = fieldList(
+    Object.entries(approval.args)
+      .filter(([, value]) => value !== null)
+      .map(([name, value]) => ({ label: humanize(name), value: describeValue(value, text) })),
+  );
+  const ending = waiting
+    ? text.staffApproval
+    : [item.decision === "approved" && text.approved, outcome ? text[outcome] : item.progress || text.running]
+        .filter(Boolean)
+        .join(" · ");
+  const button = (selector: string, label: string, approved: boolean) =>
+    h(selector, { onclick: () => decide(item, approved) }, label);
+
+  return h(
+    ".card.approval",
+    { part: "approval", role: "group", "aria-label": approvalSentence(approval), tabindex: -1 },
+    asking && h("p.status", {}, icon("shield"), text.approvalNeeded),
+    h("p.title", { dir: "auto" }, approvalSentence(approval)),
+    args && (approval.sentence ? h("details", {}, h("summary", {}, text.details), args) : args),
+    asking
+      ? h(
+          ".buttons",
+          {},
+          button("button.plain", text.decline, false),
+          button("button.primary", text.approve, true),
+        )
+      : h(
+          `p.status.ending.${outcome ?? "running"}`,
+          {},
+          icon(outcome ? OUTCOMES[outcome] : waiting ? "clock" : "spinner"),
+          ending,
+        ),
+    item.reason && h("p.muted", { dir: "auto" }, item.reason),
+  );
+}
+
+export function toolView(item: ToolItem, text: Strings, decide: Decide): Child[] {
+  const { approval, display = "card", components } = item;
+  const shown = display === "card" && components?.card;
+  const redundant = item.state === "succeeded" && (shown || display === "silent");
+  return [
+    approval ? approvalCard(item, approval, text, decide) : !redundant && activity(item, text),
+    shown && card(shown),
+  ];
+}

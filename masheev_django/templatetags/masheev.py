@@ -1,0 +1,107 @@
+"""`{% masheev_widget %}`"""
+
+import json
+from functools import lru_cache
+from typing import Any
+
+from django import template
+from django.core.signals import setting_changed
+from django.dispatch import receiver
+from django.templatetags.static import static
+from django.urls import get_script_prefix, get_urlconf, reverse
+from django.utils.html import escape
+from django.utils.safestring import SafeString
+from django.utils.translation import get_language, get_language_bidi, gettext
+from pydantic.alias_generators import to_camel
+
+from ..engine.signing import sign_instructions
+from ._strings import STRINGS
+
+register = template.Library()
+
+_CHOICES = {
+    "mode": ("chat-widget", "embedded", "prompt-input"),
+    "position": ("left", "right"),
+    "color_scheme": ("light", "dark", "auto"),
+}
+_TEXTS = ("instructions", "agent_name", "greeting", "placeholder", "accent_color", "privacy_url")
+_FLAGS = ("hide_header", "require_consent")
+
+
+@register.simple_tag(takes_context=True)
+def masheev_widget(context: Any, inbox: object = "default", **options: Any) -> SafeString:
+    """The chat widget. It makes no query, and its HTML is the same for every visitor."""
+    element, script = _markup(
+        str(getattr(inbox, "slug", inbox) or "default"),
+        tuple((name, _checked(name, value)) for name, value in options.items()),
+        get_language(),
+        get_script_prefix(),
+        get_urlconf(),
+    )
+    return SafeString(
+        f'{element}<script src="{script or _script_url()}"{_nonce_attribute(context)}></script>'
+    )
+
+
+def _checked(name: str, value: Any) -> object:
+    """The option as a hashable value. `None`, as for a missing variable, leaves the inbox's setting."""
+    if name not in (known := (*_CHOICES, *_TEXTS, *_FLAGS, "questions")):
+        raise template.TemplateSyntaxError(f"masheev_widget has no option {name!r}; use {', '.join(known)}")
+    if value is None or value == "":
+        return None
+    if name in _FLAGS:
+        return str(value).strip().lower() not in ("false", "no", "0")
+    if name == "questions":
+        questions = value if isinstance(value, list | tuple) else str(value).split("|")
+        return tuple(text for question in questions if (text := str(question).strip()))
+    if name in _TEXTS:
+        return str(value)
+    choice = str(value).strip().lower()
+    if choice not in _CHOICES[name]:
+        raise template.TemplateSyntaxError(
+            f"masheev_widget's {name} cannot be {value!r}; use {', '.join(_CHOICES[name])}"
+        )
+    return choice
+
+
+@lru_cache(maxsize=256)
+def _markup(
+    inbox: str, options: tuple[tuple[str, object], ...], language: str | None, *url_state: object
+) -> tuple[str, str | None]:
+    """The element, and the script's URL unless that is a signed one, which expires."""
+    config = {to_camel(name): value for name, value in options if value is not None}
+    if instructions := config.pop("instructions", None):
+        config["signedInstructions"] = sign_instructions(inbox, str(instructions))
+    config |= {
+        "inboxId": inbox,
+        "url": reverse("masheev:csrf").removesuffix("api/csrf/"),
+        "language": language,
+        "strings": {key: text for key, english in STRINGS.items() if (text := gettext(english)) != english},
+    }
+    if get_language_bidi():
+        config["dir"] = "rtl"
+    attribute = escape(json.dumps(config, ensure_ascii=False, separators=(",", ":")))
+    script = _script_url()
+    return f'<masheev-widget data-config="{attribute}"></masheev-widget>', None if "?" in script else script
+
+
+def _script_url() -> str:
+    return escape(static("masheev/widget.js"))
+
+
+def _nonce_attribute(context: Any) -> str:
+    request = getattr(context, "request", None) or context.get("request")
+    # Django's nonce, then django-csp's. Both are lazy, and falsy until they are read.
+    for nonce in (
+        context.get("csp_nonce"),
+        getattr(request, "_csp_nonce", None),
+        getattr(request, "csp_nonce", None),
+    ):
+        if nonce is not None:
+            return f' nonce="{escape(nonce)}"'
+    return ""
+
+
+@receiver(setting_changed)
+def _forget(**kwargs: Any) -> None:
+    _markup.cache_clear()
