@@ -97,7 +97,7 @@ class _Generator(GenerateJsonSchema):
 def _takes_null(schema: Schema) -> bool:
     if "anyOf" in schema:
         return any(map(_takes_null, schema["anyOf"]))
-    return schema.get("type", "null") == "null"
+    return schema.get("type") in (None, "null")
 
 
 def _lean(schema: Schema) -> Schema:

@@ -33,7 +33,7 @@ def _django_value(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, QuerySet | Sequence | MappingView | Iterator):  # type: ignore[misc]
-        return list(value)  # type: ignore[arg-type]
+        return list(value)
     raise NotJson(f"{type(value).__qualname__} has no JSON form")
 
 

@@ -54,9 +54,9 @@ def _checked(schema: Any) -> Schema:
         raise SchemaError("must be plain JSON, without NaN or Infinity") from None
     if exceeds(size, most_bytes):
         raise SchemaError(f"is larger than {most_bytes} bytes")
-    schema = _current_draft(inline_references(schema, 4 * (most_bytes or size * 16)))
-    _validator(json.dumps(schema))
-    return schema
+    inlined = _current_draft(inline_references(schema, 4 * (most_bytes or size * 16)))
+    _validator(json.dumps(inlined))
+    return inlined
 
 
 def _current_draft(schema: Schema) -> Schema:

@@ -69,7 +69,7 @@ class ToolRequest(WSGIRequest):
         if (user := django_user(ctx)) is not None:
             self._cached_user = self._acached_user = user
 
-    @property  # type: ignore[override]
+    @property
     def session(self) -> Any:
         return self._visitor_session
 

@@ -36,7 +36,7 @@ def form_encoded(
 
 def _pairs(name: str, value: Any, widget: Any) -> Iterator[tuple[str, str]]:
     if isinstance(widget, forms.MultiWidget):
-        parts = value if isinstance(value, list | tuple) else widget.decompress(value)
+        parts: Any = value if isinstance(value, list | tuple) else widget.decompress(value)
         for suffix, part, inner in zip(widget.widgets_names, parts, widget.widgets, strict=False):  # type: ignore[attr-defined]
             yield from _pairs(name + suffix, part, inner)
     elif isinstance(widget, forms.CheckboxInput):

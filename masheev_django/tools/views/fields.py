@@ -1,6 +1,5 @@
 """Types for the fields of forms and serializers. The view still does the real validation."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -128,9 +127,9 @@ def _scalar(field: Any) -> Any:
     return Annotated[kind, Field(**stated)] if stated else kind
 
 
-def _choices(choices: Iterable[Any], *, blank: bool = False) -> tuple[Any, str]:
+def _choices(choices: Any, *, blank: bool = False) -> tuple[Any, str]:
     """The type, and what its values mean where they do not say so themselves."""
-    pairs = [] if _are_computed(choices) else list(flatten_choices(choices))
+    pairs: list[Any] = [] if _are_computed(choices) else list(flatten_choices(choices))
     labels = {value: str(label) for value, label in pairs if value not in ("", None)}
     if not 0 < len(labels) <= _CHOICES_LISTED:
         return str, ""

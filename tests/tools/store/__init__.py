@@ -1,0 +1,1 @@
+"""A small site with tenants, whose views the tests turn into tools."""
