@@ -1,7 +1,7 @@
 from django import forms
 
 from .cart import MOST
-from .search import candidates
+from .search import candidates, describes
 
 
 class AddToCart(forms.Form):
@@ -17,8 +17,9 @@ class AddToCart(forms.Form):
         found = candidates(name)
         if not found:
             raise forms.ValidationError(f"The shop does not sell “{name}”.")
-        if len(found) > 1:
-            raise forms.ValidationError(f"Which one: {' or '.join(each.name for each in found)}?")
+        if len(found) > 1 or not describes(name, found[0]):
+            choices = " or ".join(each.name for each in found)
+            raise forms.ValidationError(f"Nothing was added. Did you mean {choices}?")
         return found[0]
 
     def clean_quantity(self):

@@ -23,7 +23,7 @@ FILLER = {
 
 
 def words(text):
-    found = re.findall(r"\w+", text[:200].casefold())
+    found = re.findall(r"[^\W\d_]+", text[:200].casefold())
     return {re.sub(r"(?<=ss)es$|(?<!s)s$", "", word) for word in found} - FILLER
 
 
@@ -44,3 +44,9 @@ def candidates(name):
     """The products that a name could mean. "Kettle" means the kettle, not whatever else mentions one."""
     wanted, found = words(name), search(name)
     return [product for product in found if matches(wanted, product.name) == matches(wanted, found[0].name)]
+
+
+def describes(name, product):
+    """Whether most of a name fits: an "espresso machine" is not the espresso beans."""
+    wanted = words(name)
+    return 2 * matches(wanted, f"{product.name} {product.keywords} {product.description}") > len(wanted)

@@ -26,6 +26,11 @@ def merged(base, changes):
     return base | {key: merged(base.get(key), value) for key, value in changes.items()}
 
 
+def sqlite_at(path):
+    """`DATABASES` for a site with tables of its own."""
+    return {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": str(path)}}
+
+
 class SiteServer(Process):
     """Runs the settings module `base`, with `settings` (plain literals) merged into it."""
 

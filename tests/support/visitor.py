@@ -74,9 +74,8 @@ class Visitor:
 
 class Socket:
     def __init__(self, url, origin=None, **options):
-        self.connection = connect(
-            url, origin=origin, proxy=None, open_timeout=PATIENCE, max_size=None, **options
-        )
+        opening = connect(url, origin=origin, proxy=None, open_timeout=PATIENCE, max_size=None, **options)
+        self.connection = opening.__enter__()
         self.frames = []  # everything read so far
 
     def __enter__(self):

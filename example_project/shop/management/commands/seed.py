@@ -14,12 +14,12 @@ from ...models import Line, Order, Product
 
 PASSWORD = "demo"
 PRODUCTS = [
-    ("Stoneware Mug", "18.00", "Hand-glazed in rust red. Holds 350 ml.", "cup ceramic drink gift"),
+    ("Stoneware Mug", "18.00", "Hand-glazed in rust red. Holds 350 ml.", "cup ceramic coffee tea gift"),
     ("Gooseneck Kettle", "64.00", "A slow, steady pour. Matt black, 1 litre.", "boil water steel coffee tea"),
     ("Hand Grinder", "79.00", "Steel burrs and a walnut handle.", "mill grind coffee manual"),
     ("Pour-Over Dripper", "26.00", "A porcelain cone on a glass jug.", "filter brew coffee maker"),
     ("French Press", "38.00", "Four cups, in glass and brass.", "cafetiere plunger brew coffee maker"),
-    ("Coffee Beans", "16.00", "Medium roast, with notes of cocoa. 250 g.", "espresso roast bag"),
+    ("Coffee Beans", "16.00", "A chocolatey medium roast. 250 g.", "espresso roast bag"),
     ("Cast Iron Teapot", "58.00", "Enamelled inside, with an infuser.", "tea pot brew gift"),
     ("Green Tea", "12.00", "Loose sencha leaves in a tin. 100 g.", "sencha loose leaf tin"),
 ]

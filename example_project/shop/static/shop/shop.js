@@ -6,7 +6,9 @@ async function refresh() {
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   for (const part of document.querySelectorAll("[data-live]")) {
     const update = fresh.getElementById(part.id);
-    if (update && !update.isEqualNode(part)) part.replaceChildren(...update.childNodes);
+    if (!update || update.innerHTML === part.innerHTML) continue;
+    part.replaceChildren(...update.childNodes);
+    part.classList.add("changed");
   }
 }
 

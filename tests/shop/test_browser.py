@@ -1,0 +1,116 @@
+"""A customer's errands, in Chromium."""
+
+from playwright.sync_api import expect
+
+from tests.support import Gate, call, say
+from tests.support.widget import Widget
+
+
+def sign_in(page, shop, username, then="/orders/"):
+    page.goto(f"{shop.url}/login/?next={then}")
+    page.get_by_label("Username").fill(username)
+    page.get_by_label("Password").fill("demo")
+    page.get_by_role("button", name="Sign in").click()
+    page.wait_for_url(shop.url + then)
+
+
+def test_a_visitor_finds_a_product_and_sees_the_cart_change(shop, model, page):
+    model.script(call("search_products", query="mugs"), "The Stoneware Mug is $18.")
+    model.script(call("add_to_cart", product="stoneware mugs", quantity=2), "Two are in your cart.")
+    page.goto(shop.url)
+    chat = Widget(page).open()
+
+    chat.say("got any mugs?")
+    expect(chat.answers.last).to_have_text("The Stoneware Mug is $18.")
+    assert "$18.00" in model.results[0]
+    chat.say("I'll take two")
+
+    expect(page.locator("#cart")).to_have_text("Cart 2 $36.00")
+    expect(chat.cards).to_contain_text("Stoneware Mug")
+    expect(chat.answers.last).to_have_text("Two are in your cart.")
+    page.reload()
+    expect(chat.cards).to_contain_text("Stoneware Mug")
+    expect(page.locator("#cart")).to_have_text("Cart 2 $36.00")
+
+
+def test_the_model_hears_why_nothing_was_added(shop, model, page):
+    model.script(call("add_to_cart", product="bicycle"), "We have none.")
+    page.goto(shop.url)
+    chat = Widget(page).open()
+
+    chat.say("add a bicycle")
+
+    expect(chat.answers.last).to_have_text("We have none.")
+    assert "does not sell" in model.results[0]
+    expect(page.locator("#cart")).to_have_text("Cart 0")
+
+
+def test_a_refund_survives_a_reload_and_happens_once(shop, model, page):
+    model.script(call("refund_order", order_id=1001), "Refunded.")
+    sign_in(page, shop, "customer")
+    chat = Widget(page).open()
+
+    chat.say("my mugs came broken, order 1001")
+    expect(chat.approvals).to_contain_text("Refund $36.00 on order 1001?")
+    page.reload()
+    assert shop.refunds() == []
+    chat.button("Approve").dblclick()
+
+    expect(page.locator("#order-1001")).to_contain_text("Refunded $36.00")
+    page.reload()
+    expect(chat.answers.last).to_have_text("Refunded.")
+    expect(chat.button("Approve")).to_have_count(0)
+    assert shop.refunds() == [(1001, 36)]
+
+
+def test_support_approves_a_large_refund_in_the_admin(shop, model, page, new_page):
+    model.script(call("refund_order", order_id=1002), "Our staff agreed.")
+    sign_in(page, shop, "customer")
+    chat = Widget(page).open()
+    chat.say("refund order 1002")
+    expect(chat.approvals).to_be_visible()
+    expect(chat.button("Approve")).to_have_count(0)
+    assert shop.refunds() == []
+
+    admin = new_page()
+    sign_in(admin, shop, "support", then="/admin/masheev/approval/")
+    admin.get_by_role("link", name="Refund $143.00 on order 1002?").click()
+    admin.get_by_role("button", name="Approve").click()
+
+    expect(chat.answers.last).to_have_text("Our staff agreed.")
+    expect(page.locator("#order-1002")).to_contain_text("Refunded $143.00")
+    assert shop.refunds() == [(1002, 143)]
+
+
+def test_a_reload_in_mid_answer_loses_nothing(shop, model, page):
+    gate = Gate(after=2)
+    model.script(say("Shipping is free on every order.", gate=gate))
+    page.goto(shop.url)
+    chat = Widget(page).open()
+    chat.say("what does shipping cost?")
+    expect(chat.answers.last).to_have_text("Shipping is")
+
+    page.reload()
+    expect(chat.answers.last).to_have_text("Shipping is")
+    gate.release()
+
+    expect(chat.answers.last).to_have_text("Shipping is free on every order.")
+    expect(chat.root.get_by_text("what does shipping cost?")).to_have_count(1)
+    assert len(model.requests) == 1
+
+
+def test_a_cart_and_its_conversation_follow_the_visitor_to_checkout(shop, model, page):
+    model.script(call("add_to_cart", product="green tea"), "Added.")
+    page.goto(f"{shop.url}/cart/")
+    chat = Widget(page).open()
+    chat.say("some green tea please")
+    expect(chat.answers.last).to_have_text("Added.")
+    expect(page.locator("main")).to_contain_text("Green Tea")
+
+    sign_in(page, shop, "customer", then="/cart/")
+    expect(chat.answers.last).to_have_text("Added.")
+    chat.button("Close chat").click()
+    page.get_by_role("button", name="Place order").click()
+
+    expect(page.locator("#order-1004")).to_contain_text("$12.00")
+    expect(page.locator("#cart")).to_have_text("Cart 0")
