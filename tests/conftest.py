@@ -70,7 +70,7 @@ def model_server():
 def model(model_server, configure):
     """The scripted model, for this process and its servers. An invalid history fails the test."""
     model_server.reset()
-    configure(MODELS={"default": {"BASE_URL": model_server.url}})
+    configure(MODELS={"default": model_server.settings})
     yield model_server
     faults = model_server.faults
     model_server.reset()
@@ -99,7 +99,7 @@ def make_server(django_db_setup, model_server, tmp_path_factory):
             "DATABASES": {
                 "default": {key: database[key] for key in ("ENGINE", "NAME", "USER", "HOST", "PORT")}
             },
-            "MASHEEV": {"MODELS": {"default": {"BASE_URL": model_server.url}}},
+            "MASHEEV": {"MODELS": {"default": model_server.settings}},
         }
         return SiteServer(tmp_path_factory.mktemp("server"), **merged(defaults, options))
 

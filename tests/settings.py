@@ -55,14 +55,8 @@ DATABASES = {
 }
 
 MASHEEV = {
-    # Nothing listens here; the `model` fixture supplies the real address.
     "MODELS": {
-        "default": {
-            "PROVIDER": "openai",
-            "MODEL": "scripted",
-            "API_KEY": "test-key",
-            "BASE_URL": "http://127.0.0.1:0/v1",
-        }
+        "default": {"PROVIDER": "tests.site.no_model.NoModel", "MODEL": "scripted", "API_KEY": "test-key"}
     },
     "LIMITS": {
         "MESSAGES_PER_MINUTE": None,

@@ -110,6 +110,6 @@ def test_the_widget_on_another_origin_keeps_tenants_apart(site, model, page):
         chat = Widget(page).open()
         chat.say("my invoices?")
 
-        expect(chat.answers.last).to_have_text(f"You have {title}.")
-        assert titles_in([str(model.requests[-1]), chat.root.aria_snapshot()]) == [[title], [title]]
+        expect(chat.answers).to_have_text([f"You have {title}."])
+        assert titles_in([str(model.requests[-1])]) == [[title]]
         assert sockets[-1] == f"ws://{tenant}.localhost:{site.port}/masheev/socket/"

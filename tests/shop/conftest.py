@@ -20,7 +20,6 @@ class Shop:
             base="example_project.config.settings",
             DATABASES=sqlite_at(self.path),
             PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"],
-            MASHEEV={"MODELS": {"default": {"PROVIDER": "openai", "MODEL": "scripted"}}},
         )
         self.url = self.server.url
         self.server.manage("migrate")

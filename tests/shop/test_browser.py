@@ -109,7 +109,7 @@ def test_a_cart_and_its_conversation_follow_the_visitor_to_checkout(shop, model,
 
     sign_in(page, shop, "customer", then="/cart/")
     expect(chat.answers.last).to_have_text("Added.")
-    chat.button("Close chat").click()
+    chat.button("Close chat").first.click()
     page.get_by_role("button", name="Place order").click()
 
     expect(page.locator("#order-1004")).to_contain_text("$12.00")

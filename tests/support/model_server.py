@@ -84,6 +84,7 @@ class ModelServer(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.settings = {"PROVIDER": "openai", "MODEL": "scripted", "BASE_URL": self.url}
         self.reset()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
