@@ -184,6 +184,7 @@ class HostedProvider(CheckedProvider):
 def _is_web_address(text: str) -> bool:
     try:
         url = urlsplit(text)
-        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+        host, _ = url.hostname, url.port  # reading the port checks it
     except ValueError:
         return False
+    return url.scheme in ("http", "https") and bool(host)
