@@ -328,6 +328,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("offered", models.JSONField(blank=True, editable=False, null=True)),
+                ("listed", models.BooleanField(default=False, editable=False)),
                 (
                     "inbox",
                     models.ForeignKey(
@@ -338,6 +339,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "default_permissions": (),
+            },
         ),
         migrations.CreateModel(
             name="Message",
@@ -500,6 +504,7 @@ class Migration(migrations.Migration):
                 ("asked", models.CharField(blank=True, max_length=7)),
                 ("detached", models.BooleanField(default=False)),
                 ("idempotent", models.BooleanField(default=False)),
+                ("round", models.PositiveIntegerField(default=0)),
                 ("attempts", models.PositiveIntegerField(default=0)),
                 ("timeout", models.FloatField(null=True)),
                 ("deadline", models.DateTimeField(null=True)),
@@ -719,9 +724,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="approval",
-            index=models.Index(
-                condition=models.Q(("state", "pending")), fields=["created_at"], name="masheev_pending"
-            ),
+            index=models.Index(fields=["state", "approver", "created_at"], name="masheev_approvals_by_state"),
         ),
         migrations.AddIndex(
             model_name="approval",

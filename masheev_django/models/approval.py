@@ -2,7 +2,6 @@ import uuid
 
 from django.conf import settings
 from django.db import models
-from django.db.models import Q
 from django.utils import timezone
 
 from .base import PrimaryManager
@@ -54,7 +53,7 @@ class Approval(models.Model):
             models.UniqueConstraint(fields=["call", "approver"], name="masheev_asked_once"),
         ]
         indexes = [
-            models.Index(fields=["created_at"], condition=Q(state="pending"), name="masheev_pending"),
+            models.Index(fields=["state", "approver", "created_at"], name="masheev_approvals_by_state"),
             models.Index(fields=["-created_at"], name="masheev_approvals_by_age"),
         ]
 

@@ -85,10 +85,13 @@ class InboxTool(models.Model):
     timeout = models.FloatField(null=True, blank=True, validators=[MinValueValidator(0.1)])
     # A client tool as a page first described it. Visitors control this, so it is only ever displayed.
     offered = models.JSONField(null=True, blank=True, editable=False)
+    # An operator named it as a client tool, which tells it from a server tool that has left the code.
+    listed = models.BooleanField(default=False, editable=False)
 
     objects = PrimaryManager["InboxTool"]()
 
     class Meta:
+        default_permissions = ()  # whoever may change the inbox may change its tools
         constraints = [models.UniqueConstraint(fields=["inbox", "name"], name="masheev_one_override")]
 
     def __str__(self) -> str:
