@@ -1,0 +1,1 @@
+"""Times masheev-django beside its peers. docs/performance.md describes the method."""

@@ -1,0 +1,1 @@
+"""One Django site for each product, alike in everything but the product."""
