@@ -1,0 +1,38 @@
+"""Talks to a site's assistant from another program, with an API key. Needs no Django settings."""
+
+from typing import Self
+
+from ..errors import MasheevError
+from ..protocol.shapes import Turn
+from .connection import Connection
+from .conversations import Conversations
+from .tools import ProgramTool, client_tool
+
+__all__ = ["Client", "MasheevError", "ProgramTool", "Turn", "client_tool"]
+
+
+class Client:
+    """`url` is where the site includes `masheev_django.urls`. Threads may share one client."""
+
+    def __init__(
+        self,
+        url: str,
+        api_key: str,
+        *,
+        inbox: str | None = None,
+        auto_execute_tools: bool = True,
+        max_tool_executions: int = 10,
+        retries: int = 4,
+    ) -> None:
+        """A key belongs to one inbox. Naming `inbox` makes any other key an error."""
+        self._connection = Connection(url, api_key, inbox, retries)
+        self.conversations = Conversations(self._connection, auto_execute_tools, max_tool_executions)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
