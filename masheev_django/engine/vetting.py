@@ -60,7 +60,8 @@ def judge(standing: Standing, call: ToolCall) -> Verdict:
     """Runs the site's validators and its approval rule."""
     offer, ctx, tool = standing.offer, standing.ctx, standing.offer.tool
     try:
-        with visitor_scope(ctx) if is_conditional(offer) else localised(ctx.visit):
+        calls_site = is_conditional(offer) or (not isinstance(tool, ClientTool) and tool.computes_sentence)
+        with visitor_scope(ctx) if calls_site else localised(ctx.visit):
             arguments = tool.parse(call.arguments)
             if isinstance(tool, ClientTool):
                 demanded = "visitor" if tool.needs_approval else None
@@ -69,7 +70,7 @@ def judge(standing: Standing, call: ToolCall) -> Verdict:
             missing = {demanded, offer.added_approval} - standing.granted
             # The visitor comes first, so that staff are not asked about something that nobody wants.
             ask = next((approver for approver in Approver if approver in missing), None)
-            sentence = tool.sentence(arguments) if ask and not isinstance(tool, ClientTool) else ""
+            sentence = tool.sentence(ctx, arguments) if ask and not isinstance(tool, ClientTool) else ""
             return Verdict(arguments, ask, sentence)
     except ToolError as error:
         with localised(ctx.visit):

@@ -42,6 +42,7 @@ class Tool(ABC):
         self.permission = options.get("permission")
         self.needs_approval = options.get("needs_approval", False)
         self.conditional = callable(self.needs_approval)
+        self.computes_sentence = callable(options.get("confirm"))
         self.approval_permission = options.get("approval_permission", "")
         self.timeout = options.get("timeout")
         self.idempotent = options.get("idempotent", False)
@@ -119,8 +120,8 @@ class Tool(ABC):
         # A forgotten `return` must not read as "no approval needed".
         raise self.misdeclared(f"needs_approval must return True, False or 'staff', not {answer!r}")
 
-    def sentence(self, parsed: dict[str, Any], ctx: ToolContext | None = None) -> str:
-        """What the approver is asked. A `confirm` function needs `ctx`, and its exceptions pass through."""
+    def sentence(self, ctx: ToolContext, parsed: dict[str, Any]) -> str:
+        """What the approver is asked. A `confirm` function's exceptions pass through."""
         confirm = self._options.get("confirm", "")
         if callable(confirm):
             return one_line(str(call_now(confirm, ctx, **_wanted_by(confirm, parsed)) or ""))

@@ -8,6 +8,7 @@ from ..conf import exceeds, limits
 from ..errors import BadInput
 from ..text import storable, storable_json
 from .exceptions import list_problems
+from .patterns import as_conditions, looks_ahead, weight
 from .plain import deeper_than, json_size
 from .subschemas import Schema, SchemaError, inline_references, map_subschemas
 
@@ -17,11 +18,11 @@ if TYPE_CHECKING:
 # Their cost can double with each level of nesting, and neither Zod nor pydantic writes them.
 _REFUSED = ("$dynamicRef", "$recursiveRef", "unevaluatedProperties", "unevaluatedItems")
 # Not `time` and `date-time`: JSON Schema demands an offset there, and Zod and pydantic do not.
-_CHECKED_FORMATS = ("date", "duration", "email", "hostname", "ipv4", "ipv6", "uri", "uuid")
+_CHECKED_FORMATS = {name: name for name in ("date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")}
+_CHECKED_FORMATS["uri"] = "iri"  # both also accept an address in any script
 _PYDANTIC_DECIMAL = "^(?!^[-+.]*$)"
 _DECIMAL = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-_MOST_PATTERNS = 40
-_PATTERN_BYTES = 256 * 1024  # once compiled
+_LIGHTEST_PATTERN, _HEAVIEST_KEPT, _HEAVIEST_PATTERNS = 50, 500, 5000  # in the units of `weight`
 
 
 def check_schema(schema: Any, what: str) -> Schema:
@@ -71,37 +72,42 @@ def _current_draft(schema: Schema) -> Schema:
     return schema
 
 
-@lru_cache(maxsize=256)
 def _validator(text: str) -> "Draft202012Validator":
+    schema, cached = _prepared(text)
+    return cached or _compile(schema)
+
+
+@lru_cache(maxsize=128)
+def _prepared(text: str) -> tuple[Schema, "Draft202012Validator | None"]:
+    """The schema as it is checked, and its validator unless that takes too much memory to keep."""
     patterns: list[str] = []
+    schema = _checkable(json.loads(text), patterns)
+    load = sum(max(weight(pattern), _LIGHTEST_PATTERN) for pattern in patterns)
+    if load > _HEAVIEST_PATTERNS:
+        raise SchemaError("has patterns that repeat too much; limit a length with maxLength, not with {n}")
+    return schema, _compile(schema) if load <= _HEAVIEST_KEPT else None
 
-    def checkable(schema: Schema, format_checked: bool = False) -> Schema:
-        own_format = schema.get("format") in _CHECKED_FORMATS
-        parts = schema.get("allOf")  # where Zod puts a string's patterns when it has several
-        inherit = own_format and isinstance(parts, list)
-        schema = map_subschemas(schema, lambda child: checkable(child, inherit))
-        if not own_format:
-            schema.pop("format", None)
-        if isinstance(pattern := schema.get("pattern"), str):
-            if pattern.startswith(_PYDANTIC_DECIMAL):
-                schema["pattern"] = _DECIMAL
-            elif (own_format or format_checked) and ("(?=" in pattern or "(?!" in pattern):
-                del schema["pattern"]  # Zod's spelling of the format, which is checked in its place
-            patterns.append(pattern)
-        if isinstance(named := schema.get("patternProperties"), dict):
-            patterns.extend(named)
-        return schema
 
-    schema = checkable(json.loads(text))
-    if len(patterns) > _MOST_PATTERNS:
-        raise SchemaError(f"has more than {_MOST_PATTERNS} patterns")
-    return _compile(schema)
+def _checkable(schema: Schema, patterns: list[str]) -> Schema:
+    schema = map_subschemas(schema, lambda child: _checkable(child, patterns))
+    if isinstance(named := schema.get("patternProperties"), dict):
+        patterns.extend(named)
+    checked_format = _CHECKED_FORMATS.get(str(schema.pop("format", "")))
+    pattern, others = schema.get("pattern"), schema.get("allOf", [])
+    if isinstance(pattern, str) and isinstance(others, list):
+        del schema["pattern"]
+        conditions = as_conditions(_DECIMAL if pattern.startswith(_PYDANTIC_DECIMAL) else pattern)
+        # Beside a format, a pattern is Zod's spelling of it, so checking either one is enough.
+        if not (checked_format and looks_ahead(conditions[-1]["pattern"])):
+            patterns.extend(each.get("not", each)["pattern"] for each in conditions)
+            return schema | {"allOf": others + conditions}
+    return schema | {"format": checked_format} if checked_format else schema
 
 
 def _compile(schema: Schema) -> "Draft202012Validator":
     import jsonschema_rs
 
-    linear = jsonschema_rs.RegexOptions(size_limit=_PATTERN_BYTES, dfa_size_limit=_PATTERN_BYTES)
+    linear = jsonschema_rs.RegexOptions(size_limit=12 * 1024 * 1024, dfa_size_limit=64 * 1024)
     try:
         return jsonschema_rs.Draft202012Validator(
             schema, offline=True, validate_formats=True, pattern_options=linear
@@ -109,7 +115,7 @@ def _compile(schema: Schema) -> "Draft202012Validator":
     except jsonschema_rs.ValidationError as error:
         problem = list_problems([(error.instance_path, error.message)])
         if "regex" in error.message:
-            problem += " (a pattern must be small, with no look-around or back-reference)"
+            problem += " (no back-references, and look-aheads only straight after a leading ^)"
         raise SchemaError(f"is not a valid JSON Schema: {problem}") from None
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         raise SchemaError(f"is not a valid JSON Schema: {error!s:.200}") from None

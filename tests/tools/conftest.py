@@ -19,7 +19,8 @@ TEMPLATES = {
         <header>Welcome back</header>
         <main><h1>Your   orders</h1><script>const key = "{{ csrf_token }}"</script>
         <table>{% for order in object_list %}
-          <tr><td><a href="/orders/{{ order.pk }}/">{{ order.title }}</a></td><td>{{ order.total }}</td></tr>
+          <tr><td><a href="/orders/{{ order.pk }}/">{{ order.title }}</a></td><td>{{ order.total }}</td>
+          <td><input type="number" value="2"><input type="password" value="hunter2"></td></tr>
         {% endfor %}</table>
         <div hidden><div>Not</div> shown</div><form>{% csrf_token %}</form></main></body></html>""",
 }
@@ -75,7 +76,7 @@ def _order_table(django_db_setup, django_db_blocker):
 
 @pytest.fixture
 def store(_order_table, settings, user, other_user):
-    """The store's URLs, with an order of the user's, of someone else's, and of the user's at another tenant."""
+    """The store's URLs and three orders: the user's, someone else's, and the user's at another tenant."""
     settings.ROOT_URLCONF = "tests.tools.store.urls"
     loaders = [("django.template.loaders.locmem.Loader", TEMPLATES)]
     settings.TEMPLATES = [{"BACKEND": settings.TEMPLATES[0]["BACKEND"], "OPTIONS": {"loaders": loaders}}]

@@ -20,7 +20,7 @@ class Code(BaseModel):
 
 def test_a_page_becomes_compact_text_without_tokens_or_scripts(store):
     assert list(expose("orders").parameters["properties"]) == ["page"]
-    assert run("view", store.ctx)["data"] == f"Your orders\nLamp (/orders/{store.own.pk}/) | 19.90"
+    assert run("view", store.ctx)["data"] == f"Your orders\nLamp (/orders/{store.own.pk}/) | 19.90 | [2]"
 
 
 def test_an_edit_keeps_the_fields_that_were_left_out(store, user):

@@ -3,7 +3,8 @@ from decimal import Decimal
 import pytest
 from pydantic import BaseModel, Field
 
-from masheev_django import view_tool
+from masheev_django import Chat, view_tool
+from masheev_django.testing import call, call_tool, scripted_model
 from masheev_django.tools import InvalidArguments, registry
 
 from .conftest import context, expose, run
@@ -86,7 +87,7 @@ def test_an_action_takes_its_own_nested_serializer(store):
     assert tool.parameters["properties"]["lines"]["items"]["required"] == ["sku"]
     arguments = {"pk": store.own.pk, "amount": "100.1", "lines": [{"sku": "A"}]}
     assert tool.approver(store.ctx, tool.parse(arguments)) == "staff"
-    assert tool.sentence(tool.parse(arguments)) == "Refund 100.10 for A?"
+    assert tool.sentence(store.ctx, tool.parse(arguments)) == "Refund 100.10 for A?"
     assert run("refund", store.ctx, **arguments)["data"] == {
         "amount": "100.10",
         "lines": [{"sku": "A", "quantity": 1}],
@@ -169,3 +170,20 @@ def test_a_misdeclared_view_is_reported_and_withheld(store, url_name, options, a
     [problem] = registry.problems()
     assert advice in problem
     assert not tool.allows(store.ctx)
+
+
+def test_a_change_waits_for_the_visitor_and_then_happens_as_them(store, user):
+    expose("v1:order-detail", method="PATCH", confirm="Rename order {pk} to {title}?")
+    with scripted_model(call("view", pk=store.own.pk, title="Desk"), "Renamed.") as model:
+        chat = Chat(user=user)
+        assert chat.send("Rename it").pending_approval.sentence == f"Rename order {store.own.pk} to Desk?"
+        assert not Order.objects.filter(title="Desk").exists()
+        assert chat.approve().content == "Renamed."
+    assert '"title":"Desk"' in model.results[0]
+
+
+def test_call_tool_meets_the_views_own_checks(store, user, other_user):
+    expose("v1:order-detail")
+    assert call_tool("view", pk=store.own.pk, user=user).data["title"] == "Lamp"
+    assert "404" in call_tool("view", pk=store.own.pk, user=other_user).error
+    assert not call_tool("view", pk=store.own.pk).success

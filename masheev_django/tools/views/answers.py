@@ -34,7 +34,8 @@ def read_answer(request: ToolRequest, response: Any, sent: Collection[str]) -> T
     if location and _is_login(location, request):
         return ToolResult(error=_NOT_ALLOWED, data={"redirected_to": location})
     body = {"redirected_to": location} if location else _body(response)
-    data = body.text if isinstance(body, Page) else body
+    # After a change, the site's verdict may be in a banner anywhere on the page.
+    data = body.text(whole=request.method != "GET") if isinstance(body, Page) else body
     if status >= 400:
         return ToolResult(error=f"The site answered {status} {response.reason_phrase}.", data=data or None)
     if not request.masheev_call.reached_view and (location or request.method != "GET"):

@@ -2,19 +2,20 @@
 
 from html.parser import HTMLParser
 
-_UNREAD = {"script", "style", "template", "noscript", "svg", "select", "textarea", "title", "nav"}
+_UNREAD = {"script", "style", "template", "noscript", "svg", "select", "title"}
 _VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"}
 _BLOCKS = {
     *("p", "div", "br", "hr", "li", "ul", "ol", "dl", "dt", "tr", "table", "caption", "pre", "blockquote"),
-    *("h1", "h2", "h3", "h4", "h5", "h6", "section", "article", "aside", "header", "footer", "main"),
+    *("h1", "h2", "h3", "h4", "h5", "h6", "section", "article", "aside", "header", "footer", "main", "nav"),
     *("form", "fieldset", "legend", "label", "details", "summary", "figure", "address"),
 }
 _SEPARATORS = {"td": " | ", "th": " | ", "dd": " ", "button": " "}
+_READ_INPUTS = {"text", "number", "email", "tel", "url", "date", "time", "datetime-local"}
 _ERROR_CLASSES = {"errorlist", "is-invalid"}
 
 
 class Page(HTMLParser):
-    """Attributes are never copied, links' targets aside, so hidden fields and their tokens stay behind."""
+    """Of attributes it copies only links' targets and visible fields' values, so tokens stay behind."""
 
     def __init__(self, html: str) -> None:
         super().__init__()
@@ -27,10 +28,9 @@ class Page(HTMLParser):
         self.feed(html)
         self.close()
 
-    @property
-    def text(self) -> str:
-        """Only what is in <main>, if the page has one and its form has no errors."""
-        whole = len(self._main) != 2 or self.has_errors
+    def text(self, *, whole: bool) -> str:
+        """Unless `whole`, only what is in <main>, if the page has one."""
+        whole = whole or len(self._main) != 2
         parts = self._parts if whole else self._parts[self._main[0] : self._main[1]]
         lines = (" ".join(line.split()).removeprefix("|").strip() for line in "".join(parts).split("\n"))
         return "\n".join(filter(None, lines))
@@ -49,6 +49,9 @@ class Page(HTMLParser):
         # Where the end tag is optional, hiding an element could hide the rest of the page.
         if tag in _UNREAD or ("hidden" in attributes and tag not in {*_VOID, "li", "p", "td", "tr"}):
             self._unread = [tag]
+        elif tag == "input" and attributes.get("type", "text").lower() in _READ_INPUTS:
+            if attributes.get("value") and "hidden" not in attributes:
+                self.handle_data(f" [{attributes['value']}] ")
         elif tag == "a":
             self._link = attributes.get("href", "")
         self._mark(tag)

@@ -1,0 +1,184 @@
+import json
+from datetime import datetime
+from decimal import Decimal
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic import BaseModel, Field
+
+from masheev_django import Chat, tool
+from masheev_django.errors import BadInput
+from masheev_django.testing import call, scripted_model
+from masheev_django.tools import (
+    ClientTool,
+    InvalidArguments,
+    check_schema,
+    parse_client_tools,
+    schema_problems,
+)
+
+PARAMETERS = {"type": "object", "properties": {"city": {"type": "string"}, "days": {"type": "integer"}}}
+WEATHER = {"name": "weather", "description": "Forecast.", "parameters": PARAMETERS}
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [
+        WEATHER | {"needsApproval": True, "timeout": 1500},
+        {"type": "function", "function": WEATHER, "needsApproval": True, "timeout": 1500},
+        {"type": "function", "function": WEATHER | {"needs_approval": True, "timeout": 1500}},
+    ],
+)
+def test_both_shapes_give_the_same_tool(definition):
+    [stored] = json.loads(json.dumps(parse_client_tools([definition])))
+    assert ClientTool(**stored) == ClientTool("weather", "Forecast.", PARAMETERS, True, 1.5)
+
+
+def test_a_name_is_enough():
+    assert parse_client_tools([{"name": "ping"}])[0]["parameters"] == {"type": "object", "properties": {}}
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"name": "get-weather"}, "starts with a letter"),
+        ({"name": ["weather"]}, "starts with a letter"),
+        ({"name": "REFUND"}, "a server tool has that name"),
+        ({"name": "ask_for_a_person"}, "reserved"),
+        ({"name": "Other"}, "declared twice"),
+        ({"description": "x" * 501}, "at most 500 characters"),
+        ({"needsApproval": "yes"}, "true or false"),
+        ({"timeout": 10**400}, "milliseconds"),
+        ({"timeout": True}, "milliseconds"),
+        ({"type": "retrieval"}, "write it as"),
+        ({"parameters": []}, "JSON Schema object"),
+        ({"parameters": {"type": "string"}}, 'the type "object"'),
+        ({"parameters": {"properties": {f"p{n}": {} for n in range(21)}}}, "at most 20 parameters"),
+    ],
+)
+def test_a_bad_tool_is_refused_by_name_and_cause(change, cause):
+    tool(lambda: None, name="refund", description="Refund.")
+    definition = WEATHER | change
+    with pytest.raises(BadInput, match=cause) as refusal:
+        parse_client_tools([{"name": "other"}, definition])
+    assert repr(definition["name"]) in refusal.value.message
+
+
+def test_a_session_has_at_most_ten_tools():
+    definitions = [{"name": f"t{n}"} for n in range(11)]
+    assert len(parse_client_tools(definitions[:10])) == 10
+    with pytest.raises(BadInput, match="10 client tools"):
+        parse_client_tools(definitions)
+
+
+def test_a_page_is_handed_only_arguments_that_fit_its_schema(db):
+    with scripted_model(call("weather", days="two"), call("weather", days=2)) as model:
+        turn = Chat(tools=[WEATHER]).send("Rain?")
+    assert 'days: "two" is not of type "integer"' in model.results[0]
+    assert turn.pending_action.args == {"days": 2}
+
+
+def test_null_for_an_optional_argument_is_left_out():
+    assert ClientTool(**WEATHER).parse({"city": None, "days": 1}) == {"days": 1}
+
+
+def nested(levels):
+    return {"not": nested(levels - 1)} if levels else {}
+
+
+DOUBLING = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(25)} | {"d25": {}}
+
+
+@pytest.mark.parametrize(
+    ("schema", "cause"),
+    [
+        ({"$ref": "#"}, "recursive"),
+        ({"$defs": {"a": {"items": {"$ref": "#/$defs/a"}}}, "$ref": "#/$defs/a"}, "recursive"),
+        ({"$defs": DOUBLING, "$ref": "#/$defs/d0"}, "too large once"),
+        ({"$ref": "#/$defs/missing"}, "no schema at"),
+        ({"$ref": {}}, "only refer to its own parts"),
+        ({"$dynamicRef": "#a"}, "not supported"),
+        ({"unevaluatedProperties": False}, "not supported"),
+        (nested(40), "nested more than 32"),
+        ({"description": "x" * 17_000}, "larger than"),
+        ({"type": "text"}, "not a valid JSON Schema"),
+        ({"properties": []}, "not a valid JSON Schema"),
+        ({"minimum": float("nan")}, "NaN"),
+        ({"pattern": r"(a)\1"}, "back-references"),
+        ({"pattern": "^(?=a)b|c"}, "look-aheads"),
+        ({"pattern": "((a|b){100}){100}"}, "repeat too much"),
+    ],
+)
+def test_a_schema_that_is_wrong_or_costly_is_refused(schema, cause):
+    with pytest.raises(BadInput, match=f"^responseSchema .*{cause}"):
+        check_schema(schema, "responseSchema")
+
+
+def test_a_schema_reads_no_file(tmp_path):
+    target = tmp_path / "schema.json"
+    target.write_text('{"type": "integer"}')
+    with pytest.raises(BadInput, match="only refer to its own parts"):
+        check_schema({"items": {"$ref": target.as_uri()}}, "It")
+    assert check_schema({"$schema": target.as_uri(), "$id": target.as_uri()}, "It") == {}
+
+
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [
+        ({"pattern": "^(a+)+$"}, "aaa", "a" * 5000 + "!"),
+        ({"pattern": r"^(?=.*\d)(?!.*[)| ])\w{3,}$"}, "ab1", "abc"),
+        ({"pattern": r"^(?!\.)(?!.*\.\.)[a-z.]+$"}, "a.b", "a..b"),
+        ({"pattern": r"^(?!a)b"}, 5, "ab"),
+        ({"pattern": r"^[\p{L} ]{1,100}$"}, "Zoë 李", "R2"),
+        ({"format": "duration", "pattern": r"^P(?!$)(\d+D)?$"}, "P1D", "soon"),
+        ({"format": "uri"}, "https://example.com/ü", "example"),
+        ({"multipleOf": 0.01}, 19.99, 19.999),
+        ({"items": [{"type": "string"}], "additionalItems": False}, ["a"], ["a", "b"]),
+        ({"properties": {"$ref": {"const": {"$ref": "x"}}}}, {"$ref": {"$ref": "x"}}, {"$ref": 1}),
+        ({"$defs": {"a/b": {"minimum": 2}}, "$ref": "#/$defs/a~1b", "minimum": 1}, 2, 1),
+        ({}, 1.5, float("inf")),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_values_are_checked_against_a_schema(schema, good, bad):
+    checked = check_schema(schema, "It")
+    assert schema_problems(checked, good) is None
+    assert 0 < len(schema_problems(checked, bad)) < 1000
+
+
+def test_what_pydantic_writes_is_accepted_and_inlined():
+    class Line(BaseModel):
+        price: Decimal = Field(max_digits=5, decimal_places=2)
+
+    class Quote(BaseModel):
+        lines: list[Line]
+        until: datetime | None = None
+
+    schema = check_schema(Quote.model_json_schema(), "It")
+    assert "$ref" not in json.dumps(schema)
+    assert schema_problems(schema, {"lines": [{"price": "1.50"}], "until": "2030-01-01T10:00"}) is None
+    assert schema_problems(schema, {"lines": [{}]}) == 'lines.0: "price" is a required property'
+
+
+keywords = st.sampled_from(
+    ["$ref", "$defs", "a", "type", "properties", "patternProperties", "items", "allOf", "not", "required"]
+) | st.sampled_from(["pattern", "format", "enum", "multipleOf", "dependencies", "additionalItems"])
+leaves = st.sampled_from(
+    ["#/$defs/a", "#/allOf/0", "object", "date", "^(?=a)b", ")({2}", "\ud800", 0, 1e308, 10**30]
+)
+schemas = st.recursive(
+    leaves | st.none() | st.booleans(),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(keywords, inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300, database=None)
+@given(st.dictionaries(keywords, schemas, max_size=3), st.dictionaries(keywords, schemas, max_size=2))
+def test_any_schema_is_either_refused_cleanly_or_usable(schema, arguments):
+    try:
+        [stored] = parse_client_tools([{"name": "t", "parameters": schema}])
+        assert ClientTool(**stored).parse(arguments).keys() <= arguments.keys()
+    except (BadInput, InvalidArguments) as refusal:
+        assert str(refusal).encode()
