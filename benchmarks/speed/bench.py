@@ -66,11 +66,11 @@ class Bench(AsyncExitStack):
             try:
                 site.token = await open_session(site) if product == OURS else None
                 for _ in range(self.size(20, 3)):
-                    async with (HttpChat if settings.get("wsgi") else USUAL_CHAT[product])(site) as chat:
+                    async with (HttpChat if site.wsgi else USUAL_CHAT[product])(site) as chat:
                         await chat.say(BURST)
                 yield site
             finally:
-                if site.log and not settings.get("wsgi"):
+                if site.log and not site.wsgi:
                     print(f"\nThe end of {product}'s log:\n{site.log[-3000:]}")
 
     async def timed(self, sites, jobs, at_once=1, spread=0):
@@ -85,14 +85,15 @@ class Bench(AsyncExitStack):
                 done.seconds.append(time.perf_counter() - started)
 
         gc.collect()  # so that this process does not pause to collect in the round
-        async with self.profiling(sites[0]):
+        async with self.profiling(sites[0], done):
             before = await settled_cpu(sites)
             await asyncio.gather(*(work(spread * index / at_once) for index in range(at_once)))
             done.cpu = (await settled_cpu(sites) - before) / len(done.results)
         return done
 
-    def profiling(self, site):
-        return self.profile.sampling(site) if self.profile and site.product == OURS else nullcontext()
+    def profiling(self, site, done):
+        wanted = self.profile and site.product == OURS and not site.wsgi
+        return self.profile.recording(site, done) if wanted else nullcontext()
 
     def turns(self, sites, plan, count, *, chat=None, at_once=1):
         """A contender that takes `count` turns a round, each in a new conversation opened beforehand."""

@@ -43,7 +43,7 @@ async def run(options):
             started = time.monotonic()
             if options.profile:
                 PROFILES.mkdir(parents=True, exist_ok=True)
-                bench.profile = Profile(PROFILES / f"{name}.txt")
+                bench.profile = Profile(PROFILES / f"{name}.pstats")
             try:
                 measured = await MEASURES[name](bench)
             except Exception:

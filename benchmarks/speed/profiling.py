@@ -1,66 +1,66 @@
-"""Samples every thread of our server with py-spy, only while a round is being timed."""
+"""Where our server's threads spend their CPU in the timed rounds of a measure."""
 
 import asyncio
+import pstats
 import signal
 import sys
 from collections import Counter
 from contextlib import asynccontextmanager
-from pathlib import Path
 
-_SHOWN = 45
+from tests.support import wait_until
+
+from .sites.ours.profiler import FILE_NAME
 
 
 class Profile:
     def __init__(self, path):
         self.path = path
-        self.stacks = Counter()
+        self.stats = pstats.Stats()
+        self.jobs = 0
 
     @asynccontextmanager
-    async def sampling(self, site):
-        program = Path(sys.executable).with_name("py-spy")
-        options = "record --format raw --rate 300 --nonblocking --function --subprocesses --full-filenames"
-        spy = await asyncio.create_subprocess_exec(
-            *(program, *options.split(), "--output", self.path, "--pid", str(site.process.pid)),
-            stdout=asyncio.subprocess.PIPE,
-        )
-        await spy.stdout.readline()  # it has attached
-        try:
-            yield
-        finally:
-            if spy.returncode is None:
-                spy.send_signal(signal.SIGINT)
-            await spy.communicate()
-        if spy.returncode:
-            raise RuntimeError("py-spy failed. It needs leave to read another process: try sudo.")
-        for line in self.path.read_text().splitlines():
-            stack, _, count = line.rpartition(" ")
-            self.stacks[tuple(map(_shortened, stack.split(";")[1:]))] += int(count)
+    async def recording(self, site, done):
+        site.send_signal(signal.SIGUSR1)
+        yield
+        site.send_signal(signal.SIGUSR2)
+        written = site.directory / FILE_NAME
+        await asyncio.to_thread(wait_until, written.exists)
+        self.stats.add(str(written))
+        written.unlink()
+        self.jobs += len(done.results)
 
     def report(self):
-        if not (total := self.stacks.total()):
+        if not self.jobs:
             return "This measure has no profile."
-        self.path.write_text("".join(f"{';'.join(stack)} {count}\n" for stack, count in self.stacks.items()))
-        packages, own, ours = Counter(), Counter(), Counter()
-        for stack, count in self.stacks.items():
-            leaf = stack[-1] if stack else "(no Python frame)"
-            own[leaf] += count
-            packages[leaf.rpartition("(")[2].split("/")[0].split(":")[0]] += count
-            ours.update({frame: count for frame in stack if "(masheev_django/" in frame})
-        lines = [f"{total} samples. The stacks are in {self.path}, which speedscope reads."]
-        for title, counts, shown in (
-            ("Own time, by package", packages, 15),
-            ("Own time, by function", own, _SHOWN),
-            ("masheev_django's functions, with what they call", ours, _SHOWN),
+        self.stats.dump_stats(self.path)
+        package_time, package_calls, own, whole, calls = (Counter() for _ in range(5))
+        for (file, line, function), (_, count, own_time, whole_time, _) in self.stats.stats.items():
+            file = _shortened(file)
+            name, package = f"{function}  {file}:{line}", file.split("/")[0]
+            package_time[package] += own_time
+            package_calls[package] += count
+            own[name] += own_time
+            calls[name] += count
+            if package == "masheev_django":
+                whole[name] += whole_time
+        lines = [
+            f"For each of {self.jobs} jobs: {self.stats.total_calls / self.jobs:,.0f} calls.",
+            f"Profiling makes Python code several times slower. The whole profile is {self.path}.",
+        ]
+        for title, seconds, counts, shown in (
+            ("Own time, by package", package_time, package_calls, 15),
+            ("Own time, by function", own, calls, 25),
+            ("masheev_django's functions, with what they call", whole, calls, 60),
         ):
+            lines += ["", f"     ms     calls  {title}"]
             lines += [
-                "",
-                title,
-                *(f"{count / total:6.1%}  {name}" for name, count in counts.most_common(shown)),
+                f"{spent * 1000 / self.jobs:7.2f} {counts[name] / self.jobs:9.1f}  {name}"
+                for name, spent in seconds.most_common(shown)
             ]
         return "\n".join(lines)
 
 
-def _shortened(frame):
+def _shortened(file):
     for directory in sorted(filter(None, sys.path), key=len, reverse=True):
-        frame = frame.replace(f"({directory}/", "(")
-    return frame
+        file = file.removeprefix(f"{directory}/")
+    return file

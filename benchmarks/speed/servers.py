@@ -53,7 +53,7 @@ def _product_settings(product, model_url):
 
 class Site(SiteServer):
     def __init__(self, directory, product, model, *, wsgi=False, database=None, **settings):
-        self.product = product
+        self.product, self.wsgi = product, wsgi
         self.database_path = directory / "db.sqlite3"
         sqlite = {
             "ENGINE": "django.db.backends.sqlite3",

@@ -2,4 +2,7 @@ from django.core.asgi import get_asgi_application
 
 from masheev_django.asgi import with_masheev
 
+from . import profiler
+
+profiler.listen()
 application = with_masheev(get_asgi_application())
