@@ -2,9 +2,10 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping, MappingView, Sequence
+from collections.abc import ItemsView, Iterator, KeysView, Mapping, Sequence, ValuesView
 from typing import Any
 
+from django.db import DatabaseError
 from django.utils.functional import Promise
 from pydantic_core import to_jsonable_python
 
@@ -16,10 +17,12 @@ class NotJson(ValueError):
 
 
 def plain(value: Any) -> Any:
-    """Raises `NotJson`. An error from evaluating a lazy value, such as a queryset, passes through."""
+    """Raises `NotJson`. A queryset's database error passes through, since it may have ended a transaction."""
     try:
         return portable(to_jsonable_python(value, fallback=_django_value, by_alias=True))
-    except (ValueError, TypeError, RecursionError) as error:
+    except DatabaseError:
+        raise
+    except Exception as error:
         raise NotJson(str(error)) from error
 
 
@@ -32,7 +35,7 @@ def _django_value(value: Any) -> Any:
         return {"id": value.pk, "label": str(value)}
     if isinstance(value, Mapping):
         return dict(value)
-    if isinstance(value, QuerySet | Sequence | MappingView | Iterator):  # type: ignore[misc]
+    if isinstance(value, QuerySet | Sequence | KeysView | ValuesView | ItemsView | Iterator):
         return list(value)
     raise NotJson(f"{type(value).__qualname__} has no JSON form")
 

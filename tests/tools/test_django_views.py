@@ -62,7 +62,22 @@ def test_a_delete_view_deletes(store):
 def test_a_form_view_gets_its_prefix_lists_and_initial_values():
     assert expose("contact", method="POST").parameters["required"] == ["email"]
     sent = {"email": "a@example.com", "topics": ["bill", "post"]}
-    assert run("view", **sent)["data"] == sent | {"urgency": 3}
+    assert run("view", **sent)["data"] == sent | {"urgency": 3, "weight": None}
+
+
+def test_a_localised_number_keeps_its_value(settings):
+    settings.USE_THOUSAND_SEPARATOR = True
+    expose("contact", method="POST")
+    assert (
+        run("view", context(language="de"), email="a@example.com", weight="1.500")["data"]["weight"]
+        == "1.500"
+    )
+
+
+def test_a_filter_view_takes_its_filters(store):
+    expose("search")
+    assert "Lamp" in run("view", store.ctx, total_min=10)["data"]
+    assert "Lamp" not in run("view", store.ctx, total_min=20)["data"]
 
 
 def test_a_form_with_errors_is_a_failure():

@@ -50,7 +50,9 @@ circular = []
 circular.append(circular)
 
 
-@pytest.mark.parametrize("value", [object(), b"\xff", circular, ToolResult(data=object())], ids=type)
+@pytest.mark.parametrize(
+    "value", [object(), b"\xff", circular, (1 / n for n in [0]), ToolResult(data=object())], ids=type
+)
 def test_an_unreadable_value_still_says_that_the_tool_ran(value):
     result = returned(value)
     assert result["success"]

@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django import forms
+from django.utils.formats import get_format
 
 from ..plain import json_text, plain
 
@@ -29,7 +30,10 @@ def form_encoded(
             written[name] = value if isinstance(field, forms.SplitDateTimeField) else plain(value)
     pairs = []
     for name, value in written.items():
-        widget = fields[name].widget if name in fields else None
+        field = fields.get(name)
+        if isinstance(field, forms.IntegerField) and field.localize and value not in (None, ""):
+            value = str(value).replace(".", get_format("DECIMAL_SEPARATOR"))  # or 1.500 may be read as 1500
+        widget = field.widget if field else None
         pairs += list(_pairs(f"{prefix}-{name}" if prefix else name, value, widget))
     return urlencode(pairs)
 

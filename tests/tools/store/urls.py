@@ -25,6 +25,7 @@ urlpatterns = [
     path("orders/<int:pk>/edit/", views.OrderEdit.as_view(), name="edit"),
     path("orders/<int:pk>/edit-by-function/", views.edit_order, name="edit-by-function"),
     path("orders/<int:pk>/delete/", views.OrderDelete.as_view(), name="delete"),
+    path("orders/search/", views.OrderSearch.as_view(), name="search"),
     path("contact/", views.Contact.as_view(), name="contact"),
     path("inspect/", views.inspect, name="inspect"),
     path("shops/<slug:shop>/files/", include((files, "files"))),

@@ -8,7 +8,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone, translation
 from django.views import generic
 from django.views.decorators.cache import cache_page
+from django_filters.views import FilterView
 
+from .api import OrderFilter
 from .models import Order
 
 
@@ -32,6 +34,11 @@ class OrderList(Own, generic.ListView):
     paginate_by = 1
 
 
+class OrderSearch(Own, FilterView):
+    template_name = "orders.html"
+    filterset_class = OrderFilter
+
+
 class OrderEdit(Own, generic.UpdateView):
     template_name = "form.html"
     form_class = OrderForm
@@ -46,6 +53,7 @@ class ContactForm(forms.Form):
     email = forms.EmailField()
     topics = forms.MultipleChoiceField(choices=[("bill", "Bill"), ("post", "Post")], required=False)
     urgency = forms.IntegerField(initial=3)
+    weight = forms.DecimalField(localize=True, required=False)
 
 
 class Contact(generic.FormView):
