@@ -1,0 +1,97 @@
+"""One answer: the model names a tool and writes its arguments, or names none and writes a reply."""
+
+import json
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import Any
+
+from pydantic_core import from_json
+
+from ..base import ModelRequest, ProviderError, Reply, RequestedCall, ToolSpec
+from . import grammar
+from .model import Completion, Model
+from .prompt import ARGUMENTS_OPEN, NAME_OPENS, REPLY, REPLY_OPENS, prompt
+
+_MOST_OUTPUT_TOKENS = 512  # a small model that has not finished by then is repeating itself
+
+
+@dataclass(frozen=True, slots=True)
+class Answering:
+    model: Model
+    request: ModelRequest
+    on_text: Callable[[str], None]
+    abandoned: threading.Event
+
+    def run(self, context_tokens: int) -> Reply:
+        request = self.request
+        text = prompt(self.model, request, min(context_tokens, self.model.max_tokens - _MOST_OUTPUT_TOKENS))
+        if request.tools:
+            reply = self._call_or_reply(text + NAME_OPENS, request.tools)
+        else:
+            reply = _as_reply(self._write(text, grammar.plain_reply(request.response_schema), shown=str))
+        with suppress(RuntimeError):  # the interpreter is exiting
+            self.model.queue.submit(self.model.tidy, text, mid_turn=bool(reply.calls))
+        return reply
+
+    def _call_or_reply(self, text: str, tools: Sequence[ToolSpec]) -> Reply:
+        schema = self.request.response_schema
+        shown = _reply_so_far if schema is None else lambda written: ""
+        try:
+            written = self._write(text, grammar.call_or_reply(tools, schema), shown=shown)
+        except ProviderError as error:
+            if "grammar" not in str(error).lower():
+                raise
+            # One schema that no grammar can express must not silence every tool. The engine checks arguments.
+            loose = [replace(tool, parameters={"additionalProperties": True}) for tool in tools]
+            written = self._write(text, grammar.call_or_reply(loose, schema), shown=shown)
+
+        name, opened, rest = written.text.partition(ARGUMENTS_OPEN)
+        if written.cut or not opened:
+            return _as_reply(written, *([RequestedCall(name, rest)] if opened and name != REPLY else []))
+        arguments, _ = json.JSONDecoder().raw_decode(rest)
+        if name == REPLY:
+            if schema is not None:
+                self.on_text(json.dumps(arguments["text"], ensure_ascii=False))
+            return _as_reply(written)
+
+        required = next(tool for tool in tools if tool.name == name).parameters.get("required", ())
+        arguments = {key: value for key, value in arguments.items() if value is not None or key in required}
+        if self._already_called(name, arguments):  # a small model's commonest loop
+            return self._call_or_reply(text, ())
+        return _as_reply(written, RequestedCall(name, json.dumps(arguments, ensure_ascii=False)))
+
+    def _already_called(self, name: str, arguments: dict[str, Any]) -> bool:
+        this_turn = takewhile(lambda entry: entry.role == "assistant", reversed(self.request.history))
+        return any(
+            (call.name, call.arguments) == (name, arguments) for entry in this_turn for call in entry.calls
+        )
+
+    def _write(self, text: str, rules: str, *, shown: Callable[[str], str]) -> Completion:
+        """`shown` picks what the visitor may see out of all that has been written."""
+        sent = 0
+
+        def progress(so_far: str) -> None:
+            nonlocal sent
+            if self.abandoned.is_set():
+                raise CancelledError
+            if new := shown(so_far)[sent:]:
+                sent += len(new)
+                self.on_text(new)
+
+        limit = min(self.request.max_output_tokens or _MOST_OUTPUT_TOKENS, _MOST_OUTPUT_TOKENS)
+        return self.model.complete(text, rules, limit, progress)
+
+
+def _reply_so_far(written: str) -> str:
+    if not written.startswith(f'{REPLY_OPENS}"'):
+        return ""
+    call = from_json('{"name": "' + written, allow_partial="trailing-strings")
+    return str(call["arguments"].get("text", ""))
+
+
+def _as_reply(written: Completion, *calls: RequestedCall) -> Reply:
+    return Reply(calls, "length" if written.cut else "stop", written.usage)
