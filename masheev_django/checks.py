@@ -12,6 +12,7 @@ from django.db import connections, router
 from django.urls import NoReverseMatch, reverse
 
 from .conf import config
+from .engine.background import celery_problem
 from .models import Conversation
 from .providers import config_problems
 from .tools import registry
@@ -75,11 +76,8 @@ def _apps() -> Iterator[CheckMessage]:
 def _tools() -> Iterator[CheckMessage]:
     for problem in registry.problems():
         yield Error(problem, id="masheev.E003")
-    if (slow := [tool.name for tool in registry.all() if tool.background]) and not find_spec("celery"):
-        hint = "Install masheev-django[celery] and run a worker, or remove background=True."
-        yield Error(
-            f"Celery is not installed, and these tools need it: {', '.join(slow)}.", hint, id="masheev.E004"
-        )
+    if (slow := [tool.name for tool in registry.all() if tool.background]) and (hint := celery_problem()):
+        yield Error(f"These tools need Celery: {', '.join(slow)}.", hint, id="masheev.E004")
 
 
 def _database() -> Iterator[CheckMessage]:

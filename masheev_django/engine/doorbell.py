@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
-from channels.layers import InMemoryChannelLayer, get_channel_layer
+from channels import DEFAULT_CHANNEL_LAYER
+from channels.layers import InMemoryChannelLayer, channel_layers
 
 from .hub import hub
 from .worker import Worker
@@ -16,57 +18,66 @@ _GROUP = "masheev"
 _GATHER_SECONDS = 0.02
 _PATIENCE_SECONDS = 5
 _RETRY_SECONDS = 1
+_MEMBERSHIP_SECONDS = 60  # so that rings are not sent to a dead process for a day
+_RENEW_SECONDS = 5
 
 
-def start_doorbell(worker: Worker) -> None:
-    layer = get_channel_layer()
-    if layer is not None and not isinstance(layer, InMemoryChannelLayer):
-        doorbell = Doorbell(worker, layer)
+async def run_doorbell(worker: Worker) -> None:
+    if DEFAULT_CHANNEL_LAYER not in channel_layers:
+        return
+    # An instance of our own, since one cannot receive on two loops and the site's consumers use theirs.
+    layer: Any = channel_layers.make_backend(DEFAULT_CHANNEL_LAYER)
+    if not isinstance(layer, InMemoryChannelLayer):
+        layer.group_expiry = _MEMBERSHIP_SECONDS
+        doorbell = _Doorbell(worker, layer)
         hub.ring_others = doorbell.ring
-        worker.spawn(doorbell.listen())
+        await asyncio.gather(doorbell.send(), doorbell.listen())
 
 
-class Doorbell:
+class _Doorbell:
     def __init__(self, worker: Worker, layer: Any) -> None:
         self._worker = worker
         self._layer = layer
         self._rung: set[UUID] = set()
-        self._sending = False
+        self._pending = asyncio.Event()
         self._failing = False
 
     def ring(self, conversation_id: UUID) -> None:
+        """Any thread may call this."""
         self._rung.add(conversation_id)
-        if not self._sending:
-            self._sending = True
-            self._worker.spawn_from_any_thread(self._send)
+        if not self._pending.is_set():
+            with suppress(RuntimeError):  # the loop has closed
+                self._worker.loop.call_soon_threadsafe(self._pending.set)
 
-    async def _send(self) -> None:
-        while self._rung:
+    async def send(self) -> None:
+        while await self._pending.wait():
+            self._pending.clear()
             rung = [self._rung.pop().hex for _ in range(len(self._rung))]
+            message = {"type": "masheev.ring", "from": self._worker.id.hex, "conversations": rung}
             try:
                 async with asyncio.timeout(_PATIENCE_SECONDS):
-                    message = {"type": "masheev.ring", "from": self._worker.id.hex, "conversations": rung}
                     await self._layer.group_send(_GROUP, message)
                 self._failing = False
             except Exception as error:
                 await self._back_off(error)
             await asyncio.sleep(_GATHER_SECONDS)
-        self._sending = False
 
     async def listen(self) -> None:
+        channel = None
         while True:
             try:
-                await self._listen_on(await self._layer.new_channel())
+                channel = channel or await self._layer.new_channel()
+                await self._listen_on(channel)
             except Exception as error:
                 await self._back_off(error)
 
     async def _listen_on(self, channel: str) -> None:
+        await self._layer.group_add(_GROUP, channel)
         receiving = asyncio.ensure_future(self._receive(channel))
         try:
-            while not receiving.done():
+            while not (await asyncio.wait([receiving], timeout=_RENEW_SECONDS))[0]:
                 # Membership expires, and a restart of Redis forgets it.
                 await self._layer.group_add(_GROUP, channel)
-                await asyncio.wait([receiving], timeout=min(10, getattr(self._layer, "group_expiry", 20) / 2))
             receiving.result()
         finally:
             receiving.cancel()

@@ -1,7 +1,6 @@
 """Starts and stops the worker of a process that serves requests. Importing a project never starts it."""
 
 import asyncio
-import atexit
 import contextvars
 import logging
 import os
@@ -12,11 +11,12 @@ from ..conf import config
 from ..errors import NotFound
 from ..models import Conversation
 from . import current, leases
-from .doorbell import start_doorbell
+from .doorbell import run_doorbell
+from .hub import hub
 from .locking import transition
 from .recovery import give_up_lease
 from .sweeper import SWEEP_SECONDS, Sweeper
-from .threads import in_db, in_tool_thread, on_db
+from .threads import in_db, in_tool_thread
 from .upkeep import every, keep_up
 from .worker import Worker
 
@@ -37,10 +37,13 @@ def start_on_this_loop() -> None:
     worker = current.serving = Worker(contextvars.Context())
     sweeper = Sweeper()
     worker.spawn(keep_up(worker))
-    worker.spawn(every(SWEEP_SECONDS, lambda: in_db(sweeper.sweep)))
+    worker.spawn(every(SWEEP_SECONDS, lambda: in_db(sweeper.recover)))
+    worker.spawn(every(SWEEP_SECONDS, lambda: in_db(sweeper.ring_listeners)))
     worker.spawn(every(SWEEP_SECONDS * 5, lambda: in_tool_thread(sweeper.tidy)))
     worker.spawn(_warm_up(worker))
-    start_doorbell(worker)
+    worker.spawn(run_doorbell(worker))
+    # `atexit` would be too late: by then Python has closed its thread pools and waited for every tool.
+    threading._register_atexit(_stop_at_exit)  # type: ignore[attr-defined]
 
 
 def start_on_own_thread() -> None:
@@ -55,7 +58,6 @@ def start_on_own_thread() -> None:
             start_on_this_loop()
 
         asyncio.run_coroutine_threadsafe(start(), loop).result()
-        atexit.register(_stop_at_exit)
 
 
 async def stop() -> None:
@@ -72,13 +74,10 @@ async def stop() -> None:
 
 
 def _stop_at_exit() -> None:
-    """Python has already waited for the tool threads."""
-    if worker := current.serving:
-        worker.accepting = False
+    """For a loop on another thread than the one that exits, as under WSGI and `runserver`."""
+    if (worker := current.serving) and worker.loop.is_running():
         with suppress(Exception):
-            on_db(_hand_back, worker, spare_tools=False)
-        with suppress(Exception):
-            asyncio.run_coroutine_threadsafe(worker.aclose(), worker.loop).result(2)
+            asyncio.run_coroutine_threadsafe(stop(), worker.loop).result(_WAIT_FOR_TOOLS_SECONDS * 2)
 
 
 def _hand_back(worker: Worker, *, spare_tools: bool) -> bool:
@@ -105,6 +104,7 @@ async def _warm_up(worker: Worker) -> None:
 
 def _forget_parent() -> None:
     current.serving = None
+    hub.ring_others = lambda conversation_id: None
 
 
 if hasattr(os, "register_at_fork"):

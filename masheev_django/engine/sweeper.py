@@ -1,9 +1,12 @@
 """A serving process's watch over the database, which makes cron and the channel layer unnecessary."""
 
 import logging
+import random
 import time
-from datetime import datetime, timedelta
+from datetime import timedelta
+from uuid import UUID
 
+from django.db.models import QuerySet
 from django.db.models.functions import Length
 from django.utils import timezone
 
@@ -17,45 +20,86 @@ from .threads import DATABASE_DOWN
 logger = logging.getLogger("masheev.engine")
 
 SWEEP_SECONDS = 1
-_BATCH = 100
+_BATCH = 500
 _CLEAR_OUT_SECONDS = 600
+# After an outage every lease has run out. Their holders get this long to show that they are alive.
+_GRACE_SECONDS = 2
+_BROKEN_RETRY_SECONDS = 60
 # Covers commits that were under way at the last look, and clocks that differ a little.
 _OVERLAP = timedelta(seconds=5)
+_ROLL_CALL_SECONDS = 20
 
 
 class Sweeper:
     def __init__(self) -> None:
         self._looked_at = timezone.now()
+        self._roll_call_at = time.monotonic() + _ROLL_CALL_SECONDS
         self._clear_out_at = time.monotonic() + 10
+        self._patient_until = 0.0
+        self._broken: dict[UUID, float] = {}
 
-    def sweep(self) -> None:
+    def recover(self) -> None:
+        """Passes deadlines, and takes up work that has no live holder."""
+        now = time.monotonic()
+        self._broken = {key: until for key, until in self._broken.items() if until > now}
+        due = Conversation.objects.filter(due_at__lte=timezone.now())
+        if self._broken:
+            due = due.exclude(pk__in=self._broken)
+        try:
+            conversation_ids = list(due.order_by("due_at").values_list("pk", flat=True)[:_BATCH])
+        except DATABASE_DOWN:
+            self._patient_until = time.monotonic() + SWEEP_SECONDS + _GRACE_SECONDS
+            raise
+        if now >= self._patient_until:
+            random.shuffle(conversation_ids)  # so that processes share them, and do not queue for each
+            for conversation_id in conversation_ids:
+                if due.filter(pk=conversation_id).exists():
+                    self._nudge(conversation_id)
+
+    def _nudge(self, conversation_id: UUID) -> None:
+        try:
+            nudge(conversation_id)
+        except NotFound:
+            pass
+        except DATABASE_DOWN:
+            raise
+        except Exception:  # one broken conversation must not hold up the rest
+            self._broken[conversation_id] = time.monotonic() + _BROKEN_RETRY_SECONDS
+            logger.exception(
+                "Could not recover a conversation.", extra={"conversation": str(conversation_id)}
+            )
+
+    def ring_listeners(self) -> None:
+        """One query finds what other processes did, however many sockets are open."""
         now = timezone.now()
         if hub.has_listeners:
-            self._ring_listeners(self._looked_at - _OVERLAP)
+            _ring_if_behind(Conversation.objects.filter(updated_at__gte=self._looked_at - _OVERLAP))
         self._looked_at = now
-        due = Conversation.objects.filter(due_at__lte=now).order_by("due_at")
-        for conversation_id in list(due.values_list("pk", flat=True)[:_BATCH]):
-            try:
-                nudge(conversation_id)
-            except NotFound:
-                continue
-            except DATABASE_DOWN:
-                raise
-            except Exception:  # one broken conversation must not hold up the rest
-                logger.exception(
-                    "Could not recover a conversation.", extra={"conversation": str(conversation_id)}
-                )
+        if time.monotonic() >= self._roll_call_at:
+            _call_the_roll()
+            self._roll_call_at = time.monotonic() + _ROLL_CALL_SECONDS
 
     def tidy(self) -> None:
         if time.monotonic() >= self._clear_out_at and not clear_out():
             self._clear_out_at = time.monotonic() + _CLEAR_OUT_SECONDS
 
-    def _ring_listeners(self, since: datetime) -> None:
-        """One query finds what other processes did, however many sockets are open."""
-        changed = Conversation.objects.filter(updated_at__gte=since)
-        for conversation_id, seq, written in changed.values_list("pk", "seq", Length("draft")):
-            for listener in hub.listeners(conversation_id):
-                known = len(listener.draft.text) if listener.draft else 0
-                more_text = listener.wants_text and written > known and conversation_id not in hub.drafts
-                if seq > listener.seq or more_text:
-                    listener.mark_stale()
+
+def _call_the_roll() -> None:
+    """Finds what no timestamp shows: a deletion, a slow commit, or a change by a host with a wrong clock."""
+    followed = list(hub._listeners)
+    for start in range(0, len(followed), _BATCH):
+        batch = followed[start : start + _BATCH]
+        for deleted in set(batch) - _ring_if_behind(Conversation.objects.filter(pk__in=batch)):
+            hub.ring(deleted)
+
+
+def _ring_if_behind(conversations: QuerySet[Conversation]) -> set[UUID]:
+    """Returns the ids that it found."""
+    rows = conversations.values_list("pk", "seq", Length("draft"))
+    for conversation_id, seq, written in rows:
+        for listener in hub.listeners(conversation_id):
+            known = len(listener.draft.text) if listener.draft else 0
+            more_text = listener.wants_text and written > known and conversation_id not in hub.drafts
+            if seq > listener.seq or more_text:
+                listener.mark_stale()
+    return {row[0] for row in rows}

@@ -1,0 +1,96 @@
+"""A socket's plumbing: frames in order, within bounds, and tasks that end with it."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine
+from contextlib import ExitStack
+from typing import Any
+
+from channels.generic.websocket import AsyncWebsocketConsumer
+from pydantic_core import to_json
+
+from ..engine.feed import Frame
+from ..errors import MasheevError
+from .flow import Incoming, Outgoing
+
+logger = logging.getLogger("masheev.api")
+
+
+class Connection(AsyncWebsocketConsumer):
+    channel_layer_alias = ""  # one doorbell serves the whole process, so a socket needs no channel
+
+    closing = False
+    _handling: asyncio.Task[None] | None = None
+
+    async def handle(self, source: str | bytes) -> None:
+        raise NotImplementedError
+
+    def describe(self, refusal: MasheevError, ref: str | None = None) -> Frame:
+        raise NotImplementedError
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        self._incoming, self._outgoing = Incoming(), Outgoing(send)
+        self._tasks: set[asyncio.Task[None]] = set()
+        with ExitStack() as self.cleanup:
+            try:
+                await super().__call__(scope, receive, send)
+            finally:
+                self._outgoing.close()
+                for task in self._tasks:
+                    task.cancel()
+
+    async def dispatch(self, message: Any) -> None:
+        # Channels would first queue for the one thread that all sync code shares, to tidy connections
+        # that this consumer never opens.
+        await getattr(self, message["type"].replace(".", "_"))(message)
+
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+        if self.closing:
+            return
+        try:
+            self._incoming.put(text_data or bytes_data or "")
+        except MasheevError as refusal:
+            await self.hang_up(refusal)
+        else:
+            self._handling = self._handling or self.start(self._handle_waiting())
+
+    async def disconnect(self, code: int) -> None:
+        """What a page sent just before it closed, such as a tool's result, still counts."""
+        self.closing = True
+        self._outgoing.close()
+        if self._handling:
+            await self._handling
+
+    async def _handle_waiting(self) -> None:
+        while self._incoming:
+            await self.handle(self._incoming.take())
+            await asyncio.sleep(0)  # a run of frames that need no waiting must not hold up the loop
+        self._handling = None
+
+    def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._ended)
+        return task
+
+    def _ended(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()) and not self.closing:
+            if not isinstance(error, OSError):  # how a server says that the client has left
+                logger.error("A socket failed.", exc_info=error)
+            self.closing, self._handling = True, None
+            self.start(self.close(4500))  # so that the client reconnects and catches up
+
+    async def deliver(self, *frames: Frame) -> None:
+        for frame in frames:
+            encoded = to_json(frame)
+            await self._outgoing.make_room(len(encoded))
+            if not self.closing:
+                await self.send(encoded.decode())
+
+    async def hang_up(self, refusal: MasheevError, ref: str | None = None) -> None:
+        self._incoming = Incoming()
+        if not self.closing:
+            self.closing = True
+            await self.send(to_json(self.describe(refusal, ref)).decode())
+            await self.close(4000 + refusal.status)
