@@ -7,5 +7,6 @@ app_name = "masheev"
 urlpatterns = [
     path("api/", include("masheev_django.api.urls")),
     path("socket/", SocketView.as_view(), name="socket"),
+    path("", include("masheev_django.interop.urls")),
     re_path(r"^api/", UnknownPathView.as_view()),
 ]

@@ -21,7 +21,6 @@ from tests.site.models import Entry
 from tests.support import Gate, call, calls, fail, say, wait_until
 
 from .keys import issue_key
-from .proxy import Proxy
 
 
 @pytest.fixture
@@ -40,12 +39,6 @@ def connect(server, key):
 @pytest.fixture
 def conversations(connect):
     return connect()
-
-
-@pytest.fixture
-def proxy(server):
-    with Proxy(server.url) as proxy:
-        yield proxy
 
 
 def tide(harbour: str, day: date, unit: Literal["m", "ft"] = "m") -> dict:

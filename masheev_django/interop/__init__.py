@@ -1,0 +1,1 @@
+"""Doors for clients that speak other protocols, and descriptions of our own for their tools."""

@@ -1,0 +1,1 @@
+"""AG-UI 1.0, for CopilotKit and other front ends."""

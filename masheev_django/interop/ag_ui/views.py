@@ -1,0 +1,18 @@
+from django.http import HttpResponseBase
+from rest_framework.request import Request
+
+from ...api.base import SessionEndpoint
+from ...api.later import stream_later
+
+
+class RunView(SessionEndpoint):
+    def post(self, request: Request) -> HttpResponseBase:
+        # Imported here, so that a site with no AG-UI client never pays for building the protocol's types.
+        from ag_ui.core import RunAgentInput
+
+        from .intake import take_input
+        from .stream import stream_run
+
+        session, run = self.session, self.body(RunAgentInput)
+        place = self.call(take_input, run)
+        return stream_later(request, lambda: stream_run(session, run, place), "text/event-stream")

@@ -1,0 +1,1 @@
+"""The conversation paths that Cognipeer's SDK calls."""

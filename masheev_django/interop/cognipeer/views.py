@@ -1,0 +1,134 @@
+"""The SDK opens no session, so each request is made in the one that its API key shares."""
+
+from functools import cached_property
+from typing import Any, TypeVar
+from uuid import UUID
+
+from django.http import HttpResponse
+from rest_framework.request import Request
+
+from ...api import origins
+from ...api.base import Endpoint, bearer_token
+from ...api.callers import identify
+from ...api.later import allowed_wait, answer_later
+from ...api.responses import json_response
+from ...engine import client_calls, identity, messages, queries, sessions
+from ...engine.entry import perform
+from ...engine.messages import Receipt
+from ...engine.waiting import wait_for_turn
+from ...errors import BadInput, NotAuthenticated, NotFound
+from ...models import ApiKey, Session, ToolCall
+from ...protocol.reading import validated
+from . import shapes
+
+T = TypeVar("T")
+
+WAIT_SECONDS = 55  # the SDK gives up after 60
+
+
+class _KeyEndpoint(Endpoint):
+    session: Session
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        if request.method == "OPTIONS":
+            return
+        if not (bearer_token(request) or "").startswith(ApiKey.PREFIX):
+            raise NotAuthenticated("bad_credentials", "The token must be a key from `manage.py masheev_key`.")
+        caller = identify(request._request, foreign=self.foreign_origin is not None)
+        assert caller.api_key
+        inbox = caller.api_key.inbox
+        named = request.headers.get("x-hook-id") or self.body(shapes.Addressed).peer_id or inbox.slug
+        if named.strip().lower() != inbox.slug.lower():
+            raise NotAuthenticated("bad_credentials", f"This API key is not for the inbox {named[:50]!r}.")
+        origins.check_origin(inbox, self.foreign_origin)
+        self.session = perform(sessions.standing_session, caller)
+
+    @cached_property
+    def _json(self) -> Any:
+        return self.json_body()
+
+    def body(self, shape: type[T]) -> T:
+        return validated(shape, self._json)
+
+    def turn(self, receipt: Receipt, **more: Any) -> HttpResponse:
+        session, seconds = self.session, allowed_wait(self.request, WAIT_SECONDS)
+
+        async def answer() -> HttpResponse:
+            turn = await wait_for_turn(session, receipt.conversation_id, receipt.turn_id, seconds)
+            return json_response(shapes.turn_json(turn) | more)
+
+        return answer_later(self.request, answer)
+
+
+class CreateView(_KeyEndpoint):
+    def post(self, request: Request) -> HttpResponse:
+        session, asked = self.session, self.body(shapes.Create)
+        earlier, message = asked.split()
+        receipt = perform(
+            messages.start_conversation,
+            session,
+            message,
+            earlier=earlier,
+            instructions=asked.additional_context,
+        )
+        return self.turn(receipt, created=True, peerId=session.inbox.slug, userId=str(session.user_id))
+
+
+class ListView(_KeyEndpoint):
+    def post(self, request: Request) -> HttpResponse:
+        asked = self.body(shapes.Listing)
+        if asked.contact_id or asked.filter:  # ignoring them would show one contact another's conversations
+            raise BadInput("not_supported", "contactId and filter are not supported. A key acts as one user.")
+        return json_response(perform(_page, self.session, asked))
+
+
+def _page(session: Session, asked: shapes.Listing) -> dict[str, Any]:
+    mine = queries.conversations_of(session).order_by(*asked.ordering())
+    rows = mine[(asked.page - 1) * asked.limit : asked.page * asked.limit]
+    data = [shapes.conversation_json(row, session.inbox.slug) for row in rows]
+    return {"data": data, "total": mine.count(), "page": asked.page, "limit": asked.limit}
+
+
+class ConversationView(_KeyEndpoint):
+    def get(self, request: Request, conversation_id: UUID) -> HttpResponse:
+        conversation = perform(queries.own_conversation, self.session, conversation_id)
+        return json_response(shapes.conversation_json(conversation, self.session.inbox.slug))
+
+
+class MessagesView(_KeyEndpoint):
+    def get(self, request: Request, conversation_id: UUID) -> HttpResponse:
+        count = self.query(shapes.MessagesQuery).messages_count
+        latest = perform(queries.transcript, self.session, conversation_id).messages[-count:]
+        return json_response([shapes.message_json(message, conversation_id) for message in latest])
+
+    def post(self, request: Request, conversation_id: UUID) -> HttpResponse:
+        asked = self.body(shapes.Send)
+        message, notes = asked.message(), asked.additional_context
+        return self.turn(
+            perform(messages.send_message, self.session, conversation_id, message, instructions=notes)
+        )
+
+
+class ResumeView(_KeyEndpoint):
+    def post(self, request: Request, conversation_id: UUID, message_id: str) -> HttpResponse:
+        """`message_id` stays the same along a chain, so it is `executionId` that names the call."""
+        answer = self.body(shapes.Resume).tool_result
+        self.session = perform(_claimant, self.session, answer.execution_id)
+        return self.turn(perform(client_calls.answer_call, self.session, conversation_id, answer.as_frame()))
+
+
+def _claimant(session: Session, call_id: UUID) -> Session:
+    """A key has a shared session for each address, and a result may come from another than the message."""
+    claimed_by = ToolCall.objects.filter(pk=call_id).values("session_id")
+    shared = Session.objects.filter(api_key=session.api_key, standing=True, context_key=session.context_key)
+    other = shared.filter(pk__in=claimed_by).exclude(pk=session.pk).first()
+    return identity.reauthenticate(other.pk) if other else session
+
+
+class UnknownPathView(Endpoint):
+    def initial(self, request: Request, *args: object, **kwargs: object) -> None:
+        if request.method != "OPTIONS":
+            raise NotFound(
+                "not_found", "Only the SDK's conversation paths are served here, and ids are UUIDs."
+            )

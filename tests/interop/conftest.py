@@ -1,0 +1,1 @@
+from tests.clients.conftest import key, node  # noqa: F401
