@@ -9,7 +9,7 @@ from rest_framework.request import Request
 
 from ..engine import sessions, views
 from ..engine.entry import perform
-from ..errors import MasheevError, NotFound
+from ..errors import BadInput, MasheevError, NotFound
 from ..models import Session
 from ..protocol.http import CsrfToken, OpenedSession, OpenSession, SessionTools
 from . import origins
@@ -39,10 +39,15 @@ class AppearanceView(Endpoint):
 class SessionsView(Endpoint):
     def post(self, request: Request) -> HttpResponse:
         asked = self.body(OpenSession)
-        inbox = perform(sessions.find_inbox, asked.inbox_id)
-        origins.check_origin(inbox, self.foreign_origin)
         foreign = self.foreign_origin is not None
         caller = identify(request._request, foreign=foreign, language=asked.language, zone=asked.time_zone)
+        if asked.inbox_id is not None:
+            inbox = perform(sessions.find_inbox, asked.inbox_id)
+        elif caller.api_key:
+            inbox = caller.api_key.inbox
+        else:
+            raise BadInput("invalid_request", "inboxId: Field required")
+        origins.check_origin(inbox, self.foreign_origin)
         session, token = perform(
             sessions.open_session,
             inbox,

@@ -20,6 +20,8 @@ _ANONYMOUS_SHARE = 2
 _BUDGET_SECONDS = 2 * 86400
 _USAGE_SECONDS = 400 * 86400
 _USAGE_KINDS = ("input", "output", "cached")
+_OUTPUT_GUESS = 4096  # when OUTPUT_TOKENS is lifted
+_LEAST_USEFUL_OUTPUT = 256
 
 
 class DayUsage(NamedTuple):
@@ -73,6 +75,7 @@ class Reservation:
     inbox_id: int
     keys: tuple[str, ...]
     tokens: int
+    output_tokens: int | None  # the most that the answer may have
 
     def settle(self, alias: str, used: Usage) -> None:
         amounts = dict.fromkeys(self.keys, used.input_tokens + used.output_tokens - self.tokens)
@@ -81,17 +84,26 @@ class Reservation:
         counters.add(amounts, _USAGE_SECONDS)
 
 
-def reserve(session: Session, tokens: int) -> Reservation:
-    """Takes the most that a model call can use, so that parallel and stopped turns cannot overspend."""
+def reserve(session: Session, input_tokens: int, output_tokens: int | None) -> Reservation:
+    """Takes the most that a model call can use, so that parallel and stopped turns cannot overspend.
+
+    Where less is left than that, the answer is held to what is left.
+    """
     shares = _shares(session)
+    wanted = output_tokens or _OUTPUT_GUESS
+    tokens = input_tokens + wanted
     totals = counters.add(dict.fromkeys(shares, tokens), _BUDGET_SECONDS)
     whole = daily_tokens(session.inbox)
-    if whole is not None and any(totals[key].value * share > whole for key, share in shares.items()):
-        counters.add(dict.fromkeys(shares, -tokens), _BUDGET_SECONDS)
-        midnight = datetime.combine(today() + timedelta(days=1), time(), UTC)
-        raise TooMany(
-            "budget_spent",
-            _("The assistant has reached its limit for today. Please try again later."),
-            retry_after=int((midnight - datetime.now(UTC)).total_seconds()) + 1,
-        )
-    return Reservation(session.inbox_id, tuple(shares), tokens)
+    excess = 0 if whole is None else max(totals[key].value - whole // share for key, share in shares.items())
+    if excess <= 0:
+        return Reservation(session.inbox_id, tuple(shares), tokens, output_tokens)
+    if wanted - excess >= _LEAST_USEFUL_OUTPUT:
+        counters.add(dict.fromkeys(shares, -excess), _BUDGET_SECONDS)
+        return Reservation(session.inbox_id, tuple(shares), tokens - excess, wanted - excess)
+    counters.add(dict.fromkeys(shares, -tokens), _BUDGET_SECONDS)
+    midnight = datetime.combine(today() + timedelta(days=1), time(), UTC)
+    raise TooMany(
+        "budget_spent",
+        _("The assistant has reached its limit for today. Please try again later."),
+        retry_after=int((midnight - datetime.now(UTC)).total_seconds()) + 1,
+    )

@@ -14,6 +14,7 @@ from .calls import announce_call, finish_call, move_call, record_result, request
 from .client_calls import emit_progress
 from .leases import LeaseLost, check_fence
 from .locking import transition
+from .telemetry import TurnSpan
 from .threads import in_db, in_tool_thread, insisting
 from .transition import Transition
 from .vetting import Refused, Standing, Verdict, is_conditional, judge, load_standing
@@ -30,13 +31,20 @@ _PROGRESS_PAUSE_SECONDS = 0.1
 
 class CallStep:
     def __init__(
-        self, worker: "Worker", conversation: Conversation, call: ToolCall, *, queued: bool = False
+        self,
+        worker: "Worker",
+        conversation: Conversation,
+        call: ToolCall,
+        *,
+        queued: bool = False,
+        span: TurnSpan | None = None,
     ) -> None:
         """`queued` says that the call came from the broker, to a background worker that has no lease."""
         self._worker = worker
         self._conversation = conversation
         self._call = call
         self._queued = queued
+        self._span = span
         self._progress: str | None = None
         self._reporting = False
         self._started = time.monotonic()
@@ -89,7 +97,13 @@ class CallStep:
             self._execute(tool, standing, verdict)
 
     def _execute(self, tool: Tool, standing: Standing, verdict: Verdict) -> None:
-        result = run_scoped(tool, standing.ctx, verdict.arguments)
+        span = self._span or TurnSpan(self._conversation)
+        with span.tool_call(self._call) as outcome:
+            result = run_scoped(tool, standing.ctx, verdict.arguments)
+            if not result["success"]:
+                outcome.failed("tool_error")
+        if span is not self._span:
+            span.end()
         insisting(self._record, result)
 
     def _move(self, standing: Standing, state: CallState, seconds: float | None) -> None:
@@ -110,7 +124,7 @@ class CallStep:
                     check_fence(t, self._conversation.fence)
                 call = t.call(self._call.pk)
                 unclaimed = (CallState.READY, CallState.OFFERED) if self._queued else (CallState.READY,)
-                if call is None or call.state not in unclaimed or step_key(call) != step_key(self._call):
+                if call is None or call.state not in unclaimed or call.round != self._call.round:
                     raise LeaseLost
                 apply(t, call)
 
@@ -146,11 +160,6 @@ class CallStep:
         message, self._progress = self._progress, None
         if message is not None:
             emit_progress(t, call, message)
-
-
-def step_key(call: ToolCall) -> tuple[object, ...]:
-    """A call is ready once at first, and again after each approval, change of page or lost runner."""
-    return (call.pk, call.asked, call.attempts, call.session_id)
 
 
 def _refuse(t: Transition, call: ToolCall, result: Result) -> None:

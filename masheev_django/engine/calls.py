@@ -18,7 +18,9 @@ def move_call(t: Transition, call: ToolCall, state: CallState, *, seconds: float
     """Puts an open call in another open state, which it must leave within `seconds`."""
     call.state, call.deadline = state, t.after(seconds)
     t.calls_moved = True
-    if state == CallState.RUNNING:
+    if state == CallState.READY:
+        call.round += 1
+    elif state == CallState.RUNNING:
         call.started_at = t.now
         call.attempts += 1
 
@@ -34,6 +36,7 @@ def finish_call(t: Transition, call: ToolCall, state: CallState, result: Result)
     t.conversation.has_failure |= state == CallState.FAILED
     t.conversation.has_unknown |= state == CallState.UNKNOWN
     t.emit(ActionDone(invocation_id=call.pk, tool_name=call.name, **views.shown(call)))
+    t.log("tool_finished", call=call.pk, tool=call.name, state=state, duration_ms=call.duration_ms)
     t.signal(signals.tool_finished, ToolCall, call=call)
     if call.asked:
         t.rows.flush()
@@ -75,6 +78,13 @@ def lose_runner(t: Transition, call: ToolCall, reason: str) -> None:
         abandon_call(t, call, reason)
 
 
+def granted_approvals(call: ToolCall) -> set[str]:
+    if not call.asked:
+        return set()
+    approved = Approval.objects.filter(call=call, state=ApprovalState.APPROVED)
+    return set(approved.values_list("approver", flat=True))
+
+
 def request_approval(
     t: Transition, call: ToolCall, approver: Approver, sentence: str, permission: str
 ) -> None:
@@ -98,6 +108,7 @@ def request_approval(
     )
     t.add_approval(call, approval)
     t.emit(ApprovalRequest(**views.approval_fields(approval)))
+    t.log("approval_requested", approval=approval.pk, tool=call.name, approver=approver)
     t.signal(signals.approval_requested, Approval, approval=approval)
 
 
@@ -116,4 +127,5 @@ def settle_approval(
         "reason": reason or None,
     }
     t.emit(ApprovalDecided.model_validate(decided))
+    t.log("approval_decided", approval=approval.pk, tool=call.name, state=state, by=approval.decided_by_id)
     t.signal(signals.approval_decided, Approval, approval=approval)

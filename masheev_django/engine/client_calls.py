@@ -9,10 +9,10 @@ from ..protocol.server_frames import ActionInvoke, ActionProgress
 from ..text import storable
 from ..tools import client_result
 from . import identity, outcomes, rates
-from .calls import abandon_call, move_call, record_result
+from .calls import abandon_call, granted_approvals, move_call, record_result
 from .locking import transition
 from .messages import Receipt
-from .toolbox import Toolbox
+from .toolbox import Offer, Toolbox
 from .transition import Transition
 
 _PROGRESS_CHARS = 500
@@ -41,7 +41,7 @@ def _claim(t: Transition, session: Session, call: ToolCall) -> None:
     offer = Toolbox(session, t.conversation.turn_options if spoke else {}).find_client_tool(call.name)
     if offer is None and spoke:
         abandon_call(t, call, outcomes.NOT_AVAILABLE)
-    elif offer and not call.asked and (offer.tool.needs_approval or offer.added_approval):
+    elif offer and _lacks_approval(offer, call):
         # This page's tool, or the operator since, wants an approval that nobody has been asked for.
         call.session_id, call.open_to_all = session.pk, False
         move_call(t, call, CallState.READY)
@@ -54,6 +54,11 @@ def _claim(t: Transition, session: Session, call: ToolCall) -> None:
             ActionInvoke(invocation_id=call.pk, tool_name=call.name, args=call.arguments),
             session_id=session.pk,
         )
+
+
+def _lacks_approval(offer: Offer, call: ToolCall) -> bool:
+    needed = {"visitor" if offer.tool.needs_approval else "", offer.added_approval} - {""}
+    return bool(needed and needed - granted_approvals(call))
 
 
 def answer_call(session: Session, conversation_id: UUID, answer: ActionResult) -> Receipt:

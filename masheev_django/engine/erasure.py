@@ -65,7 +65,8 @@ def clear_out() -> bool:
     counts = []
     rows: QuerySet[Any]
     for rows in (expired, Counter.objects.filter(expires__lt=time.time() - 60)):
-        if keys := list(rows.values_list("pk", flat=True)[:_BATCH]):
+        keys: list[Any] = list(rows.values_list("pk", flat=True)[:_BATCH])
+        if keys:
             with writing():
                 counts.append(rows.filter(pk__in=keys).delete()[0])
     for inbox in Inbox.objects.filter(retention_days__gt=0):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from uuid import UUID
 
 from django.db.models import F
@@ -17,7 +16,6 @@ from .database import writing
 from .hub import Change, hub
 from .recovery import catch_up
 from .rows import Rows
-from .threads import in_background
 from .transition import Transition
 
 
@@ -69,8 +67,8 @@ def _lock(conversation_id: UUID) -> Conversation:
 def _announce(t: Transition) -> None:
     change = Change(t.conversation, t.events, t.open_calls, t.took_lease)
     # Before the worker hears of it, so that a turn's signals are sent in order.
-    for signal, sender, arguments in t.signals:
-        in_background(partial(signal.send_robust, sender, **arguments))
+    for report in t.after_commit:
+        report()
     if t.events:
         hub.publish(change)
     if worker := current.worker():

@@ -68,7 +68,10 @@ def start_conversation(
     )
     try:
         with transition(conversation) as t:
-            _count_message(session)
+            if texts or fields:
+                _count_message(session)
+            else:
+                rates.count_small_action(session.visitor)
             for role, text in texts:
                 t.store_message(role, text)
             turn_id = _enqueue(t, fields) if fields else None

@@ -6,11 +6,11 @@ import random
 import time
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
 
-from ..conf import limits
 from ..errors import MasheevError
 from ..models import Conversation
 from ..providers import ProviderError, Reply, Usage
@@ -22,6 +22,7 @@ from .model_pool import ModelPool, model_config
 from .prompt import Prompt, build_prompt
 from .replies import Answer, store_answer
 from .streaming import TextStream
+from .telemetry import TurnSpan
 from .threads import DATABASE_DOWN, in_db
 from .transition import Transition
 from .turns import fail_turn, restart_draft
@@ -31,7 +32,6 @@ logger = logging.getLogger("masheev.model")
 _FIRST_BACKOFF_SECONDS = 0.5
 _LONGEST_WAIT_SECONDS = 30
 _MOST_SHRINKS = 3
-_OUTPUT_GUESS = 4096
 _CODES = {
     "unavailable": "model_unavailable",
     "rate_limited": "model_busy",
@@ -42,12 +42,13 @@ _CODES = {
 
 
 class ModelStep:
-    def __init__(self, conversation: Conversation, models: ModelPool) -> None:
+    def __init__(self, conversation: Conversation, models: ModelPool, span: TurnSpan) -> None:
         assert conversation.draft_id
         self.conversation = conversation
         self.draft_id = conversation.draft_id
         self.draft_ids = {self.draft_id}  # every id that it has written under
         self._models = models
+        self._span = span
         self._stream = TextStream(conversation.pk, self.draft_id)
         self._unsettled: tuple[budget.Reservation, str, Usage] | None = None
 
@@ -110,8 +111,7 @@ class ModelStep:
     def _prepare(self, most_tokens: int | None) -> tuple[Prompt, budget.Reservation]:
         self._settle()
         prompt = build_prompt(self.conversation, most_tokens=most_tokens)
-        most = prompt.input_tokens + (limits().output_tokens or _OUTPUT_GUESS)
-        return prompt, budget.reserve(prompt.session, most)
+        return prompt, budget.reserve(prompt.session, prompt.input_tokens, prompt.request.max_output_tokens)
 
     async def _attempt(self, alias: str, prompt: Prompt, reservation: budget.Reservation) -> Answer:
         started = time.monotonic()
@@ -119,7 +119,10 @@ class ModelStep:
         billed = True
         try:
             provider = await self._models.provider(alias)
-            reply = await provider.stream(prompt.request, self._stream.add)
+            with self._span.model_call(provider.config) as outcome:
+                request = replace(prompt.request, max_output_tokens=reservation.output_tokens)
+                reply = await provider.stream(request, self._stream.add)
+                outcome.answered(reply.finish, reply.usage)
         except (ProviderError, ImproperlyConfigured):
             billed = bool(self._stream.text)
             raise

@@ -17,6 +17,7 @@ def catch_up(t: Transition) -> None:
     if conversation.due_at is None or conversation.due_at > t.now:
         return
     if leases.has_lapsed(t):
+        t.log("lease_lapsed", fence=conversation.fence)
         give_up_lease(t)
         conversation.turn_setbacks += 1
         if conversation.in_turn and conversation.turn_setbacks > _MOST_CRASHES:

@@ -1,7 +1,8 @@
 """One change to one conversation, made while its row is locked."""
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from uuid import UUID
 
@@ -11,6 +12,8 @@ from django.dispatch import Signal
 from ..models import Approval, ApprovalState, CallState, Conversation, Event, Message, Role, ToolCall
 from ..protocol.server_frames import MessageStored, Stored
 from .rows import Rows
+from .telemetry import log_event
+from .threads import in_background
 from .views import chat_message
 
 
@@ -20,7 +23,7 @@ class Transition:
         self.now = now
         self.rows = rows
         self.events: list[Event] = []
-        self.signals: list[tuple[Signal, type[Model], dict[str, Any]]] = []
+        self.after_commit: list[Callable[[], object]] = []
         self.calls_moved = False
         self.took_lease = False
         self.reply: Message | None = None  # the assistant message that this transition stored
@@ -44,7 +47,12 @@ class Transition:
 
     def signal(self, signal: Signal, sender: type[Model], **arguments: Any) -> None:
         if signal.has_listeners(sender):
-            self.signals.append((signal, sender, arguments))
+            self.after_commit.append(partial(in_background, partial(signal.send_robust, sender, **arguments)))
+
+    def log(self, event: str, **fields: object) -> None:
+        self.after_commit.append(
+            partial(log_event, event, self.conversation, turn=self.conversation.turn_id, **fields)
+        )
 
     # Messages
 

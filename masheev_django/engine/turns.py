@@ -70,6 +70,7 @@ def end_turn(t: Transition, status: Status, *, announce: bool = True, **outcome:
     frame = _turn_frame(t, **outcome)
     if announce:
         t.emit(frame, ends_turn=conversation.turn_id)
+    t.log("turn_finished", status=status, error=frame.error and frame.error.code)
     t.signal(signals.turn_finished, Conversation, conversation=conversation, turn=frame)
 
 

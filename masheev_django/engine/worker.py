@@ -12,11 +12,12 @@ from uuid import UUID, uuid4
 from ..errors import NotFound
 from ..models import CallState, Conversation
 from . import current
-from .call_step import CallStep, step_key
+from .call_step import CallStep
 from .hub import Change
 from .leases import LeaseLost
 from .model_pool import ModelPool
 from .model_step import ModelStep
+from .telemetry import TurnSpan
 from .threads import DATABASE_DOWN
 
 logger = logging.getLogger("masheev.engine")
@@ -27,9 +28,10 @@ class Run:
     """What this worker is doing under one lease."""
 
     conversation: Conversation
+    span: TurnSpan
     model_step: ModelStep | None = None
     model_task: asyncio.Task[None] | None = None
-    started_calls: set[object] = field(default_factory=set)
+    started_calls: set[tuple[UUID, int]] = field(default_factory=set)
     stored_text: str = ""
 
 
@@ -70,8 +72,10 @@ class Worker:
 
     def drop(self, conversation_id: UUID) -> None:
         """Stops the model. Tools cannot be stopped, and report late."""
-        if (run := self.runs.pop(conversation_id, None)) and run.model_task:
-            run.model_task.cancel()
+        if run := self.runs.pop(conversation_id, None):
+            run.span.end()
+            if run.model_task:
+                run.model_task.cancel()
         if not self.runs:
             self.idle.set()
 
@@ -94,7 +98,12 @@ class Worker:
         # Work that was dropped half done is not picked up again here: its lease must lapse first.
         if not (change.took_lease or conversation.pk in self.runs):
             return
-        run = self.runs.setdefault(conversation.pk, Run(conversation))
+        run = self.runs.get(conversation.pk)
+        if run is None:
+            run = self.runs[conversation.pk] = Run(conversation, TurnSpan(conversation))
+        elif run.span.turn_id != conversation.turn_id:
+            run.span.end()
+            run.span = TurnSpan(conversation)
         run.conversation = conversation
         self.idle.clear()
 
@@ -104,12 +113,12 @@ class Worker:
         if not self.accepting:
             return
         if conversation.draft_id and run.model_step is None:
-            run.model_step = ModelStep(conversation, self.models)
+            run.model_step = ModelStep(conversation, self.models, run.span)
             run.model_task = self.spawn(self._guarded(run, run.model_step))
         for call in change.open_calls:
-            if call.state == CallState.READY and step_key(call) not in run.started_calls:
-                run.started_calls.add(step_key(call))
-                self.spawn(self._guarded(run, CallStep(self, conversation, call)))
+            if call.state == CallState.READY and (call.pk, call.round) not in run.started_calls:
+                run.started_calls.add((call.pk, call.round))
+                self.spawn(self._guarded(run, CallStep(self, conversation, call, span=run.span)))
 
     async def _guarded(self, run: Run, step: ModelStep | CallStep) -> None:
         conversation_id = run.conversation.pk

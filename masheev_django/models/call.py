@@ -47,6 +47,7 @@ class ToolCall(models.Model):
     asked = models.CharField(max_length=7, blank=True)  # whose approval was last asked for
     detached = models.BooleanField(default=False)  # the conversation went on while staff were deciding
     idempotent = models.BooleanField(default=False)
+    round = models.PositiveIntegerField(default=0)  # how often it has become ready again
     attempts = models.PositiveIntegerField(default=0)
     timeout = models.FloatField(null=True)
     deadline = models.DateTimeField(null=True)

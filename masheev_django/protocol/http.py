@@ -21,7 +21,7 @@ class CsrfToken(Shape):
 class OpenSession(Shape):
     """`POST sessions/`"""
 
-    inbox_id: str = Field(max_length=50)
+    inbox_id: str | None = Field(None, max_length=50)  # an API key names its own
     tools: ToolDefinitions = []
     instructions: str | None = None
     signed_instructions: str | None = None  # from the template tag
