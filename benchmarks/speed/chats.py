@@ -60,19 +60,17 @@ async def open_session(site):
 
 
 class SocketChat(Chat):
-    def __init__(self, site, token=None, conversation_id=None):
+    def __init__(self, site, token=None, conversation_id=None, after=0):
         super().__init__(site)
         self.token = token or site.token
-        self.conversation_id = conversation_id
+        self.conversation_id, self.seq = conversation_id, after
 
     async def __aenter__(self):
-        self.socket = await self.site.http.ws_connect(
-            f"{self.site.url}/masheev/socket/", origin=self.site.url
-        )
-        await self.socket.send_json(
-            {"type": "hello", "token": self.token, "conversationId": self.conversation_id}
-        )
-        self.ready = await self.receive()
+        url = self.site.url
+        self.socket = await self.site.http.ws_connect(f"{url}/masheev/socket/", origin=url)
+        hello = {"token": self.token, "conversationId": self.conversation_id, "after": self.seq}
+        await self.socket.send_json({"type": "hello", **hello})
+        await self.receive()  # ready
         return self
 
     async def __aexit__(self, *error):
@@ -84,20 +82,36 @@ class SocketChat(Chat):
             raise WrongAnswer(frame)
         return frame
 
+    async def send(self, message):
+        await self.socket.send_json({"type": "message", **message})
+
     async def say(self, plan):
         watch = Stopwatch(plan)
-        await self.socket.send_json(
-            {"type": "message", "content": plan.message, "clientMessageId": uuid4().hex}
-        )
+        await self.send({"content": plan.message, "clientMessageId": uuid4().hex})
         while (frame := await self.receive())["type"] != "turn":
             if frame["type"] == "delta":
                 watch.add(frame["text"])
-            elif frame["type"] == "message" and frame["message"]["role"] == "assistant":
-                watch.add(frame["message"]["content"].removeprefix(watch.text))  # it ends what deltas began
         plan.check(frame["content"] if frame["status"] == "done" else frame)
         plan.check(watch.text)
-        self.conversation_id = frame["conversationId"]
+        self.conversation_id, self.seq = frame["conversationId"], frame["seq"]
         return watch.stop()
+
+
+class CrossingChat(SocketChat):
+    """Listens on one of two processes, and posts its message to the other."""
+
+    def __init__(self, both, site):
+        super().__init__(site)
+        (self.other,) = (each for each in both if each is not site)
+
+    async def __aenter__(self):
+        started = await fetch(self.site, "POST", "/masheev/api/conversations/", {}, self.token)
+        self.conversation_id = started["conversationId"]
+        return await super().__aenter__()
+
+    async def send(self, message):
+        path = f"/masheev/api/conversations/{self.conversation_id}/messages/?wait=0"
+        await fetch(self.other, "POST", path, message, self.token)
 
 
 class HttpChat(Chat):

@@ -13,6 +13,7 @@ from scripts.environment import ROOT
 from .bench import Bench
 from .measures import MEASURES
 from .profiling import Profile
+from .results import save
 from .rows import Target, Timing, table
 
 PROFILES = ROOT / ".cache" / "profiles"
@@ -31,7 +32,13 @@ def read_options():
     parser.add_argument("--quick", action="store_true", help="one round, and smaller inputs")
     parser.add_argument("--no-peers", action="store_true", help="leave the peers out")
     parser.add_argument("--profile", action="store_true", help="print where our server spends its CPU")
-    return parser.parse_args()
+    parser.add_argument("--save", action="store_true", help="update the docs, as a whole run always does")
+    options = parser.parse_args()
+    partial = options.quick or options.no_peers or options.profile
+    if options.save and partial:
+        parser.error("--save needs full figures: leave out --quick, --no-peers and --profile")
+    options.save |= not (partial or options.only)
+    return options
 
 
 async def run(options):
@@ -55,6 +62,8 @@ async def run(options):
                 print(" ", " | ".join(filter(None, row.cells)), flush=True)
             if bench.profile:
                 print(bench.profile.report())
+            if options.save:
+                save(name, measured)
             rows += measured
     print(f"\n{table(Target, rows)}\n{table(Timing, rows)}".rstrip())
     return failed

@@ -1,6 +1,6 @@
 """Each measure is `async def name(bench)`, and returns rows."""
 
-from . import peers
+from . import footprint, growth, peers, setups, sizes
 
 MEASURES = {
     measure.__name__.replace("_", "-"): measure
@@ -14,5 +14,21 @@ MEASURES = {
         peers.capacity,
         peers.client_tool,
         peers.approval,
+        growth.long_conversation,
+        growth.many_tools,
+        growth.idle_sockets,
+        growth.memory,
+        footprint.start_up,
+        footprint.tag,
+        sizes.large_result,
+        sizes.long_message,
+        sizes.catch_up,
+        sizes.listing,
+        setups.doors,
+        setups.anthropic,
+        setups.python_client,
+        setups.node_client,
+        setups.wsgi,
+        setups.postgresql,
     )
 }
