@@ -39,6 +39,12 @@ def django_db_modify_db_settings(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session")
+def django_db_keepdb():
+    """It goes with its directory. Dropping it first would fail on the connections that servers keep open."""
+    return True
+
+
 @pytest.fixture
 def configure(settings):
     """Merges keys into `MASHEEV` in this process: `configure(LIMITS={"MESSAGE_CHARS": 5})`."""
