@@ -1,0 +1,1 @@
+"""Runs turns on three servers while they, Redis and PostgreSQL are killed, and checks what happened."""

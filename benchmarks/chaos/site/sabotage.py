@@ -1,0 +1,34 @@
+"""Takes a safeguard out of this process, to show that the judge notices."""
+
+from unittest.mock import patch
+
+from masheev_django.engine import call_step, calls, model_step
+from masheev_django.engine.locking import transition
+from masheev_django.models import CallState
+
+
+def remove_claim():
+    """A server call is marked as started only once it has run."""
+
+    def move_unless_claiming(t, call, state, **options):
+        if state != CallState.RUNNING:
+            calls.move_call(t, call, state, **options)
+
+    def claim_and_record(t, call, result):
+        if call.state == CallState.READY:
+            calls.move_call(t, call, CallState.RUNNING)
+        calls.record_result(t, call, result)
+
+    patch.multiple(call_step, move_call=move_unless_claiming, record_result=claim_and_record).start()
+
+
+def remove_fence():
+    """A process stores what the model said whether or not the turn is still its own."""
+
+    def change_regardless(step, apply):
+        with transition(step.conversation.pk) as t:
+            t.conversation.draft_id = step.draft_id
+            apply(t)
+
+    patch.object(model_step.ModelStep, "_change", change_regardless).start()
+    patch.object(call_step, "check_fence").start()
