@@ -49,12 +49,16 @@ class Chat:
         session: SessionBase | None = None,
         tools: list[dict[str, Any]] | None = None,
         conversation_id: UUID | None = None,
+        host: str = "",
     ) -> None:
-        """`session` is the Django session that tools see. `tools` are client tools; see `resume`."""
+        """`session` is the Django session that tools see. `tools` are client tools; see `resume`.
+
+        `host`, such as `https://north.example.com`, is where view tools send their requests.
+        """
         self.conversation_id = conversation_id
         self.turn: Turn | None = None
         self._inbox, self._tools = inbox, tools
-        self._caller = sessions.in_process_caller(user, context, session)
+        self._caller = sessions.in_process_caller(user, context, session, host)
         self._session_id: UUID | None = None
 
     async def asend(self, content: str, *, response_schema: dict[str, Any] | None = None) -> Turn:
@@ -119,9 +123,11 @@ class Chat:
             while receipt.turn_id is None and await in_db(self._has_work, session):  # noqa: ASYNC110
                 await asyncio.sleep(0.05)
             self.turn = await wait_for_turn(session, self.conversation_id, receipt.turn_id, math.inf)
+            self._caller.reload_django_session()
             return self.turn
 
     def _session(self) -> Session:
+        self._caller.save_django_session()
         if self._session_id is None:
             session, _ = sessions.open_session(
                 sessions.find_inbox(self._inbox), self._caller, tools=self._tools

@@ -87,6 +87,7 @@ def call_tool(
     inbox: str = "default",
     context: dict[str, Any] | None = None,
     session: SessionBase | None = None,
+    host: str = "",
     **more_arguments: Any,
 ) -> ToolResult:
     """Runs one server tool as the model would: switch, permission, validation and all, but no approval."""
@@ -94,9 +95,8 @@ def call_tool(
         raise LookupError(
             f"There is no tool {name!r}. There are: {', '.join(tool.name for tool in registry.all())}."
         )
-    opened, _ = sessions.open_session(
-        sessions.find_inbox(inbox), sessions.in_process_caller(user, context, session)
-    )
+    caller = sessions.in_process_caller(user, context, session, host)
+    opened, _ = sessions.open_session(sessions.find_inbox(inbox), caller)
     opened = identity.reauthenticate(opened.pk)
     conversation = Conversation(
         inbox=opened.inbox, visitor=opened.visitor, user=opened.user, context=opened.context
@@ -114,6 +114,5 @@ def call_tool(
             result = failure(error)
         else:
             result = run_scoped(offer.tool, ctx, parsed)
-    if session is not None:
-        vars(session).pop("_session_cache", None)  # so that the caller reads what the tool saved
+    caller.reload_django_session()
     return ToolResult(**result)

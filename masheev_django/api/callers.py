@@ -20,11 +20,11 @@ from rest_framework.parsers import BaseParser
 from rest_framework.request import Request
 
 from ..conf import config
-from ..engine import identity
 from ..engine.entry import perform
 from ..engine.sessions import Caller, find_api_key
 from ..errors import Forbidden, NotAuthenticated
 from ..models import ApiKey
+from ..models.session import session_store
 from ..tools import API_KEY, Visit
 from .base import bearer_token
 
@@ -70,7 +70,7 @@ def _without_cookies(request: HttpRequest) -> HttpRequest:
     bare = copy.copy(request)
     bare.META = {name: value for name, value in request.META.items() if name != "HTTP_COOKIE"}
     vars(bare).pop("headers", None)
-    bare.COOKIES, bare.user, bare.session = {}, AnonymousUser(), identity.django_session()
+    bare.COOKIES, bare.user, bare.session = {}, AnonymousUser(), session_store()
     return bare
 
 

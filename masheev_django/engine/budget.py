@@ -50,6 +50,20 @@ def usage_by_day(inbox: Inbox, days: Iterable[date], aliases: Iterable[str]) -> 
     return [DayUsage(*slot, Usage(*(values.get(key, 0) for key in group))) for slot, group in keys.items()]
 
 
+def count_conversation(inbox_id: int) -> None:
+    counters.add({_conversations_key(inbox_id, today()): 1}, _USAGE_SECONDS)
+
+
+def conversations_by_day(inbox: Inbox, days: Iterable[date]) -> dict[date, int]:
+    keys = {day: _conversations_key(inbox.pk, day) for day in days}
+    values = counters.read(list(keys.values()))
+    return {day: values.get(key, 0) for day, key in keys.items()}
+
+
+def _conversations_key(inbox_id: int, day: date) -> str:
+    return f"usage:{inbox_id}:{day}:conversations"
+
+
 def _whole_key(inbox: Inbox) -> str:
     return f"tokens:{inbox.pk}:{today()}"
 

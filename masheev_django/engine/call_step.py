@@ -1,6 +1,7 @@
 """Takes one call from ready to its next state: refused, awaiting approval, offered, or run."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 from ..errors import NotFound
 from ..models import CallKind, CallState, Conversation, ToolCall
 from ..tools import Result, Tool, run_scoped
-from . import background, gates, outcomes
+from . import background, outcomes
 from .calls import announce_call, finish_call, move_call, record_result, request_approval
 from .client_calls import emit_progress
-from .leases import LeaseLost, check_fence
+from .gates import Gate, GateLost
+from .leases import LEASE, LeaseLost, check_fence
 from .locking import transition
 from .telemetry import TurnSpan
 from .threads import in_db, in_tool_thread, insisting
@@ -27,6 +29,10 @@ _WORKER_PICKUP_SECONDS = 3600
 _GATE_POLL_SECONDS = 0.1
 _GATE_PATIENCE_SECONDS = 120
 _PROGRESS_PAUSE_SECONDS = 0.1
+
+
+class ClaimInDoubt(Exception):
+    """Nobody may be running a claimed call, so the lease must lapse and recovery must decide."""
 
 
 class CallStep:
@@ -45,6 +51,7 @@ class CallStep:
         self._call = call
         self._queued = queued
         self._span = span
+        self._gate = Gate(conversation.visitor)
         self._progress: str | None = None
         self._reporting = False
         self._started = time.monotonic()
@@ -59,8 +66,8 @@ class CallStep:
             standing = insisting(load_standing, self._conversation, self._call, self._report)
             if not is_conditional(standing.offer):
                 self._proceed(standing)
-            elif insisting(gates.enter, self._conversation.visitor):
-                self._proceed_alone(standing)
+            elif insisting(self._gate.enter):
+                return self._proceed_alone(standing)
             elif time.monotonic() - self._started < _GATE_PATIENCE_SECONDS:
                 return False
             else:
@@ -70,14 +77,16 @@ class CallStep:
             self._change(lambda t, call: _refuse(t, call, result))
         return True
 
-    def _proceed_alone(self, standing: Standing) -> None:
-        visitor = self._conversation.visitor
-        self._worker.gates.add(visitor)
+    def _proceed_alone(self, standing: Standing) -> bool:
+        self._worker.gates.add(self._gate)
         try:
             self._proceed(standing)
+        except GateLost:
+            return False
         finally:
-            self._worker.gates.discard(visitor)
-            insisting(gates.leave, visitor)
+            self._worker.gates.discard(self._gate)
+            insisting(self._gate.leave)
+        return True
 
     def _proceed(self, standing: Standing) -> None:
         verdict = judge(standing, self._call)
@@ -93,7 +102,10 @@ class CallStep:
                 raise Refused(outcomes.not_run(outcomes.NO_WORKER))
             self._move(standing, CallState.OFFERED, _WORKER_PICKUP_SECONDS)
         else:
-            self._move(standing, CallState.RUNNING, standing.offer.timeout)
+            seconds = standing.offer.timeout
+            if self._queued:  # `background.keep_claim` puts this off for as long as the worker lives
+                seconds = min(seconds or math.inf, LEASE.total_seconds())
+            self._move(standing, CallState.RUNNING, seconds)
             self._execute(tool, standing, verdict)
 
     def _execute(self, tool: Tool, standing: Standing, verdict: Verdict) -> None:
@@ -118,14 +130,21 @@ class CallStep:
     def _change(self, apply: Callable[[Transition, ToolCall], Any]) -> None:
         """Applies only to a call that is exactly as it was when it was judged. This is the claim."""
 
+        tries = 0
+
         def job() -> None:
+            nonlocal tries
+            tries += 1
             with transition(self._conversation.pk) as t:
                 if not self._queued:
                     check_fence(t, self._conversation.fence)
                 call = t.call(self._call.pk)
                 unclaimed = (CallState.READY, CallState.OFFERED) if self._queued else (CallState.READY,)
                 if call is None or call.state not in unclaimed or call.round != self._call.round:
-                    raise LeaseLost
+                    # After an outage, the change may be our own, committed but never confirmed.
+                    raise LeaseLost if tries == 1 else ClaimInDoubt
+                if self._gate in self._worker.gates and not self._gate.renew():
+                    raise GateLost
                 apply(t, call)
 
         insisting(job)

@@ -8,7 +8,7 @@ from ..conf import limits
 from ..models import Approval, ApprovalState, Approver, CallState, Role, ToolCall
 from ..protocol.server_frames import ActionDone, ActionUpdate, ApprovalDecided, ApprovalRequest
 from ..tools import Result, model_text
-from . import outcomes, views
+from . import outcomes, sql, views
 from .transition import Transition
 
 _MOST_ATTEMPTS = 3
@@ -40,7 +40,8 @@ def finish_call(t: Transition, call: ToolCall, state: CallState, result: Result)
     t.signal(signals.tool_finished, ToolCall, call=call)
     if call.asked:
         t.rows.flush()
-        Approval.objects.filter(call=call).update(outcome=state)
+        for [approval_id] in sql.values(Approval, ("id",), call=call.pk):
+            sql.update(Approval, approval_id, {"outcome": state})
     if call.detached:
         t.store_message(Role.NOTICE, _outcome_notice(call, result), queued=True, session_id=call.session_id)
 
@@ -81,8 +82,8 @@ def lose_runner(t: Transition, call: ToolCall, reason: str) -> None:
 def granted_approvals(call: ToolCall) -> set[str]:
     if not call.asked:
         return set()
-    approved = Approval.objects.filter(call=call, state=ApprovalState.APPROVED)
-    return set(approved.values_list("approver", flat=True))
+    approved = sql.values(Approval, ("approver",), call=call.pk, state=ApprovalState.APPROVED)
+    return {approver for [approver] in approved}
 
 
 def request_approval(

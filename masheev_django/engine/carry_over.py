@@ -19,11 +19,7 @@ def carry_over(anonymous_visitor: str, session: Session) -> None:
             for call in t.open_calls:
                 conversation.superseded |= not call.detached
                 abandon_call(t, call, outcomes.SIGNED_IN)
-            namesakes = Conversation.objects.filter(
-                visitor=session.visitor, client_key=conversation.client_key
-            )
-            if conversation.client_key and namesakes.exists():
-                conversation.client_key = ""
+            conversation.client_key = None  # the name belonged to the anonymous visitor
             conversation.visitor, conversation.user_id = session.visitor, session.user_id
     # Last, so that the old token can finish the job if this process dies above.
     with writing():

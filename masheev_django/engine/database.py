@@ -26,7 +26,12 @@ def write_queue(database: BaseDatabaseWrapper) -> AbstractContextManager[object]
 def writing() -> Iterator[None]:
     """Its first statement must write: SQLite refuses to turn a reader into a writer under contention."""
     database = connection()
+    outermost = not database.in_atomic_block
     with write_queue(database), transaction.atomic(using=database.alias):
+        if outermost and database.vendor == "postgresql":
+            # A process that is paused or cut off in here would otherwise keep its locks for ever.
+            with database.cursor() as cursor:
+                cursor.execute("SET LOCAL idle_in_transaction_session_timeout = '10s'")
         yield
 
 

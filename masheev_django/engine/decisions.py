@@ -10,7 +10,7 @@ from ..errors import Conflict, Forbidden, NotFound
 from ..models import Approval, ApprovalState, Approver, CallKind, CallState, Session, ToolCall
 from ..protocol.client_frames import Decision
 from ..text import storable
-from . import outcomes
+from . import outcomes, sql
 from .calls import finish_call, move_call, settle_approval
 from .locking import transition
 from .messages import Receipt
@@ -58,7 +58,7 @@ def decide_as_staff(approval_id: UUID, user: Any, approved: bool, reason: str = 
 
 def _load(t: Transition, approval_id: UUID) -> tuple[Approval, ToolCall]:
     t.rows.flush()  # it may have expired in this very transition
-    approval = Approval.objects.filter(conversation=t.conversation, pk=approval_id).first()
+    approval = sql.find(Approval, conversation=t.conversation.pk, pk=approval_id)
     call = t.call(approval.call_id) if approval and approval.call_id else None
     if approval is None or call is None:
         raise NotFound("unknown_approval", "There is no such request in this conversation.")

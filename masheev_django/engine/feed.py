@@ -7,7 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from ..models import Conversation, Event, Session, ToolCall
-from . import identity, views
+from . import identity, sql, views
 from .client_calls import hand_over, is_offered_to
 from .hub import Draft, Listener, hub
 from .queries import own_conversation
@@ -97,15 +97,11 @@ class Feed:
 
     def _read(self) -> tuple[Conversation, list[Event], list[ToolCall]]:
         conversation = own_conversation(self.session, self.conversation_id)
-        events, calls = [], []
+        events = []
         if conversation.seq > self.seq:
-            missed = Event.objects.filter(
-                conversation=conversation, seq__gt=self.seq, seq__lte=conversation.seq
-            )
-            events = list(missed.order_by("seq")[:_PAGE])
-        if conversation.open_calls:
-            calls = list(ToolCall.objects.filter(conversation=conversation, finished_at=None))
-        return conversation, events, calls
+            page = {"seq__gt": self.seq, "seq__lte": min(conversation.seq, self.seq + _PAGE)}
+            events = sql.select(Event, order=("seq",), conversation=conversation.pk, **page)
+        return conversation, events, views.open_calls_of(conversation)
 
     def _move_to(self, seq: int, conversation: Conversation, open_calls: list[ToolCall]) -> None:
         self.seq, self._open_calls = seq, open_calls

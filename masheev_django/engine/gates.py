@@ -3,30 +3,49 @@
 A rule such as "staff approve refunds above a total" must see what the previous refund did.
 """
 
+import secrets
 import time
-from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from django.db.models import QuerySet
 
 from ..models import Counter
-from . import counters
 from .database import writing
 from .leases import LEASE
 
 
-def _key(visitor: str) -> str:
-    return f"gate:{visitor}"
+class GateLost(Exception):
+    """The gate expired during a pause or an outage, so what was judged inside it may be out of date."""
 
 
-def enter(visitor: str) -> bool:
-    return counters.add({_key(visitor): 1}, LEASE.total_seconds())[_key(visitor)].value == 1
+@dataclass(frozen=True, slots=True)
+class Gate:
+    visitor: str
+    ticket: int = field(default_factory=lambda: secrets.randbits(62))
+
+    def enter(self) -> bool:
+        with writing():
+            Counter.objects.filter(key=self._key, expires__lte=time.time()).delete()
+            mine = Counter(key=self._key, value=self.ticket, expires=_expiry())
+            Counter.objects.bulk_create([mine], ignore_conflicts=True)
+            return self._held.exists()
+
+    def renew(self) -> bool:
+        with writing():
+            return bool(self._held.update(expires=_expiry()))
+
+    def leave(self) -> None:
+        with writing():
+            self._held.delete()
+
+    @property
+    def _key(self) -> str:
+        return f"gate:{self.visitor}"
+
+    @property
+    def _held(self) -> QuerySet[Counter]:
+        return Counter.objects.filter(key=self._key, value=self.ticket)
 
 
-def renew(visitors: Iterable[str]) -> None:
-    with writing():
-        Counter.objects.filter(key__in=map(_key, visitors)).update(
-            expires=time.time() + LEASE.total_seconds()
-        )
-
-
-def leave(visitor: str) -> None:
-    with writing():
-        Counter.objects.filter(key=_key(visitor)).delete()
+def _expiry() -> int:
+    return int(time.time() + LEASE.total_seconds())

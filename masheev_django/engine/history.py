@@ -2,6 +2,7 @@
 
 from base64 import b32encode
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from pydantic_core import to_json
 from ..models import Conversation, Message, MessageState, Role, ToolCall
 from ..providers import Entry, PastCall
 from ..tools import model_text
-from . import outcomes
+from . import outcomes, sql
 
 # Low for English and about right for other scripts, so that an estimate errs towards fitting.
 _BYTES_PER_TOKEN = 3
@@ -18,6 +19,8 @@ _TOKENS_PER_ENTRY = 4
 # Trimming goes well below the limit, so that the prompt's start then stays the same, and cached, for a while.
 _SHARE_AFTER_TRIMMING = 0.75
 _SHORTEST_CLIP = 200
+_CALL_COLUMNS = ("position", "id", "name", "arguments", "provider_data", "detached", "result", "late_result")
+_MESSAGE_COLUMNS = ("position", "role", "content", "state", "provider_data")
 
 
 class Line(NamedTuple):
@@ -38,23 +41,14 @@ def entry_tokens(entry: Entry) -> int:
 
 
 def load_history(conversation: Conversation) -> list[Line]:
-    window = {"conversation": conversation, "position__gte": conversation.window_start}
+    window = {"conversation": conversation.pk, "position__gte": conversation.window_start}
     calls = defaultdict(list)
-    call: list[Any]
-    for position, *call in ToolCall.objects.filter(**window).values_list(
-        "position", "id", "name", "arguments", "provider_data", "detached", "result", "late_result"
-    ):
+    for position, *call in sql.values(ToolCall, _CALL_COLUMNS, order=("position", "index"), **window):
         calls[position].append(_past_call(*call))
-    messages: Any = Message.objects.filter(**window).order_by("position")
+    messages = sql.values(Message, _MESSAGE_COLUMNS, order=("position",), **window)
     return [
-        Line(
-            position,
-            role in (Role.USER, Role.NOTICE) and turn == key,
-            _entry(role, text, state, calls[position], data),
-        )
-        for position, key, turn, role, text, state, data in messages.values_list(
-            "position", "id", "turn_id", "role", "content", "state", "provider_data"
-        )
+        Line(position, role == Role.USER, _entry(role, text, state, calls.get(position, ()), data))
+        for position, role, text, state, data in messages
     ]
 
 
@@ -77,7 +71,7 @@ def _past_call(
     )
 
 
-def _entry(role: str, text: str, state: str, calls: list[PastCall], provider_data: Any) -> Entry:
+def _entry(role: str, text: str, state: str, calls: Sequence[PastCall], provider_data: Any) -> Entry:
     if role == Role.USER:
         return Entry("user", text)
     if role == Role.NOTICE:

@@ -72,6 +72,10 @@ class Hub:
     def has_listeners(self) -> bool:
         return bool(self._listeners)
 
+    @property
+    def followed(self) -> list[UUID]:
+        return list(self._listeners)
+
     def listeners(self, conversation_id: UUID) -> tuple[Listener, ...]:
         return self._listeners.get(conversation_id, ())
 

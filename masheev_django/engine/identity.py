@@ -1,25 +1,18 @@
 """Who a session is, judged afresh from the database each time."""
 
-from importlib import import_module
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
-from django.contrib.auth import SESSION_KEY
+from django.contrib.auth import SESSION_KEY, get_user_model
 from django.contrib.auth.models import AnonymousUser
-from django.contrib.sessions.backends.base import SessionBase
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from ..errors import Forbidden, NotAuthenticated
-from ..models import Conversation, Inbox, Session
-from ..models.session import hash_secret
+from ..models import ApiKey, Conversation, Inbox, Session
+from ..models.session import hash_secret, session_store
 from ..tools import ToolContext, Visit
-
-
-def django_session(key: str | None = None) -> SessionBase:
-    store: SessionBase = import_module(settings.SESSION_ENGINE).SessionStore(key or None)
-    return store
+from . import sql
 
 
 def password_stamp(user: Any) -> str:
@@ -27,28 +20,41 @@ def password_stamp(user: Any) -> str:
 
 
 def load_session(**lookup: Any) -> Session | None:
-    try:
-        return Session.objects.select_related("inbox", "user", "api_key").get(**lookup)
-    except Session.DoesNotExist:
+    session = sql.find(Session, **lookup)
+    if session is None or not (inbox := sql.find(Inbox, pk=session.inbox_id)):
         return None
+    session.inbox = inbox
+    if session.user_id is not None:
+        session.user = sql.find(get_user_model(), pk=session.user_id)
+        if session.user is None:
+            return None
+    if session.api_key_id is not None:
+        session.api_key = sql.find(ApiKey, pk=session.api_key_id)
+        if session.api_key is None:
+            return None
+    return session
 
 
 def is_disabled(session: Session) -> bool:
     return session.user is not None and not session.user.is_active
 
 
-def is_revoked(session: Session) -> bool:
-    """Expiry is not revocation: it shuts the doors, but a turn that is under way may finish."""
+def has_ended(session: Session) -> bool:
+    """Expiry is no part of this: it shuts the doors, but a turn that is under way may finish."""
     if session.ended or is_disabled(session) or (session.api_key and session.api_key.revoked_at):
         return True
-    if session.user is None:
-        return False
-    if session.password_stamp != password_stamp(session.user):
+    return session.user is not None and session.password_stamp != password_stamp(session.user)
+
+
+def is_revoked(session: Session) -> bool:
+    """`has_ended`, and also looks whether the Django session that signed the visitor in still does."""
+    if has_ended(session):
         return True
-    if not session.ends_with_login:
+    if session.user is None or not session.ends_with_login:
         return False
-    signed_in_as = django_session(session.django_session_key).get(SESSION_KEY)
-    return bool(signed_in_as != session.user._meta.pk.value_to_string(session.user))
+    return bool(
+        session.django_session.get(SESSION_KEY) != session.user._meta.pk.value_to_string(session.user)
+    )
 
 
 def check_inbox_admits(inbox: Inbox, *, signed_in: bool) -> None:
@@ -80,7 +86,7 @@ def reauthenticate(session_id: UUID) -> Session:
 def tool_context(session: Session, conversation: Conversation, *, revoked: bool, **call: Any) -> ToolContext:
     return ToolContext(
         user=session.user or AnonymousUser(),
-        session=django_session(None if revoked else session.django_session_key),
+        session=session_store() if revoked else session.django_session,
         context=conversation.context,
         inbox=session.inbox,
         conversation=conversation,

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from uuid import UUID
 
-from django.db.models import F
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from ..errors import NotFound
 from ..models import Conversation, Session
-from . import current
+from . import current, sql
 from .advance import advance
 from .database import writing
 from .hub import Change, hub
@@ -58,10 +57,10 @@ def nudge(conversation_id: UUID) -> None:
 
 
 def _lock(conversation_id: UUID) -> Conversation:
-    row = Conversation.objects.filter(pk=conversation_id)
-    if not row.update(version=F("version") + 1):
+    conversation = sql.lock(Conversation, conversation_id, counter="version")
+    if conversation is None:
         raise no_such_conversation()
-    return row.get()
+    return conversation
 
 
 def _announce(t: Transition) -> None:

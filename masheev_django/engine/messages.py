@@ -11,15 +11,13 @@ from django.utils.translation import gettext_lazy as _
 from ..conf import exceeds, limits
 from ..errors import BadInput, Conflict, NotFound, TooLarge
 from ..models import Conversation, Handoff, Message, MessageState, Role, Session, Status
-from ..models.session import hash_secret
 from ..protocol.client_frames import NewMessage
 from ..protocol.http import EarlierMessage
 from ..protocol.server_frames import MessageDiscarded, MessageRated
 from ..text import storable
 from ..tools import IN_PROCESS, check_schema, parse_client_tools
-from . import outcomes, rates
+from . import budget, outcomes, rates, sql
 from .locking import transition
-from .queries import conversations_of
 from .sessions import checked_instructions
 from .toolbox import note_offered_tools
 from .transition import Transition
@@ -64,7 +62,7 @@ def start_conversation(
         user_id=session.user_id,
         context=session.context,
         context_key=session.context_key,
-        client_key=hash_secret(name) if name else "",
+        client_key=Conversation.named_by(session, name) if name else None,
     )
     try:
         with transition(conversation) as t:
@@ -72,6 +70,7 @@ def start_conversation(
                 _count_message(session)
             else:
                 rates.count_small_action(session.visitor)
+            budget.count_conversation(session.inbox_id)
             for role, text in texts:
                 t.store_message(role, text)
             turn_id = _enqueue(t, fields) if fields else None
@@ -85,7 +84,8 @@ def start_conversation(
 
 
 def find_by_name(session: Session, name: str) -> UUID | None:
-    return conversations_of(session).filter(client_key=hash_secret(name)).values_list("pk", flat=True).first()
+    found = sql.values(Conversation, ("id",), client_key=Conversation.named_by(session, name))
+    return found[0][0] if found else None
 
 
 def send_message(
@@ -95,7 +95,7 @@ def send_message(
     fields = _message_fields(session, message, instructions)
     with transition(conversation_id, session) as t:
         if client_id := fields["client_id"]:
-            sent = Message.objects.filter(conversation=conversation_id, client_id=client_id).first()
+            sent = sql.find(Message, conversation=conversation_id, client_id=client_id)
             if sent and sent.content != fields["content"]:
                 raise Conflict("message_id_reused", "This clientMessageId was used for a different message.")
             if sent:
@@ -159,7 +159,7 @@ def _message_fields(session: Session, message: NewMessage, instructions: str | N
     note_offered_tools(session.inbox, tools)
     return {
         "content": content,
-        "client_id": message.client_message_id or "",
+        "client_id": message.client_message_id or None,
         "session_id": session.pk,
         "turn_options": {name: value for name, value in options.items() if value not in (None, "", [])},
     }

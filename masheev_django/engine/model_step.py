@@ -136,6 +136,7 @@ class ModelStep:
         return Usage(prompt.input_tokens, estimate_tokens(written.encode(errors="replace")))
 
     def _settle(self) -> None:
+        """At most once. If it is lost, the whole reservation stays spent."""
         unsettled, self._unsettled = self._unsettled, None
         if unsettled:
             reservation, alias, usage = unsettled
@@ -154,9 +155,9 @@ class ModelStep:
         self.draft_ids.add(self.draft_id)
 
     def _change(self, apply: Callable[[Transition], Any]) -> None:
-        self._settle()
         with transition(self.conversation.pk) as t:
             check_fence(t, self.conversation.fence)
             if t.conversation.draft_id != self.draft_id:
                 raise LeaseLost
             apply(t)
+            self._settle()

@@ -35,7 +35,7 @@ def build_prompt(conversation: Conversation, *, most_tokens: int | None = None) 
     if session is None:
         raise identity.session_ended()
     identity.check_inbox_admits(session.inbox, signed_in=True)
-    revoked = identity.is_revoked(session)
+    revoked = identity.has_ended(session)
     ctx = identity.tool_context(session, conversation, revoked=revoked)
     options = conversation.turn_options
     with localised(ctx.visit):

@@ -7,8 +7,8 @@ from django.db.models import QuerySet
 from ..models import Conversation, Event, Message, Role, Session, Status, ToolCall
 from ..protocol.http import ConversationPage, ConversationSummary, Transcript
 from ..protocol.shapes import Turn
-from . import views
-from .locking import no_such_conversation
+from . import sql, views
+from .locking import check_owner, no_such_conversation
 
 
 def conversations_of(session: Session) -> QuerySet[Conversation]:
@@ -18,10 +18,11 @@ def conversations_of(session: Session) -> QuerySet[Conversation]:
 
 
 def own_conversation(session: Session, conversation_id: UUID) -> Conversation:
-    try:
-        return conversations_of(session).get(pk=conversation_id)
-    except Conversation.DoesNotExist:
-        raise no_such_conversation() from None
+    conversation = sql.find(Conversation, pk=conversation_id)
+    if conversation is None:
+        raise no_such_conversation()
+    check_owner(conversation, session)
+    return conversation
 
 
 def list_conversations(session: Session, page: int, size: int) -> ConversationPage:
@@ -68,10 +69,8 @@ def read_turn(session: Session, conversation: Conversation, turn_id: UUID | None
         return _turn_without_ending(conversation, turn_id)
     turn = Turn(**views.turn_fields(conversation))
     if conversation.status == Status.CLIENT_TOOL_CALL:
-        unfinished = ToolCall.objects.filter(
-            conversation=conversation, finished_at=None, session_id=session.pk
-        )
-        if mine := next(filter(views.in_page, unfinished), None):
+        in_pages = filter(views.in_page, views.open_calls_of(conversation))
+        if mine := next((call for call in in_pages if call.session_id == session.pk), None):
             turn.pending_action = views.pending_action(mine)
         else:
             turn.status = "running"

@@ -1,9 +1,11 @@
 """Writes the rows that one transition made or changed."""
 
-from itertools import groupby
 from typing import Any, TypeVar
 
 from django.db.models import Model
+
+from ..models import Event
+from . import sql
 
 M = TypeVar("M", bound=Model)
 
@@ -12,11 +14,11 @@ class Rows:
     """Collects changes, so that a row which is touched several times is written once."""
 
     def __init__(self) -> None:
-        self._new: list[Model] = []
+        self._new: dict[type[Model], list[Model]] = {}
         self._tracked: list[tuple[Model, dict[str, Any]]] = []
 
     def add(self, row: M) -> M:
-        self._new.append(row)
+        self._new.setdefault(type(row), []).append(row)
         return row
 
     def track(self, row: M) -> M:
@@ -26,15 +28,13 @@ class Rows:
 
     def flush(self) -> None:
         for row, saved in self._tracked:
-            changed = {
-                field.attname: value
-                for field in row._meta.concrete_fields
-                if (value := getattr(row, field.attname)) != saved[field.attname]
-            }
-            if changed:
-                type(row)._default_manager.filter(pk=row.pk).update(**changed)
+            now = vars(row)
+            if changed := {name: now[name] for name in sql.columns(type(row)) if now[name] != saved[name]}:
+                sql.update(type(row), row.pk, changed)
                 saved.update(changed)
-        new, self._new = sorted(self._new, key=lambda row: row._meta.label), []
-        for model, rows in groupby(new, lambda row: row.__class__):
-            for row in model._default_manager.bulk_create(rows):
-                self.track(row)
+        new, self._new = self._new, {}
+        for model, rows in new.items():
+            sql.insert(model, rows)
+            if model is not Event:  # which never changes
+                for row in rows:
+                    self.track(row)

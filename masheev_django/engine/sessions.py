@@ -5,6 +5,7 @@ import secrets
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.apps import apps
 from django.conf import settings
@@ -16,7 +17,7 @@ from django.utils import timezone, translation
 from ..conf import exceeds, limits
 from ..errors import NotAuthenticated, NotFound, TooLarge
 from ..models import ApiKey, Inbox, Session
-from ..models.session import hash_secret
+from ..models.session import hash_secret, session_store
 from ..text import storable_json
 from ..tools import API_KEY, IN_PROCESS, Visit, parse_client_tools
 from . import identity, rates
@@ -43,10 +44,24 @@ class Caller:
     ends_with_login: bool = False
     credentials_expire_at: datetime | None = None
 
+    def reload_django_session(self) -> None:
+        """Lets the site's code read what a tool saved, instead of later saving over it."""
+        if self.django_session is not None and self.django_session.session_key:
+            vars(self.django_session).pop("_session_cache", None)
 
-def in_process_caller(user: Any, context: dict[str, Any] | None, session: SessionBase | None) -> Caller:
+    def save_django_session(self) -> None:
+        if self.django_session is not None and self.django_session.modified:
+            self.django_session.save()
+
+
+def in_process_caller(
+    user: Any, context: dict[str, Any] | None, session: SessionBase | None, origin: str
+) -> Caller:
     """The site's own code, acting as `user` in the active language and time zone."""
+    address = urlsplit(origin if "//" in origin else f"//{origin}")
     visit = Visit(
+        host=address.netloc,
+        secure=address.scheme == "https",
         language=translation.get_language() or "",
         time_zone=timezone.get_current_timezone_name(),
         script_name=get_script_prefix(),
@@ -164,7 +179,7 @@ def end_at_logout(user: Any, django_session_key: str | None) -> None:
 def _saved_key(store: SessionBase | None) -> str:
     if store is None and not apps.is_installed("django.contrib.sessions"):
         return ""
-    store = identity.django_session() if store is None else store
+    store = session_store() if store is None else store
     if store.modified or store.session_key is None:
         store.save()
     return store.session_key or ""

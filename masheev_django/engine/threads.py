@@ -11,6 +11,7 @@ from typing import ParamSpec, TypeVar
 
 from asgiref.sync import sync_to_async
 from django.db import InterfaceError, OperationalError, close_old_connections, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
 
 from . import current
 
@@ -37,6 +38,10 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+def _is_pooled(connection: BaseDatabaseWrapper) -> bool:
+    return bool(connection.settings_dict["OPTIONS"].get("pool"))
+
+
 def _keeping_connections(job: Callable[[], T]) -> T:
     """Keeps this thread's connections open between jobs, because connecting costs more than a turn."""
     _on_database_thread.set(True)
@@ -49,10 +54,10 @@ def _keeping_connections(job: Callable[[], T]) -> T:
     finally:
         for connection in connections.all(initialized_only=True):
             _last_used[id(connection)] = time.monotonic()
-            pooled = connection.settings_dict["OPTIONS"].get("pool")
-            if connection.errors_occurred or pooled or not current.serving:
+            broken = connection.errors_occurred and connection.connection and not connection.is_usable()
+            if broken or _is_pooled(connection) or not current.serving:
                 connection.close()
-                connection.errors_occurred = False
+            connection.errors_occurred = False
 
 
 def _database_work(job: Callable[[], T]) -> Callable[[], T]:
@@ -80,6 +85,10 @@ def on_db(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Runs a short piece of database work, from a thread."""
     if confined.get() or _on_database_thread.get():
         return job(*args, **kwargs)
+    for connection in connections.all(initialized_only=True):
+        # Or the job could wait for the very connection that this thread has taken from the site's pool.
+        if _is_pooled(connection) and not connection.in_atomic_block:
+            connection.close()
     work = _database_work(partial(job, *args, **kwargs))
     try:
         future = _pool("database").submit(work)

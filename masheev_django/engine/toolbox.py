@@ -7,6 +7,7 @@ from ..conf import limits
 from ..models import CallKind, ClientToolPolicy, Inbox, InboxTool, Session
 from ..providers import ToolSpec
 from ..tools import ClientTool, Tool, ToolContext, registry
+from . import sql
 from .database import writing
 from .threads import confined
 
@@ -46,7 +47,7 @@ class Toolbox:
         self._inbox = session.inbox
         self._client_tools = {tool["name"]: tool for tool in (*session.tools, *turn_options.get("tools", ()))}
         self._overrides = {
-            override.name: override for override in InboxTool.objects.filter(inbox=self._inbox)
+            override.name: override for override in sql.select(InboxTool, inbox=self._inbox.pk)
         }
 
     def offers(self, ctx: ToolContext) -> dict[str, Offer]:
@@ -80,7 +81,7 @@ def note_offered_tools(inbox: Inbox, tools: list[dict[str, Any]]) -> None:
     """Lets operators see what pages offer. Visitors choose these names, so only so many are kept."""
     if not tools:
         return
-    noted = set(InboxTool.objects.filter(inbox=inbox, offered__isnull=False).values_list("name", flat=True))
+    noted = {name for name, offered in sql.values(InboxTool, ("name", "offered"), inbox=inbox.pk) if offered}
     new = [tool for tool in tools if tool["name"] not in noted][
         : max(0, MOST_NOTED_CLIENT_TOOLS - len(noted))
     ]

@@ -11,10 +11,11 @@ from django.dispatch import Signal
 
 from ..models import Approval, ApprovalState, CallState, Conversation, Event, Message, Role, ToolCall
 from ..protocol.server_frames import MessageStored, Stored
+from . import sql
 from .rows import Rows
 from .telemetry import log_event
 from .threads import in_background
-from .views import chat_message
+from .views import chat_message, open_calls_of
 
 
 class Transition:
@@ -61,7 +62,7 @@ class Transition:
         """Messages that wait for their turn, oldest first."""
         if not self.conversation.queued_messages:
             return []
-        waiting = Message.objects.filter(conversation=self.conversation, position=None).order_by("created_at")
+        waiting = sql.select(Message, conversation=self.conversation.pk, position=None, order=("created_at",))
         return [self.rows.track(message) for message in waiting]
 
     def store_message(self, role: Role, content: str, *, queued: bool = False, **fields: Any) -> Message:
@@ -86,10 +87,7 @@ class Transition:
 
     @cached_property
     def _calls(self) -> list[ToolCall]:
-        if not self.conversation.open_calls:
-            return []
-        unfinished = ToolCall.objects.filter(conversation=self.conversation, finished_at=None)
-        return [self.rows.track(call) for call in unfinished]
+        return [self.rows.track(call) for call in open_calls_of(self.conversation)]
 
     @property
     def open_calls(self) -> list[ToolCall]:
@@ -108,7 +106,7 @@ class Transition:
         """Any call of this conversation, open or not."""
         if known := next((call for call in self._calls if call.pk == call_id), None):
             return known
-        finished = ToolCall.objects.filter(conversation=self.conversation, pk=call_id).first()
+        finished = sql.find(ToolCall, conversation=self.conversation.pk, pk=call_id)
         return finished and self.rows.track(finished)
 
     def add_approval(self, call: ToolCall, approval: Approval) -> None:
@@ -117,7 +115,6 @@ class Transition:
     def pending_approval(self, call: ToolCall) -> Approval:
         assert call.state == CallState.AWAITING_APPROVAL
         if call.pk not in self._approvals:
-            self._approvals[call.pk] = self.rows.track(
-                Approval.objects.get(call=call, state=ApprovalState.PENDING)
-            )
+            [approval] = sql.select(Approval, call=call.pk, state=ApprovalState.PENDING)
+            self._approvals[call.pk] = self.rows.track(approval)
         return self._approvals[call.pk]

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from ..errors import NotFound
 from ..models import Conversation
-from . import gates
+from . import sql
 from .database import writing
 from .hub import Draft, hub
 from .leases import LEASE
@@ -48,7 +48,8 @@ async def keep_up(worker: Worker) -> None:
                 worker.drop(gone)
         if worker.gates and time.monotonic() - gates_renewed > LEASE.total_seconds() / 5:
             gates_renewed = time.monotonic()
-            await in_db(gates.renew, list(worker.gates))
+            for gate in list(worker.gates):
+                await in_db(gate.renew)
 
     await every(_TICK_SECONDS, tick)
 
@@ -87,10 +88,10 @@ def _store_drafts(runs: list[Run]) -> None:
     grown.sort(key=lambda pair: pair[0].conversation.pk)
     with writing():
         for run, draft in grown:
-            ours = Conversation.objects.filter(
-                pk=run.conversation.pk, fence=run.conversation.fence, draft_id=draft.id
+            text = {"draft": draft.text, "updated_at": timezone.now()}
+            sql.update(
+                Conversation, run.conversation.pk, text, fence=run.conversation.fence, draft_id=draft.id
             )
-            ours.update(draft=draft.text, updated_at=timezone.now())
     for run, draft in grown:
         run.stored_text = draft.text
         hub.ring_others(run.conversation.pk)

@@ -4,9 +4,10 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
-from ..models import Approval, ApprovalState, Approver, Conversation, ToolCall
-from ..tools import ClientTool, Result, ToolContext, ToolError, failure, localised, visitor_scope
+from ..models import Approver, Conversation, ToolCall
+from ..tools import ClientTool, Result, Tool, ToolContext, ToolError, failure, localised, visitor_scope
 from . import identity, outcomes
+from .calls import granted_approvals
 from .toolbox import Offer, Toolbox
 
 logger = logging.getLogger("masheev.tools")
@@ -34,10 +35,7 @@ class Verdict:
 
 
 def load_standing(conversation: Conversation, call: ToolCall, on_progress: Any) -> Standing:
-    granted: set[str] = set()
-    if call.asked:
-        approved = Approval.objects.filter(call=call, state=ApprovalState.APPROVED)
-        granted = set(approved.values_list("approver", flat=True))
+    granted = granted_approvals(call)
     session = identity.load_session(pk=call.session_id)
     revoked = session is None or identity.is_revoked(session)
     # Staff may take days to decide, and their decision stands even if the visitor has signed out since.
@@ -49,6 +47,8 @@ def load_standing(conversation: Conversation, call: ToolCall, on_progress: Any) 
     offer = Toolbox(session, conversation.turn_options).find(call.name, ctx)
     if offer is None or offer.kind != call.kind:
         raise Refused(outcomes.not_run(outcomes.NOT_AVAILABLE))
+    if isinstance(offer.tool, Tool):
+        ctx.session.keys()  # loads it here, so that a tool's thread need not connect for it
     return Standing(offer, ctx, granted)
 
 

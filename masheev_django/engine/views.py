@@ -5,7 +5,9 @@ from typing import Any
 from ..conf import limits
 from ..models import Approval, Approver, CallKind, CallState, Conversation, Inbox, Message, Status, ToolCall
 from ..protocol.shapes import Appearance, ChatMessage, PendingAction, PendingApproval, ToolActivity
+from . import sql
 
+_CALL_ORDER = ("position", "index")
 _CLIENT_LIMITS = ("client_tools", "tool_parameters", "description_chars", "message_chars", "result_bytes")
 
 
@@ -23,7 +25,7 @@ def chat_message(message: Message) -> ChatMessage:
             "content": message.content,
             "state": str(message.state),
             "created_at": message.created_at,
-            "client_message_id": message.client_id or None,
+            "client_message_id": message.client_id,
             "rating": message.rating or None,
         }
     )
@@ -55,6 +57,12 @@ def approval_fields(approval: Approval) -> dict[str, Any]:
     }
 
 
+def open_calls_of(conversation: Conversation) -> list[ToolCall]:
+    if not conversation.open_calls:
+        return []
+    return sql.select(ToolCall, order=_CALL_ORDER, conversation=conversation.pk, finished_at=None)
+
+
 def in_page(call: ToolCall) -> bool:
     return call.kind == CallKind.CLIENT and call.state == CallState.RUNNING
 
@@ -63,9 +71,10 @@ def turn_fields(conversation: Conversation, reply: Message | None = None) -> dic
     """The latest turn, without `pendingAction`, which depends on who asks."""
     calls = []
     if conversation.turn_id and conversation.turn_calls:
-        calls = list(ToolCall.objects.filter(conversation=conversation, turn_id=conversation.turn_id))
+        recent = {"conversation": conversation.pk, "position__gte": conversation.window_start}
+        calls = sql.select(ToolCall, order=_CALL_ORDER, turn_id=conversation.turn_id, **recent)
     if reply is None and conversation.reply_id:
-        reply = Message.objects.filter(pk=conversation.reply_id).first()
+        reply = sql.find(Message, pk=conversation.reply_id)
     fields: dict[str, Any] = {
         "conversation_id": conversation.pk,
         "turn_id": conversation.turn_id,
@@ -76,10 +85,10 @@ def turn_fields(conversation: Conversation, reply: Message | None = None) -> dic
     }
     asking = [call for call in calls if call.state == CallState.AWAITING_APPROVAL]
     if asking and conversation.status != Status.RUNNING:
-        pending = Approval.objects.filter(call__in=asking, state="pending")
         # The visitor's own come first, since those are the ones that a client can answer.
-        if first := pending.order_by("-approver", "call__index").first():
-            fields["pending_approval"] = PendingApproval(**approval_fields(first))
+        first = min(asking, key=lambda call: call.asked != Approver.VISITOR)
+        if approval := sql.find(Approval, call=first.pk, approver=first.asked):
+            fields["pending_approval"] = PendingApproval(**approval_fields(approval))
     return fields
 
 

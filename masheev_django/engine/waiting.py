@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 from uuid import UUID
 
-from ..models import Session, Status, ToolCall
+from ..models import Session, Status
 from ..protocol.http import EventsQuery
 from ..protocol.shapes import Turn
 from . import identity
@@ -13,6 +13,7 @@ from .feed import Frame, follow
 from .hub import Listener, hub
 from .queries import own_conversation, read_turn
 from .threads import DATABASE_DOWN, in_db
+from .views import open_calls_of
 
 # Where no sweeper rings for other processes' changes, as in a script, a waiter looks for itself.
 _LOOK_AGAIN_SECONDS = 2
@@ -21,11 +22,10 @@ _LOOK_AGAIN_SECONDS = 2
 def take_turn(session: Session, conversation_id: UUID, turn_id: UUID | None) -> tuple[Turn, int]:
     """Reads a turn and the conversation's `seq`, first claiming the next client call for this session."""
     conversation = own_conversation(session, conversation_id)
-    if conversation.status == Status.CLIENT_TOOL_CALL and turn_id in (None, conversation.turn_id):
-        unfinished = ToolCall.objects.filter(conversation=conversation, finished_at=None)
-        if any(is_offered_to(session, call) for call in unfinished):
-            hand_over(session.pk, conversation_id, one_at_a_time=True)
-            conversation = own_conversation(session, conversation_id)
+    waits = conversation.status == Status.CLIENT_TOOL_CALL and turn_id in (None, conversation.turn_id)
+    if waits and any(is_offered_to(session, call) for call in open_calls_of(conversation)):
+        hand_over(session.pk, conversation_id, one_at_a_time=True)
+        conversation = own_conversation(session, conversation_id)
     return read_turn(session, conversation, turn_id), conversation.seq
 
 
@@ -36,30 +36,36 @@ async def wait_for_turn(
     loop = asyncio.get_running_loop()
     started, revocations = loop.time(), hub.revocations
     with hub.listen(conversation_id) as listener:
-        turn: Turn | None = None
-        while turn is None or (turn.status == "running" and (left := started + seconds - loop.time()) > 0):
-            if turn is not None:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(min(left, _LOOK_AGAIN_SECONDS)):
-                        await _until_it_may_have_paused(listener, turn.turn_id)
+        listener.stale = False
+        turn, listener.seq = await in_db(take_turn, session, conversation_id, turn_id)
+        while turn.status == "running" and (left := started + seconds - loop.time()) > 0:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(left, _LOOK_AGAIN_SECONDS)):
+                    if ending := await _until_it_may_have_paused(listener, turn.turn_id):
+                        turn = ending
+                        break
             listener.stale = False
-            try:
+            with suppress(*DATABASE_DOWN):
                 turn, listener.seq = await in_db(take_turn, session, conversation_id, turn_id)
-            except DATABASE_DOWN:
-                if turn is None:
-                    raise
     if revocations != hub.revocations or loop.time() - started > _LOOK_AGAIN_SECONDS * 2:
         await in_db(identity.reauthenticate, session.pk)
     return turn
 
 
-async def _until_it_may_have_paused(listener: Listener, turn_id: UUID | None) -> None:
+async def _until_it_may_have_paused(listener: Listener, turn_id: UUID | None) -> Turn | None:
+    """Returns the turn if it saw it end, which saves reading it."""
     while not listener.stale:
         while listener.changes:
-            conversation = listener.changes.popleft().conversation
-            if conversation.status != Status.RUNNING or conversation.turn_id != turn_id:
-                return
+            change = listener.changes.popleft()
+            if ending := next(
+                (event for event in change.events if turn_id and event.ends_turn == turn_id), None
+            ):
+                # It may be an earlier ending, if the turn has been tried again since.
+                return Turn.model_validate(ending.frame) if change.conversation.seq >= listener.seq else None
+            if change.conversation.status != Status.RUNNING or change.conversation.turn_id != turn_id:
+                return None
         await listener.wait()
+    return None
 
 
 async def wait_for_events(

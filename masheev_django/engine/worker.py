@@ -13,6 +13,7 @@ from ..errors import NotFound
 from ..models import CallState, Conversation
 from . import current
 from .call_step import CallStep
+from .gates import Gate
 from .hub import Change
 from .leases import LeaseLost
 from .model_pool import ModelPool
@@ -44,7 +45,7 @@ class Worker:
         self.loop = asyncio.get_running_loop()
         self.models = ModelPool()
         self.runs: dict[UUID, Run] = {}
-        self.gates: set[str] = set()  # the visitors whose gate a tool of ours is inside
+        self.gates: set[Gate] = set()  # those that a tool of ours is inside
         self.idle = asyncio.Event()
         self.idle.set()
         self._tasks: set[asyncio.Task[None]] = set()

@@ -157,7 +157,7 @@ class Migration(migrations.Migration):
                 ("visitor", models.CharField(max_length=255)),
                 ("context", models.JSONField(default=dict)),
                 ("context_key", models.CharField(blank=True, max_length=64)),
-                ("client_key", models.CharField(blank=True, max_length=64)),
+                ("client_key", models.CharField(max_length=64, null=True, unique=True)),
                 ("title", models.CharField(blank=True, max_length=100)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("updated_at", models.DateTimeField(default=django.utils.timezone.now)),
@@ -375,7 +375,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("client_id", models.CharField(blank=True, max_length=100)),
+                ("client_id", models.CharField(max_length=100, null=True)),
                 ("session_id", models.UUIDField(null=True)),
                 ("turn_options", models.JSONField(null=True)),
                 ("model", models.CharField(blank=True, max_length=100)),
@@ -675,14 +675,6 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddConstraint(
-            model_name="conversation",
-            constraint=models.UniqueConstraint(
-                condition=models.Q(("client_key", ""), _negated=True),
-                fields=("visitor", "inbox", "context_key", "client_key"),
-                name="masheev_one_per_client_key",
-            ),
-        ),
-        migrations.AddConstraint(
             model_name="inboxtool",
             constraint=models.UniqueConstraint(fields=("inbox", "name"), name="masheev_one_override"),
         ),
@@ -701,9 +693,7 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="message",
             constraint=models.UniqueConstraint(
-                condition=models.Q(("client_id", ""), _negated=True),
-                fields=("conversation", "client_id"),
-                name="masheev_sent_once",
+                fields=("conversation", "client_id"), name="masheev_sent_once"
             ),
         ),
         migrations.AddIndex(

@@ -6,6 +6,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from .base import PrimaryManager
+from .session import Session, hash_secret
 
 
 class Status(models.TextChoices):
@@ -36,7 +37,7 @@ class Conversation(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
     context = models.JSONField(default=dict)
     context_key = models.CharField(max_length=64, blank=True)
-    client_key = models.CharField(max_length=64, blank=True)  # hash of the client's own name for it
+    client_key = models.CharField(max_length=64, null=True, unique=True)  # noqa: DJ001 - see `named_by`
     title = models.CharField(max_length=100, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(default=timezone.now)
@@ -78,13 +79,6 @@ class Conversation(models.Model):
             ("reply_conversation", "Can take over and reply to conversations"),
             ("export_conversation", "Can export a visitor's data"),
         ]
-        constraints = [
-            models.UniqueConstraint(
-                fields=["visitor", "inbox", "context_key", "client_key"],
-                condition=~Q(client_key=""),
-                name="masheev_one_per_client_key",
-            )
-        ]
         indexes = [
             models.Index(fields=["visitor", "-created_at"], name="masheev_by_visitor"),
             models.Index(fields=["inbox", "-created_at"], name="masheev_by_inbox"),
@@ -98,6 +92,11 @@ class Conversation(models.Model):
 
     def __str__(self) -> str:
         return self.title or str(self.id)
+
+    @staticmethod
+    def named_by(session: Session, name: str) -> str:
+        """The `client_key` for a client's own name for a conversation. It means nothing to other visitors."""
+        return hash_secret("\n".join([session.visitor, str(session.inbox_id), session.context_key, name]))
 
     @property
     def in_turn(self) -> bool:

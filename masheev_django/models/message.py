@@ -32,7 +32,7 @@ class Message(models.Model):
     state = models.CharField(max_length=10, choices=MessageState, default=MessageState.COMPLETE)
     created_at = models.DateTimeField(default=timezone.now)
 
-    client_id = models.CharField(max_length=100, blank=True)
+    client_id = models.CharField(max_length=100, null=True)  # noqa: DJ001 - unique unless absent
     session_id = models.UUIDField(null=True)
     turn_options = models.JSONField(null=True)
     author = models.ForeignKey(
@@ -55,9 +55,7 @@ class Message(models.Model):
         ordering = [models.F("position").asc(nulls_last=True), "created_at"]
         constraints = [
             models.UniqueConstraint(fields=["conversation", "position"], name="masheev_one_per_position"),
-            models.UniqueConstraint(
-                fields=["conversation", "client_id"], condition=~Q(client_id=""), name="masheev_sent_once"
-            ),
+            models.UniqueConstraint(fields=["conversation", "client_id"], name="masheev_sent_once"),
         ]
         indexes = [
             models.Index(fields=["author"], condition=Q(author__isnull=False), name="masheev_by_author")

@@ -1,9 +1,12 @@
 import hashlib
 import secrets
 import uuid
+from functools import cached_property
+from importlib import import_module
 from typing import Any, Self
 
 from django.conf import settings
+from django.contrib.sessions.backends.base import SessionBase
 from django.db import models
 from django.utils import timezone
 
@@ -13,6 +16,12 @@ from .base import PrimaryManager
 def hash_secret(secret: str) -> str:
     """Secrets are 256 random bits, so a fast hash is enough."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def session_store(key: str | None = None) -> SessionBase:
+    """A Django session, which loads when it is first read."""
+    store: SessionBase = import_module(settings.SESSION_ENGINE).SessionStore(key or None)
+    return store
 
 
 class ApiKey(models.Model):
@@ -78,3 +87,7 @@ class Session(models.Model):
 
     def __str__(self) -> str:
         return str(self.id)
+
+    @cached_property
+    def django_session(self) -> SessionBase:
+        return session_store(self.django_session_key)

@@ -52,7 +52,7 @@ def test_typed_text_is_never_an_approval():
 
 def test_an_expired_approval_cannot_be_given(pass_time):
     visitor = Caller().open()
-    with scripted_model(call("send_note", to="x"), "Too late.") as model:
+    with scripted_model(call("send_note", to="x"), "Too late.", "As I said.") as model:
         turn = visitor.say("send")
         pass_time(minutes=16)
         assert refusal(visitor.decide(turn)) == (409, "already_expired")
