@@ -18,8 +18,6 @@ export interface ClientToolResult {
   error?: string;
   display?: "text" | "card" | "silent";
   components?: { card?: Card; quickReplies?: QuickReply[] };
-  /** DOM events for the page: each name with its `detail`. */
-  events?: Record<string, unknown>;
 }
 
 export interface ToolContext {

@@ -4,7 +4,7 @@ from django.utils.translation import gettext_noop
 
 STRINGS = {
     "agentName": gettext_noop("Assistant"),
-    "subtitle": gettext_noop("AI assistant"),
+    "subtitle": gettext_noop("Powered by AI"),
     "greeting": gettext_noop("Hello! How can I help?"),
     "placeholder": gettext_noop("Ask a question…"),
     "open": gettext_noop("Open chat"),

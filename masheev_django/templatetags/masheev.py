@@ -47,7 +47,7 @@ def _checked(name: str, value: Any) -> object:
     """The option as a hashable value. `None`, as for a missing variable, leaves the inbox's setting."""
     if name not in (known := (*_CHOICES, *_TEXTS, *_FLAGS, "questions")):
         raise template.TemplateSyntaxError(f"masheev_widget has no option {name!r}; use {', '.join(known)}")
-    if value is None or value == "":
+    if value is None or str(value) == "":
         return None
     if name in _FLAGS:
         return str(value).strip().lower() not in ("false", "no", "0")

@@ -66,7 +66,7 @@ export class PageClient extends Emitter<PageEvents> {
       tools: {
         find: (name) => this.#tools.find((tool) => tool.name === name),
         maxResultBytes: () => this.#visitor?.inbox.limits.RESULT_BYTES,
-        delegate: (call) => this.emit("action:invoke", call),
+        delegate: (call) => !this.#alive.signal.aborted && this.emit("action:invoke", call),
       },
       remember: (conversationId) => this.browserStore.write({ conversationId }),
       refused: (error) => {
@@ -148,6 +148,7 @@ export class PageClient extends Emitter<PageEvents> {
   /** Closes the connection. A tool that is still running delivers its result. */
   destroy = (): void => {
     this.#alive.abort();
+    this.#tools = [];
     this.#retry.reset();
     this.#conversation.close();
   };

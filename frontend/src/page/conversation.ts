@@ -4,7 +4,7 @@ import { Calls, type ToolBox } from "./calls.js";
 import type { Emitter, PageEvents } from "./events.js";
 import { Feed } from "./feed.js";
 import { type Letter, Outbox, type Thread } from "./outbox.js";
-import type { Session } from "./session.js";
+import { isTransient, type Session } from "./session.js";
 
 interface Owner {
   base: URL;
@@ -86,7 +86,7 @@ export class Conversation {
       receive: (frame, token) => this.#receive(frame, token),
       connection: (online) => this.#connection(online),
       dropped: () => this.outbox.resend(),
-      refused: (error) => (error.status === 404 ? this.#lost(thread) : this.#owner.refused(error)),
+      lost: () => this.#lost(thread),
     });
   }
 
@@ -122,7 +122,15 @@ export class Conversation {
     if (frame.type === "pong") return;
     if (frame.type === "error") {
       const error = new MasheevError(frame);
-      if (!this.outbox.settle(frame.ref, error) && !frame.ref) events.emit("error", error);
+      // After these the socket closes, and its letters go to a new session or conversation.
+      if (isTransient(error) || error.code === "unknown_conversation") return;
+      if (frame.ref) this.outbox.settle(frame.ref, error);
+      else events.emit("error", error);
+      return;
+    }
+    // The server had one of the letters already, and does not say which.
+    if (frame.type === "turn" && !frame.seq) {
+      this.outbox.resend();
       return;
     }
     if (frame.type === "ready") this.#liveAfter ??= frame.seq;

@@ -16,6 +16,8 @@ interface Owner {
   connection(online: boolean): void;
   /** What was sent on the socket may not have arrived. */
   dropped(): void;
+  /** The server has no such conversation. */
+  lost(): void;
   refused(error: MasheevError): void;
 }
 
@@ -69,7 +71,8 @@ export class Feed {
       } catch (caught) {
         const error = caught as MasheevError;
         if (signal.aborted) continue;
-        if (error.code === "network" || error.status > 428) this.#owner.connection(false);
+        if (error.code === "unknown_conversation") return this.#owner.lost();
+        if (error.status !== 401) this.#owner.connection(false);
         else if (!isTransient(error)) return this.#owner.refused(error);
       }
       if (!signal.aborted) await this.#backoff.wait();

@@ -30,6 +30,8 @@ export interface Letter {
 
 interface Queued extends Letter {
   onSocket?: boolean;
+  /** It has been on the socket once, and only HTTP acknowledges a repeat. */
+  repeat?: boolean;
   done(error?: unknown): void;
 }
 
@@ -99,11 +101,9 @@ export class Outbox {
     });
   }
 
-  /** Returns whether a letter was waiting for this. */
-  settle(ref: string | undefined, error?: MasheevError): boolean {
+  settle(ref: string | undefined, error?: MasheevError): void {
     const letter = ref && this.letters.find(({ frame }) => refOf(frame) === ref);
     if (letter) this.#remove(letter, error);
-    return !!letter;
   }
 
   repeatable(): Letter[] {
@@ -139,9 +139,11 @@ export class Outbox {
       } catch (caught) {
         const error = caught as MasheevError;
         const { frame, thread, token } = letter;
+        // The message then starts a new conversation.
+        const lost = error.code === "unknown_conversation" && frame.type === "message";
+        if (lost && thread.id) this.#owner.lost(thread);
         if (error.code === "network") this.#owner.connection(false);
-        if (isTransient(error) || (token && error.status > 428)) await this.#backoff.wait();
-        else if (error.status === 404 && frame.type === "message" && thread.id) this.#owner.lost(thread);
+        if (lost || isTransient(error) || (token && error.status > 428)) await this.#backoff.wait();
         else this.#remove(letter, error);
       }
     }
@@ -155,8 +157,8 @@ export class Outbox {
     if (!this.letters.includes(letter)) return;
     // The socket does not say whether it took new tools, so they go by HTTP.
     const tools = frame.type === "tools:update";
-    if (!tools && this.#owner.sendOnSocket(letter, token)) {
-      letter.onSocket = true;
+    if (!tools && !letter.repeat && this.#owner.sendOnSocket(letter, token)) {
+      letter.onSocket = letter.repeat = true;
       if (refOf(frame)) return;
     } else if (tools || thread.id || frame.type === "message") {
       const [path, options] = asRequest(letter);

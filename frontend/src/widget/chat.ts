@@ -29,6 +29,7 @@ export class Chat {
     });
     client.on("connection", ({ online }) => {
       this.online = online;
+      if (online) this.problem = undefined;
     });
     for (const name of ["reset", "frame", "unsent", "connection", "visitor"] as const)
       client.on(name, changed);

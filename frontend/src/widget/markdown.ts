@@ -3,16 +3,20 @@ import { copyButton } from "./copy.js";
 import { type Child, h, link, patch, safeUrl } from "./dom.js";
 import type { Settings } from "./options.js";
 
-const entities = new Map<string, string>();
+// The browser's own decoder is an HTML parser, which a Trusted Types policy forbids. Rarer names stay as written.
+const ENTITIES = new Map(
+  "amp lt gt quot apos nbsp copy reg trade euro pound mdash ndash hellip times deg"
+    .split(" ")
+    .map((name, index) => [name, `&<>"'\u00a0©®™€£—–…×°`[index]]),
+);
 
-function decode(text: string): string {
-  return text.replace(/&#?\w{1,32};/g, (entity) => {
-    if (!entities.has(entity)) {
-      entities.set(entity, new DOMParser().parseFromString(`<p>${entity}`, "text/html").body.textContent);
-    }
-    return entities.get(entity) ?? entity;
+const decode = (text: string): string =>
+  text.replace(/&(#?)(\w{1,8});/g, (entity, numeric, name) => {
+    const code = Number(`0${name}`);
+    return (
+      (numeric ? code > 0 && code < 0x110000 && String.fromCodePoint(code) : ENTITIES.get(name)) || entity
+    );
   });
-}
 
 function render(token: MarkedToken, settings: Settings): Child {
   const all = (tokens: Token[] = []) => tokens.map((child) => render(child as MarkedToken, settings));

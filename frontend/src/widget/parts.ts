@@ -82,8 +82,7 @@ export function notices(settings: Settings, chat: Chat, tooLong: boolean): Child
       (chat.problem && describeProblem(chat.problem, settings))
     : text.unavailable;
   return [
-    !chat.online && h("p.status", {}, icon("spinner"), text.offline),
-    problem && problemView(problem, ""),
+    problem ? problemView(problem, "") : !chat.online && h("p.status", {}, icon("spinner"), text.offline),
   ];
 }
 

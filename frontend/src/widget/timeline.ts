@@ -69,6 +69,7 @@ export class Timeline {
   }
 
   addUnsent({ clientMessageId: id, content, error }: Unsent): void {
+    if (this.#items.has(id)) return;
     this.#unsent.set(id, { kind: "message", id, role: "user", content, state: "unsent", error });
     this.quickReplies = [];
   }
@@ -117,7 +118,6 @@ export class Timeline {
         this.error = undefined;
         break;
       case "turn":
-        if (!frame.seq) break;
         this.status = frame.status;
         this.error = frame.error;
         if (frame.status === "done") this.change(frame.messageId, { final: true });

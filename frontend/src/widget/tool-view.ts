@@ -24,22 +24,19 @@ export const hasEnded = (item: ToolItem): boolean => !!outcomeOf(item.state);
 export const approvalSentence = ({ sentence, toolName }: PendingApproval): string =>
   sentence || humanize(toolName);
 
+/** Text in its own direction, aligned with the card's. */
+const line = (selector: string, text: string) => h(selector, {}, h("bdi", {}, text));
+
 const fieldList = (fields: Card["fields"]) =>
   !!fields?.length &&
-  h(
-    "dl",
-    {},
-    ...fields.map(({ label, value }) =>
-      h("", {}, h("dt", {}, h("bdi", {}, label)), h("dd", {}, h("bdi", {}, value))),
-    ),
-  );
+  h("dl", {}, ...fields.map(({ label, value }) => h("", {}, line("dt", label), line("dd", value))));
 
 const card = ({ title, subtitle, fields }: Card) =>
   h(
     ".card",
     { part: "card" },
-    h("p.title", { dir: "auto" }, title),
-    subtitle && h("p.muted", { dir: "auto" }, subtitle),
+    line("p.title", title),
+    subtitle && line("p.muted", subtitle),
     fieldList(fields),
   );
 
@@ -80,7 +77,7 @@ function approvalCard(item: ToolItem, approval: PendingApproval, text: Strings, 
     ".card.approval",
     { part: "approval", role: "group", "aria-label": approvalSentence(approval), tabindex: -1 },
     asking && h("p.status", {}, icon("shield"), text.approvalNeeded),
-    h("p.title", { dir: "auto" }, approvalSentence(approval)),
+    line("p.title", approvalSentence(approval)),
     args && (approval.sentence ? h("details", {}, h("summary", {}, text.details), args) : args),
     asking
       ? h(
@@ -95,7 +92,7 @@ function approvalCard(item: ToolItem, approval: PendingApproval, text: Strings, 
           icon(outcome ? OUTCOMES[outcome] : waiting ? "clock" : "spinner"),
           ending,
         ),
-    item.reason && h("p.muted", { dir: "auto" }, item.reason),
+    item.reason && line("p.muted", item.reason),
   );
 }
 

@@ -87,6 +87,7 @@ export class Widget {
       this.client.refreshSession(Object.fromEntries(SESSION_OPTIONS.map((name) => [name, options[name]])));
     }
     if (!this.inbox) return;
+    if (newPage) this.#chat.problem = undefined;
     this.#settings = settle(this.inbox, options);
     this.#draw();
     if (newPage) this.#events.emit("ready", this.inbox);
@@ -149,14 +150,17 @@ export class Widget {
       const first = !this.#confirmed;
       this.#confirmed = true;
       this.#restoring = false;
+      this.#chat.problem = undefined;
       if (changed) this.#history = undefined;
       this.setDraft(changed ? "" : input.value || (first && client.tabStore.read().draft) || "");
     });
     client.on("error", (error) => {
       // Tools that are refused are the developer's business, but a refused session is the visitor's.
-      if (this.#confirmed || !error.status || !this.inbox) return;
+      const shutOut = ["inbox_off", "sign_in_required"].includes(error.code);
+      if (!this.inbox || !(shutOut || (error.status && !this.#confirmed))) return;
       this.#restoring = false;
-      if (!this.#chat.timeline.items.length) this.#chat.problem = error;
+      if (!this.#chat.timeline.items.some((item) => "error" in item && item.error))
+        this.#chat.problem = error;
       this.#changed();
     });
     client.on("reset", () => this.#panel.log.follow());

@@ -1,0 +1,103 @@
+from playwright.sync_api import expect
+
+from tests.support import Gate, say
+
+from .driver import DOCUMENT, EMBEDDED, words
+
+
+def test_markdown_comes_out_the_same_streamed_or_whole(visit, model, page):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    model.script(say(list(DOCUMENT), delay=0.004))
+    chat = visit(EMBEDDED).ask(answer="quoted")
+    answer = chat.answers
+    expect(answer.locator("p").nth(1)).to_contain_text("Some bold, leaning, gone and a < b text & 5 < 6, 😀.")
+    expect(answer.locator("ol > li")).to_have_count(2)
+    expect(answer.locator("li li")).to_have_text("nested")
+    expect(answer.get_by_role("cell")).to_have_text(["ab", "1"])
+    assert answer.locator("a").evaluate_all(
+        "all => all.map(a => [a.pathname + a.search, a.target, a.rel])"
+    ) == [
+        ["/orders/", "", ""],
+        ["/?a=1&b=2", "_blank", "noopener noreferrer"],
+        ["/ref", "_blank", "noopener noreferrer"],
+    ]
+    shape = "answer => [answer.textContent, [...answer.querySelectorAll('*')].map(node => node.tagName)]"
+    streamed = answer.evaluate(shape)
+    page.reload()
+    expect(answer).to_contain_text("quoted")
+    assert answer.evaluate(shape) == streamed
+
+    answer.get_by_role("button", name="Copy").click()
+    expect(chat.button("Copied")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()") == 'if a < b:\n\n    print("&amp;")'
+
+
+def test_html_and_script_links_stay_text(visit, model):
+    markup = '<b onclick="alert(1)">x</b> <script>alert(1)</script>'
+    model.script(f"{markup} [a](javascript:alert(1)) [b](JaVa&#115;cript:alert(1)) [c](data:text/html,x) end")
+    chat = visit(EMBEDDED).ask(markup, answer="end")
+    expect(chat.answers).to_have_text(f"{markup} a b c end")
+    expect(chat.log.locator("a, b, script")).to_have_count(0)
+
+
+def test_images_load_only_from_allowed_hosts_even_while_streaming(visit, model, page, inbox, server):
+    allowed, other = (f"{name}.localhost:{server.port}" for name in ("pictures", "other"))
+    inbox(image_hosts=[allowed])
+    text = (
+        f'![x](http://{other}/?q=secret) <img src="http://{other}/?q=secret"> ![y](//{allowed}@{other}/a) '
+        f"![own](/logout/) ![z][r] ![shown](http://{allowed}/favicon.ico) end\n\n[r]: http://{other}/r"
+    )
+    model.script(say(list(text), delay=0.004))
+    images = []
+    page.on("request", lambda request: request.resource_type == "image" and images.append(request.url))
+    page.on("request", lambda request: other in request.url and images.append(request.url))
+    chat = visit(EMBEDDED).ask(answer="end")
+    expect(chat.answers.locator("img")).to_have_attribute("alt", "shown")
+    assert {url for url in images if not url.endswith("favicon.ico")} == set()
+
+
+def test_markdown_nested_beyond_reason_is_shown_as_text(visit, model):
+    model.script(say([">" * 9000 + " deep"]))
+    visit(EMBEDDED).ask(answer="deep")
+
+
+def test_scrolling_up_and_selecting_hold_while_the_answer_streams(visit, model, page):
+    lines = [f"{words(n, n + 3)}\n\n" for n in range(0, 240, 3)]
+    model.script(say(lines, gate=(gate := Gate(after=40)), delay=0.003))
+    chat = visit(EMBEDDED)
+    chat.say("Count")
+    expect(chat.answers.get_by_text(words(117, 120))).to_be_in_viewport()
+
+    chat.log.evaluate("log => log.scrollTop = 100")
+    chat.answers.get_by_text(words(9, 12)).click(click_count=3)
+    position = chat.log.evaluate("log => log.scrollTop")
+    gate.release()
+    expect(chat.button("Good answer")).to_be_attached()
+    chat.next_frames()
+    assert chat.log.evaluate("log => log.scrollTop") == position
+    assert page.evaluate("getSelection().toString().trim()") == words(9, 12)
+
+    expect(chat.button("Go to the latest message")).to_be_visible()
+    chat.ask("More")
+    expect(chat.answers.last).to_be_in_viewport()
+
+
+def test_a_long_conversation_shows_its_end_and_loads_the_rest_on_scrolling(visit, page):
+    chat = visit(EMBEDDED).ask("m0")
+    page.evaluate(
+        """async () => {
+          for (let n = 1; n < 25; n++) {
+            await new Promise(done => { Masheev.on("turn", done); Masheev.sendMessage("m" + n) });
+          }
+        }"""
+    )
+    page.reload()
+    expect(chat.questions.last).to_have_text("m24")
+    expect(chat.questions.last).to_be_in_viewport()
+    expect(chat.questions).to_have_count(20)
+
+    oldest_shown = chat.log.get_by_text("m5", exact=True)
+    expect(oldest_shown).to_be_attached()
+    chat.log.evaluate("log => log.scrollTop = 0")
+    expect(chat.questions).to_have_text([f"m{n}" for n in range(25)])
+    expect(oldest_shown).to_be_in_viewport()
