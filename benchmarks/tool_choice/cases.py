@@ -28,7 +28,7 @@ def history(case):
 
 
 def is_right(case, calls):
-    """One call, of the labelled tool, with each labelled argument and no other; or no call if none is labelled."""
+    """The labelled tool alone, with each labelled argument and no other; or no call if none is labelled."""
     if [call.name for call in calls] != ([case["tool"]] if "tool" in case else []):
         return False
     if not calls:

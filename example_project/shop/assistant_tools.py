@@ -12,10 +12,10 @@ STAFF_APPROVE_ABOVE = Decimal(100)
 
 @tool(public=True)
 def search_products(query: str, max_price: Decimal | None = None) -> list[dict] | str:
-    """Search the shop's products and their prices.
+    """Find what the shop sells, with prices and details.
 
     Args:
-        query: What to look for.
+        query: What to look for. Empty for everything.
         max_price: The highest price, if the customer gave one.
     """
     found = [product for product in search(query) if max_price is None or product.price <= max_price]
@@ -25,7 +25,7 @@ def search_products(query: str, max_price: Decimal | None = None) -> list[dict] 
 
 @tool
 def list_orders(ctx: ToolContext) -> list[dict] | str:
-    """List all of the customer's orders."""
+    """List the customer's past orders and purchases. Only for when no order number is known."""
     orders = [
         {"order_id": o.pk, "status": o.status, "paid": f"${o.paid}"} for o in ctx.user.orders.all()[:20]
     ]
@@ -34,7 +34,9 @@ def list_orders(ctx: ToolContext) -> list[dict] | str:
 
 # The API's own permissions and queryset decide what this can see.
 view_tool(
-    "order-detail", name="get_order", description="Get the status and items of one order by its number."
+    "order-detail",
+    name="get_order",
+    description="Look up an order by its number: where it is, what was in it, and whether it was refunded.",
 )
 
 
@@ -61,7 +63,7 @@ def refund_question(ctx, order_id, amount=None):
 
 @tool(needs_approval=refund_approver, confirm=refund_question)
 def refund_order(ctx: ToolContext, order_id: int, amount: Decimal | None = None) -> ToolResult:
-    """Refund an order.
+    """Give the customer money back for an order, when they ask for that.
 
     Args:
         order_id: The order's number.

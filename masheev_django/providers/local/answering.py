@@ -6,15 +6,14 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import takewhile
-from typing import Any
 
 from pydantic_core import from_json
 
-from ..base import ModelRequest, ProviderError, Reply, RequestedCall, ToolSpec
+from ..base import Entry, ModelRequest, PastCall, ProviderError, Reply, RequestedCall, ToolSpec
 from . import grammar
 from .model import Completion, Model
 from .prompt import ARGUMENTS_OPEN, NAME_OPENS, REPLY, REPLY_OPENS, prompt
+from .second_thoughts import invented_id, is_repeat
 
 _MOST_OUTPUT_TOKENS = 512  # a small model that has not finished by then is repeating itself
 
@@ -28,16 +27,27 @@ class Answering:
 
     def run(self, context_tokens: int) -> Reply:
         request = self.request
-        text = prompt(self.model, request, min(context_tokens, self.model.max_tokens - _MOST_OUTPUT_TOKENS))
-        if request.tools:
-            reply = self._call_or_reply(text + NAME_OPENS, request.tools)
-        else:
-            reply = _as_reply(self._write(text, grammar.plain_reply(request.response_schema), shown=str))
+        budget = min(context_tokens, self.model.max_tokens - _MOST_OUTPUT_TOKENS)
+        text = prompt(self.model, request, budget)
+        reply = self._call_or_reply(text, request.tools) if request.tools else self._plain_reply(text)
+        if reply.calls and reply.finish == "stop":
+            name, arguments = reply.calls[0].name, json.loads(reply.calls[0].arguments)
+            if is_repeat(request.history, name, arguments):
+                reply = self._call_or_reply(text, ())
+            elif missing := invented_id(request, arguments):
+                error = f"Error: not run, because the user has not said which {missing}. Ask them."
+                refused = Entry("assistant", "", [PastCall("", name, arguments | {missing: None}, error)])
+                told = prompt(self.model, replace(request, history=[*request.history, refused]), budget)
+                reply = self._call_or_reply(told, ())
         with suppress(RuntimeError):  # the interpreter is exiting
             self.model.queue.submit(self.model.tidy, text, mid_turn=bool(reply.calls))
         return reply
 
+    def _plain_reply(self, text: str) -> Reply:
+        return _as_reply(self._write(text, grammar.plain_reply(self.request.response_schema), shown=str))
+
     def _call_or_reply(self, text: str, tools: Sequence[ToolSpec]) -> Reply:
+        text += NAME_OPENS
         schema = self.request.response_schema
         shown = _reply_so_far if schema is None else lambda written: ""
         try:
@@ -60,15 +70,7 @@ class Answering:
 
         required = next(tool for tool in tools if tool.name == name).parameters.get("required", ())
         arguments = {key: value for key, value in arguments.items() if value is not None or key in required}
-        if self._already_called(name, arguments):  # a small model's commonest loop
-            return self._call_or_reply(text, ())
         return _as_reply(written, RequestedCall(name, json.dumps(arguments, ensure_ascii=False)))
-
-    def _already_called(self, name: str, arguments: dict[str, Any]) -> bool:
-        this_turn = takewhile(lambda entry: entry.role == "assistant", reversed(self.request.history))
-        return any(
-            (call.name, call.arguments) == (name, arguments) for entry in this_turn for call in entry.calls
-        )
 
     def _write(self, text: str, rules: str, *, shown: Callable[[str], str]) -> Completion:
         """`shown` picks what the visitor may see out of all that has been written."""

@@ -38,7 +38,13 @@ Rules:
 - Take arguments from the conversation. Leave out an optional argument unless the user gave its value.
 - Once the request is done, or a function has failed, use {reply} to tell the user what the result says.
 
-Answer with the function's name and arguments as JSON within <tool_call></tool_call> tags."""
+Answer with the function's name and arguments as JSON within <tool_call></tool_call> tags.
+
+Examples from another site, whose functions differ:
+"What are you able to help with?" -> {reply} {{"text": "I can find flights and manage your bookings."}}
+"Did my booking 77 get confirmed?" -> get_booking {{"booking_id": 77}}
+"Have I flown with you?" -> list_bookings {{}}
+"I need to cancel." -> {reply} {{"text": "Which booking shall I cancel?"}}"""
 
 
 def prompt(model: Model, request: ModelRequest, budget: int) -> str:
