@@ -141,7 +141,8 @@ def test_refunds_that_add_up_to_a_large_one_wait_for_staff(shop, model, connect)
     assert (approval["approver"], refused.status_code) == ("staff", 403)
     assert shop.refunds() == [(1002, 60)]
 
-    shop.submit(shop.visitor("support"), f"/admin/masheev/approval/{approval['approvalId']}/approve/")
+    decide = f"/admin/masheev/approval/{approval['approvalId']}/decide/"
+    shop.submit(shop.visitor("support"), decide, decision="approve")
     wait_until(lambda: chat.next_turn()["content"] == "Staff agreed.")
     assert shop.refunds() == [(1002, 60), (1002, 60)]
 
