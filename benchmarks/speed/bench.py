@@ -87,7 +87,9 @@ class Bench(AsyncExitStack):
         gc.collect()  # so that this process does not pause to collect in the round
         async with self.profiling(sites[0], done):
             before = await settled_cpu(sites)
-            await asyncio.gather(*(work(spread * index / at_once) for index in range(at_once)))
+            async with asyncio.TaskGroup() as workers:
+                for index in range(at_once):
+                    workers.create_task(work(spread * index / at_once))
             done.cpu = (await settled_cpu(sites) - before) / len(done.results)
         return done
 

@@ -69,7 +69,12 @@ class Site(SiteServer):
             directory,
             base=shared.__name__,
             wsgi=wsgi,
-            env={"OPENAI_BASE_URL": model_url, "OPENAI_API_KEY": "unused", "no_proxy": "127.0.0.1"},
+            env={
+                "OPENAI_BASE_URL": model_url,
+                "OPENAI_API_KEY": "unused",
+                "no_proxy": "127.0.0.1",
+                "PYTHONDONTWRITEBYTECODE": "",  # an installed package is not compiled at each start
+            },
             arguments=[] if wsgi else ["--verbosity", "0"],
             DATABASES={"default": database or sqlite},
             **merged(_product_settings(product, model_url), settings),

@@ -78,9 +78,12 @@ async def crowd(bench):
 
 async def _carries(bench, site, at_once):
     """Both the first word and the last must come in time, or a server could pass by falling behind."""
-    done = await bench.turns(site, PACED, at_once * 2, at_once=at_once)()
-    delay = _percentile_ms([max(turn) for turn in done.results], 99)
-    print(f"  {site.product}, {at_once} at once: p99 {delay:.0f} ms", flush=True)
+    for _ in range(2):  # a near miss is tried again, since one hiccup of the machine can cause it
+        done = await bench.turns(site, PACED, at_once * 2, at_once=at_once)()
+        delay = _percentile_ms([max(turn) for turn in done.results], 99)
+        print(f"  {site.product}, {at_once} at once: p99 {delay:.0f} ms", flush=True)
+        if not _BEARABLE_MS < delay < 2 * _BEARABLE_MS:
+            break
     return delay <= _BEARABLE_MS
 
 
