@@ -18,6 +18,7 @@ class MasheevConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
+        from . import notifications  # noqa: F401 (importing it connects its receivers)
         from .checks import check_deployment, check_install
         from .tools import registry
 

@@ -1,0 +1,134 @@
+"""Each admin page with 1,000 conversations and with 100,000: `python -m benchmarks.admin_pages`.
+
+It starts its own PostgreSQL. A time is that of a whole request, through Django's test client.
+"""
+
+import argparse
+import os
+import statistics
+import sys
+import time
+
+import django
+from django.conf import settings
+from django.db import connection
+from django.test import Client, override_settings
+from django.test.utils import CaptureQueriesContext
+
+from tests.support.services import PostgreSQL
+
+from .admin_rows import fill
+
+SIZES = {"small": 1_000, "large": 100_000}
+SLOWEST_ALLOWED = 2
+
+
+def pages():
+    from masheev_django.models import Approval
+
+    approval = Approval.objects.filter(state="pending").latest("created_at")
+    inbox, conversation = f"inbox/{approval.inbox_id}", f"conversation/{approval.conversation_id}"
+    states = ("waiting", "failed", "unknown", "thumbs-down")
+    return {
+        "inbox list": "inbox/",
+        "inbox": f"{inbox}/change/",
+        "try it": f"{inbox}/try/",
+        "usage": f"{inbox}/usage/",
+        "approval queue": "approval/",
+        "approvals, declined": "approval/?show=declined",
+        "approvals, all": "approval/?show=all",
+        "approval": f"approval/{approval.pk}/change/",
+        "conversations": "conversation/",
+        "conversations, page 10": "conversation/?p=10",
+        "conversations, one inbox": "conversation/?inbox=2",
+        **{f"conversations, {state}": f"conversation/?show={state}" for state in states},
+        "transcript": f"{conversation}/change/",
+        "transcript, live": f"{conversation}/live/",
+        "delete a conversation": f"{conversation}/delete/",
+        "a visitor's data": "conversation/visitor/?q=customer7",
+        "API keys": "apikey/",
+        "search, a common word": "conversation/?q=order",
+        "search, a rare word": "conversation/?q=marmalade",
+        "search, a username": "conversation/?q=customer7",
+    }
+
+
+def use(size):
+    connection.close()
+    connection.settings_dict["NAME"] = size
+
+
+def prepare(size):
+    from django.contrib.auth.models import User
+    from django.core.management import call_command
+
+    use("postgres")
+    with connection.cursor() as cursor:
+        cursor.execute(f"CREATE DATABASE {size}")
+    use(size)
+    call_command("migrate", verbosity=0)
+    fill(SIZES[size])
+    client = Client()
+    client.force_login(User.objects.create_superuser("operator"))
+    return client, pages()
+
+
+def measure(client, path, repeats):
+    """The number of queries, and each repeat's milliseconds."""
+    address = f"/admin/masheev/{path}"
+    with CaptureQueriesContext(connection) as queries:
+        assert client.get(address).status_code == 200, address
+    count, times = len(queries), []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        client.get(address)
+        times.append((time.perf_counter() - started) * 1000)
+    return count, times
+
+
+def report(sites, rounds):
+    """Says whether every page kept to the target. The sizes take turns, so that both meet the same noise."""
+    print("| page | queries | 1,000 (ms) | 100,000 (ms) | ratio |\n|---|---|---|---|---|")
+    met = True
+    for name in sites["small"][1]:
+        is_search = name.startswith("search")
+        counts, times = {}, {size: [] for size in sites}
+        for _ in range(2 if is_search else rounds):
+            for size, (client, paths) in sites.items():
+                use(size)
+                counts[size], more = measure(client, paths[name], 2 if is_search else 5)
+                times[size] += more
+        small, large = (statistics.median(times[size]) for size in SIZES)
+        queries = " and ".join(map(str, dict.fromkeys(counts.values())))
+        print(f"| {name} | {queries} | {small:.1f} | {large:.1f} | {large / small:.2f} |", flush=True)
+        met &= is_search or (counts["small"] == counts["large"] and large <= small * SLOWEST_ALLOWED)
+    return met
+
+
+def two_inboxes(request):
+    from masheev_django.models import Inbox
+
+    return Inbox.objects.filter(pk__in=[1, 2])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5, help="of five requests to each page at each size")
+    parser.add_argument(
+        "--scoped", action="store_true", help="as an operator who sees two of the three inboxes"
+    )
+    options = parser.parse_args()
+    os.environ.update(DJANGO_SETTINGS_MODULE="tests.settings", TEST_DATABASE="postgresql")
+    with PostgreSQL() as server:
+        settings.DATABASES["default"].update(server.database)
+        django.setup()
+        sites = {size: prepare(size) for size in SIZES}
+        scope = {"OPERATOR_INBOXES": two_inboxes} if options.scoped else {}
+        with override_settings(MASHEEV=settings.MASHEEV | scope):
+            met = report(sites, options.rounds)
+        connection.close()
+    return met
+
+
+if __name__ == "__main__":
+    sys.exit(0 if main() else "A page's queries grew, or it took more than twice as long.")

@@ -1,0 +1,169 @@
+"""What the four model admins share: scope, transactions, extra pages and paging."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import django
+from django.contrib import admin
+from django.contrib.admin.utils import unquote
+from django.core.exceptions import PermissionDenied
+from django.db import connections, transaction
+from django.db.models import F, Model, QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path, reverse
+from django.utils.text import capfirst
+from django.views.decorators.http import require_http_methods
+
+from ..models import Inbox
+from .paging import CappedChangeList, CappedPaginator
+from .scope import in_scope, inbox_ids
+
+M = TypeVar("M", bound=Model)
+
+if TYPE_CHECKING:
+    _ModelAdmin = admin.ModelAdmin
+else:
+
+    class _ModelAdmin(admin.ModelAdmin, Generic[M]):
+        """Django's class takes no type argument at run time."""
+
+
+READ = ("GET", "HEAD")
+WRITE = ("POST",)
+
+
+def operator(request: HttpRequest) -> Any:
+    return request.user
+
+
+def may(request: HttpRequest, codename: str) -> bool:
+    return bool(operator(request).has_perm(f"masheev.{codename}"))
+
+
+def require(allowed: bool) -> None:
+    if not allowed:
+        raise PermissionDenied
+
+
+@contextmanager
+def _locking_on_post(request: HttpRequest) -> Iterator[None]:
+    """Stock views read and then write, which SQLite refuses while a chat is writing. So write first."""
+    from ..engine.database import writing
+
+    if request.method != "POST":
+        yield
+        return
+    with writing():
+        Inbox.objects.filter(pk=0).update(slug=F("slug"))
+        yield
+
+
+class OperatorAdmin(_ModelAdmin[M]):
+    show_facets = admin.ShowFacets.NEVER
+    show_full_result_count = False
+    list_per_page = 50
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[M]:
+        return in_scope(request, super().get_queryset(request))
+
+    def has_delete_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
+        """Also asked about rows that would go with a user, and those have not been through the scope."""
+        if not super().has_delete_permission(request, obj):
+            return False
+        if obj is None or getattr(request.user, "is_superuser", False):
+            return True
+        ids = inbox_ids(request)
+        return ids is None or getattr(obj, "inbox_id", obj.pk) in ids
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        with _locking_on_post(request):
+            return super().changeform_view(request, *args, **kwargs)
+
+    def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        with _locking_on_post(request):
+            return super().delete_view(request, *args, **kwargs)
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[CappedChangeList]:
+        return CappedChangeList
+
+    def get_paginator(
+        self, request: HttpRequest, queryset: QuerySet[Any], per_page: int, *args: Any, **kwargs: Any
+    ) -> CappedPaginator:
+        return CappedPaginator(queryset, per_page, request.GET.get("p", ""))
+
+    # Pages beyond the stock ones
+
+    def extra_urls(self) -> list[URLPattern]:
+        return []
+
+    def get_urls(self) -> list[URLPattern]:
+        """None is atomic, even under `ATOMIC_REQUESTS`: the engine writes on connections of its own."""
+        urls = [*self.extra_urls(), *super().get_urls()]
+        for url in urls:
+            for alias in connections:
+                url.callback = transaction.non_atomic_requests(alias)(url.callback)
+        return urls
+
+    def route(self, route: str, view: Callable[..., HttpResponse], methods: tuple[str, ...]) -> URLPattern:
+        """`<object_id>/take-over/` is named `masheev_conversation_take_over`."""
+        name = route.removeprefix("<object_id>/").strip("/").replace("/", "_").replace("-", "_")
+        guarded = self.admin_site.admin_view(require_http_methods(list(methods))(view))
+        return path(route, guarded, name=f"masheev_{self.opts.model_name}_{name}")
+
+    def url(self, name: str, *args: object) -> str:
+        return reverse(f"admin:masheev_{name}", args=args, current_app=self.admin_site.name)
+
+    def find(self, request: HttpRequest, object_id: str) -> M:
+        row = self.get_object(request, unquote(object_id))
+        if row is None:
+            raise Http404(f"There is no such {self.opts.verbose_name}.")
+        return row
+
+    def render(
+        self, request: HttpRequest, template: str, title: str, under: M | None = None, **context: Any
+    ) -> TemplateResponse:
+        """`under` is the row that this page belongs to, if it is not that row's own page."""
+        request.current_app = self.admin_site.name
+        model = self.opts.model_name
+        site = self.admin_site.name
+        crumbs = [
+            ("Home", reverse("admin:index", current_app=site)),
+            (
+                self.opts.app_config.verbose_name,
+                reverse("admin:app_list", args=["masheev"], current_app=site),
+            ),
+            (capfirst(self.opts.verbose_name_plural), self.url(f"{model}_changelist")),
+            *([(str(under), self.url(f"{model}_change", under.pk))] if under else []),
+        ]
+        page = {
+            "title": title,
+            "subtitle": under and str(under),
+            "opts": self.opts,
+            "crumbs": crumbs,
+            "crumbs_are_a_list": django.VERSION >= (6, 1),
+        }
+        return TemplateResponse(
+            request, f"admin/masheev/{template}.html", self.admin_site.each_context(request) | page | context
+        )
+
+
+class RecordAdmin(OperatorAdmin[M]):
+    """For rows that only the engine writes."""
+
+    actions = None
+    sortable_by = ()  # other orders have no index
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
+        return False
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        require(request.method in READ and self.has_view_permission(request))
+        return self.record_page(request, self.find(request, object_id))
+
+    def record_page(self, request: HttpRequest, row: M) -> HttpResponse:
+        raise NotImplementedError

@@ -1,0 +1,181 @@
+"""Conversations: the list, the transcript, and staff's side of a handoff."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.contrib import admin
+from django.db.models import Exists, OuterRef, QuerySet, Sum
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern
+from django.utils.html import format_html_join
+
+from ..errors import MasheevError, NotFound
+from ..models import Conversation, Handoff
+from . import visitors
+from .approvals import waiting_for_staff
+from .base import READ, WRITE, RecordAdmin, may, operator, require
+from .fields import TextField, textarea
+from .finding import AttentionFilter, search
+from .readable import argument_list, visitor_name
+from .scope import InboxFilter
+from .transcript import Transcript, if_changed
+
+
+class MessageForm(forms.Form):
+    content = TextField(widget=textarea(2))
+
+
+def _badges(conversation: Any) -> list[tuple[str, str]]:
+    """Each is a tone and a label."""
+    handoff = conversation.handoff
+    badges = [
+        (handoff == Handoff.REQUESTED, "waiting", Handoff.REQUESTED.label),
+        (handoff == Handoff.ACTIVE, "good", Handoff.ACTIVE.label),
+        (conversation.awaits_staff, "waiting", "Waiting for approval"),
+        (conversation.has_failure, "bad", "Failed"),
+        (conversation.has_unknown, "bad", "Unknown outcome"),
+        (conversation.has_thumbs_down, "plain", "Thumbs down"),
+    ]
+    return [(tone, label) for applies, tone, label in badges if applies]
+
+
+class ConversationAdmin(RecordAdmin[Conversation]):
+    list_display = ["subject", "customer", "inbox", "attention", "size", "last_active"]
+    list_filter = [AttentionFilter, InboxFilter]
+    ordering = ["-updated_at"]
+    search_fields = ["title"]  # shows the box; `get_search_results` does the work
+    search_help_text = "Words from a message, a username or email address, a tool's name, or an id."
+
+    def has_view_permission(self, request: HttpRequest, obj: Conversation | None = None) -> bool:
+        return may(request, "view_conversation") or may(request, "reply_conversation")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Conversation]:
+        awaits_staff = Exists(waiting_for_staff().filter(conversation=OuterRef("pk")))
+        return (
+            super().get_queryset(request).select_related("inbox", "user").annotate(awaits_staff=awaits_staff)
+        )
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Conversation], search_term: str
+    ) -> tuple[QuerySet[Conversation], bool]:
+        return search(queryset, search_term), False
+
+    @admin.display(description="conversation")
+    def subject(self, conversation: Conversation) -> str:
+        return conversation.title or "(nothing said yet)"
+
+    @admin.display(description="visitor")
+    def customer(self, conversation: Conversation) -> str:
+        return visitor_name(conversation)
+
+    @admin.display(description="state")
+    def attention(self, conversation: Conversation) -> str:
+        return format_html_join(" ", '<span class="masheev-badge {}">{}</span>', _badges(conversation))
+
+    @admin.display(description="messages")
+    def size(self, conversation: Conversation) -> int:
+        return conversation.length + conversation.queued_messages
+
+    def last_active(self, conversation: Conversation) -> Any:
+        return conversation.updated_at
+
+    def extra_urls(self) -> list[URLPattern]:
+        return [
+            self.route("visitor/", partial(visitors.page, self), READ),
+            self.route("visitor/export/", partial(visitors.export, self), WRITE),
+            self.route("visitor/erase/", partial(visitors.erase, self), WRITE),
+            self.route("<object_id>/live/", self.live, READ),
+            self.route("<object_id>/reply/", self.reply, WRITE),
+            self.route("<object_id>/take-over/", self.take_over, WRITE),
+            self.route("<object_id>/hand-back/", self.hand_back, WRITE),
+        ]
+
+    # The transcript
+
+    def record_page(
+        self, request: HttpRequest, row: Conversation, form: MessageForm | None = None, part: str = "record"
+    ) -> HttpResponse:
+        return self.render(
+            request,
+            f"conversation/{part}",
+            self.subject(row),
+            conversation=row,
+            transcript=Transcript(request, row),
+            badges=_badges(row),
+            tokens=row.messages.aggregate(input=Sum("input_tokens"), output=Sum("output_tokens")),
+            site_context=argument_list(row.context),
+            form=(form or MessageForm()) if may(request, "reply_conversation") else None,
+        )
+
+    def live(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        require(self.has_view_permission(request))
+        row = self.find(request, object_id)
+        return if_changed(request, row, lambda: self.record_page(request, row, part="live"))
+
+    # Handoff
+
+    def reply(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        from ..engine.handoff import reply_as_staff
+
+        require(may(request, "reply_conversation"))
+        form = MessageForm(request.POST)
+        if form.is_valid():
+            job = partial(reply_as_staff, user=operator(request), content=form.cleaned_data["content"])
+            try:
+                return self._act(request, object_id, job, "Replied.")
+            except MasheevError as error:
+                form.add_error("content", error.message)
+        return self.record_page(request, self.find(request, object_id), form)
+
+    def take_over(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        from ..engine.handoff import take_over
+
+        return self._act(request, object_id, take_over, "Took over.")
+
+    def hand_back(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        from ..engine.handoff import hand_back
+
+        return self._act(request, object_id, hand_back, "Handed back to the assistant.")
+
+    def _act(
+        self, request: HttpRequest, object_id: str, job: Callable[[UUID], None], done: str
+    ) -> HttpResponse:
+        from ..engine.entry import perform
+
+        require(may(request, "reply_conversation"))
+        conversation = self.find(request, object_id)
+        try:
+            perform(job, conversation.pk)
+        except NotFound:
+            raise Http404("This conversation has been deleted.") from None
+        self.log_change(request, _untitled(conversation), done)
+        return redirect(self.url("conversation_change", conversation.pk))
+
+    # Deleting
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        (conversation,) = objs
+        listed = [
+            f"Conversation: {conversation}",
+            ["Its messages and tool calls. Its approval records stay."],
+        ]
+        return listed, {"conversations": 1, "messages": self.size(conversation)}, set(), []
+
+    def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
+        return super().log_deletions(request, [_untitled(row) for row in queryset])  # type: ignore[arg-type]
+
+    def delete_model(self, request: HttpRequest, obj: Conversation) -> None:
+        from ..engine.erasure import delete_conversation
+
+        with suppress(NotFound):
+            delete_conversation(obj.pk)
+
+
+def _untitled(conversation: Conversation) -> Conversation:
+    """The log outlives erasure, and a title is the visitor's own words."""
+    return Conversation(pk=conversation.pk)

@@ -1,0 +1,96 @@
+"""All that the operator's inboxes hold on one visitor."""
+
+import csv
+import io
+import json
+import re
+from collections import defaultdict
+from functools import cached_property
+from typing import Any
+
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+
+from ..models import Approval, Conversation, Inbox, Message, Session, ToolCall
+from .readable import visitor_name
+from .scope import in_scope
+
+_CONVERSATION = ("id", "inbox__slug", "title", "context", "created_at", "updated_at")
+_MESSAGE = ("id", "role", "content", "state", "rating", "created_at")
+_CALL = ("id", "name", "arguments", "state", "result", "late_result", "created_at")
+_APPROVAL = (
+    *("id", "inbox__slug", "conversation", "tool_name", "sentence", "arguments", "approver"),
+    *("state", "reason", "outcome", "created_at", "decided_at"),
+)
+_SESSION = ("inbox__slug", "visit", "context", "page_instructions", "created_at", "expires_at")
+_COLUMNS = ("inbox", "conversation", "time", "kind", "text", "arguments", "state", "result")
+# A spreadsheet that splits on semicolons or tabs starts a cell after those too, and after a line end.
+_FORMULA = re.compile(r"""(\A|[;\t\r\n])(?=[ "]*[=+\-@＝＋－＠]|\A\s)""")
+
+
+class Holdings:
+    def __init__(self, request: HttpRequest, visitor: str) -> None:
+        self.visitor = visitor
+        self.conversations = in_scope(request, Conversation.objects.filter(visitor=visitor))
+        self.approvals = in_scope(request, Approval.objects.filter(visitor=visitor))
+        self.sessions = in_scope(request, Session.objects.filter(visitor=visitor))
+        self._kinds: tuple[QuerySet[Any], ...] = (self.conversations, self.approvals, self.sessions)
+
+    @cached_property
+    def inboxes(self) -> list[Inbox]:
+        holding = (Q(pk__in=rows.values("inbox")) for rows in self._kinds)
+        return list(Inbox.objects.filter(Q(*holding, _connector=Q.OR)))
+
+    @cached_property
+    def name(self) -> str:
+        any_row = (row for rows in self._kinds for row in rows.select_related("user")[:1])
+        return visitor_name(next(any_row))
+
+    def as_json(self) -> str:
+        return _json(self._read(), indent=2)
+
+    def as_csv(self) -> str:
+        """Messages, calls and approvals, a row each. The byte order mark makes Excel read it as UTF-8."""
+        held, rows = self._read(), []
+        for conversation in held["conversations"]:
+            where = (conversation["inbox"], conversation["id"])
+            for message in conversation["messages"]:
+                said = (message["created_at"], message["role"], message["content"], "", message["state"], "")
+                rows.append((*where, *said))
+                for call in message["calls"]:
+                    asked = (call["created_at"], "call", call["name"], _json(call["arguments"]))
+                    rows.append((*where, *asked, call["state"], _json(call["late_result"] or call["result"])))
+        for approval in held["approvals"]:
+            where = (approval["inbox"], approval["conversation"] or "")
+            text = approval["sentence"] or approval["tool_name"]
+            asked = (approval["created_at"], "approval", text, _json(approval["arguments"]))
+            rows.append((*where, *asked, approval["state"], approval["reason"]))
+        out = io.StringIO()
+        cells = ([_FORMULA.sub(r"\1'", str(cell)) for cell in row] for row in [_COLUMNS, *rows])
+        csv.writer(out, quoting=csv.QUOTE_ALL).writerows(cells)
+        return "\ufeff" + out.getvalue()
+
+    def _read(self) -> dict[str, Any]:
+        own = {"conversation__in": self.conversations}
+        calls, messages = defaultdict(list), defaultdict(list)
+        for call in ToolCall.objects.filter(**own).values("message", *_CALL):
+            calls[call.pop("message")].append(call)
+        for message in Message.objects.filter(**own).values("conversation", *_MESSAGE):
+            messages[message.pop("conversation")].append({**message, "calls": calls[message["id"]]})
+        conversations = _values(self.conversations, _CONVERSATION)
+        return {
+            "visitor": self.visitor,
+            "conversations": [{**row, "messages": messages[row["id"]]} for row in conversations],
+            "approvals": _values(self.approvals, _APPROVAL),
+            "sessions": _values(self.sessions, _SESSION),
+        }
+
+
+def _values(rows: QuerySet[Any], fields: tuple[str, ...]) -> list[dict[str, Any]]:
+    names = [field.removesuffix("__slug") for field in fields]
+    return [dict(zip(names, row, strict=True)) for row in rows.order_by("created_at").values_list(*fields)]
+
+
+def _json(value: Any, indent: int | None = None) -> str:
+    return json.dumps(value, cls=DjangoJSONEncoder, ensure_ascii=False, indent=indent)

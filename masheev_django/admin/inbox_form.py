@@ -1,0 +1,99 @@
+"""An inbox's settings and its tool table, saved together."""
+
+import re
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.core.validators import URLValidator
+
+from ..conf import config, limits
+from ..models import Inbox, InboxTool
+from .fields import (
+    LinesField,
+    TextField,
+    clean_client_tool_name,
+    clean_email,
+    clean_host,
+    clean_origin,
+    textarea,
+)
+from .tool_form import ToolForm
+from .tool_rows import tool_rows
+
+
+class InboxForm(forms.ModelForm):  # type: ignore[type-arg]
+    model = forms.ChoiceField(help_text="Developers add models in the site's settings.")
+    accent_color = forms.CharField(label="Accent colour", required=False, help_text="Such as #1a73e8.")
+    questions = LinesField(label="Suggested questions", help_text="One to a line.")
+    image_hosts = LinesField(clean_host, help_text="Hosts whose images answers may show, one to a line.")
+    allowed_origins = LinesField(
+        clean_origin, help_text="Other sites that may embed it, one to a line, such as https://shop.example."
+    )
+    notify_emails = LinesField(
+        clean_email, label="Addresses to notify", help_text="Mailed when a request or a handoff waits."
+    )
+    list_client_tools = LinesField(
+        clean_client_tool_name,
+        label="Switch on by name",
+        help_text="Client tools that no page has offered yet, one to a line.",
+    )
+
+    class Meta:
+        field_classes = {"instructions": TextField, "greeting": TextField}
+        widgets = {"instructions": textarea(7), "greeting": textarea(2)}
+        help_texts = {
+            "slug": "Pages and programs name the inbox by this. It cannot be changed later.",
+            "client_tools": "Which tools a page or a program may bring along and run itself.",
+        }
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["model"].choices = self._model_choices()  # type: ignore[attr-defined]
+        for name in self.fields.keys() & {"tokens_per_day", "tool_calls_per_turn"}:
+            default = getattr(limits(), name)
+            self.fields[name].help_text = "Empty means the site's default, which is " + (
+                "no limit." if default is None else f"{default:,}."
+            )
+        rows = tool_rows(self.instance) if self.instance.pk else []
+        self.tool_forms = [ToolForm(row, self.data) for row in rows]
+
+    def _model_choices(self) -> list[tuple[str, str]]:
+        choices = {alias: f"{alias} ({m.model or m.provider})" for alias, m in config().models.items()}
+        if self.instance.pk or not choices:
+            choices.setdefault(self.instance.model, f"{self.instance.model} (missing from the settings)")
+        return list(choices.items())
+
+    def clean_slug(self) -> str:
+        slug: str = self.cleaned_data["slug"]
+        if Inbox.objects.filter(slug__iexact=slug).exists():  # pages may write it in any case
+            raise ValidationError("Another inbox has this slug.")
+        return slug
+
+    def clean_accent_color(self) -> str:
+        digits: str = self.cleaned_data["accent_color"].removeprefix("#").lower()
+        if re.fullmatch("[0-9a-f]{3}", digits):
+            digits = "".join(digit * 2 for digit in digits)
+        return digits and f"#{digits}"
+
+    def clean_privacy_url(self) -> str:
+        link: str = self.cleaned_data["privacy_url"]
+        if link and not link.startswith("/"):
+            message = "Write a path such as /privacy/, or an address that starts with https://."
+            URLValidator(["http", "https"], message=message)(link)
+        return link
+
+    def clean(self) -> None:
+        super().clean()
+        if wrong := [form.row.name for form in self.tool_forms if form.errors]:
+            raise ValidationError(f"Check the settings of {', '.join(wrong)} in the table of tools.")
+
+    def save_tools(self) -> list[tuple[str, list[str]]]:
+        """Returns each changed tool's name and what changed."""
+        changes = [(form.row.name, form.save()) for form in self.tool_forms if form.is_bound]
+        for name in self.cleaned_data.get("list_client_tools", ()):
+            InboxTool.objects.update_or_create(
+                inbox=self.instance, name=name, defaults={"enabled": True, "listed": True}
+            )
+            changes.append((name, ["switch (on)"]))
+        return [(name, changed) for name, changed in changes if changed]

@@ -1,0 +1,137 @@
+"""The inbox page, and the pages under it."""
+
+import json
+from functools import partial
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Func, IntegerField, OuterRef, QuerySet, Subquery
+from django.http import HttpRequest, HttpResponse
+from django.templatetags.static import static
+from django.urls import NoReverseMatch, URLPattern, reverse
+from django.utils.html import format_html, format_html_join
+
+from ..models import ApiKey, Conversation, Handoff, Inbox
+from . import trying, usage
+from .approvals import waiting_for_staff
+from .base import READ, WRITE, OperatorAdmin, may
+from .inbox_form import InboxForm
+from .tool_rows import RECENT_CALLS
+
+_APPEARANCE = (
+    "agent_name",
+    "greeting",
+    "placeholder",
+    "questions",
+    "position",
+    "color_scheme",
+    "accent_color",
+    "hide_header",
+    "privacy_url",
+    "require_consent",
+    "image_hosts",
+)
+
+
+def _count_per_inbox(rows: QuerySet[Any]) -> Subquery:
+    total = Func("pk", function="COUNT", output_field=IntegerField())
+    return Subquery(rows.filter(inbox=OuterRef("pk")).order_by().values(total=total))
+
+
+class InboxAdmin(OperatorAdmin[Inbox]):
+    form = InboxForm
+    actions = None
+    search_fields = ["slug", "name"]
+    list_display = ["title", "slug", "enabled", "model", "waiting", "pages"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Inbox]:
+        inboxes = super().get_queryset(request)
+        if request.resolver_match and request.resolver_match.url_name == "masheev_inbox_changelist":
+            return inboxes.annotate(
+                requests=_count_per_inbox(waiting_for_staff()),
+                handoffs=_count_per_inbox(Conversation.objects.filter(handoff=Handoff.REQUESTED)),
+            )
+        return inboxes
+
+    @admin.display(description="inbox", ordering="name")
+    def title(self, inbox: Inbox) -> str:
+        return str(inbox)
+
+    @admin.display(description="waiting for staff")
+    def waiting(self, inbox: Any) -> str:
+        queues = [
+            (self.url("approval_changelist"), inbox.pk, "", inbox.requests, "to approve"),
+            (self.url("conversation_changelist"), inbox.pk, "&show=person", inbox.handoffs, "for a person"),
+        ]
+        links = format_html_join(", ", '<a href="{}?inbox={}{}">{} {}</a>', (q for q in queues if q[3]))
+        return links or self.get_empty_value_display()
+
+    @admin.display(description="")
+    def pages(self, inbox: Inbox) -> str:
+        return format_html('<a href="{}">Usage</a>', self.url("inbox_usage", inbox.pk))
+
+    def get_fieldsets(self, request: HttpRequest, obj: Inbox | None = None) -> Any:
+        can_list = obj is not None and self.has_change_permission(request, obj)
+        client_tools = ["client_tools", *(["list_client_tools"] if can_list else [])]
+        return [
+            (None, {"fields": ["name", "slug", "enabled", "model", "instructions"]}),
+            ("Client tools", {"fields": client_tools}),
+            ("Staff", {"fields": ["handoff_allowed", "notify_emails"]}),
+            ("Access", {"fields": ["sign_in_required", "allowed_origins"]}),
+            ("Limits", {"fields": ["tokens_per_day", "tool_calls_per_turn", "retention_days"]}),
+            ("Appearance", {"fields": _APPEARANCE, "classes": ["collapse"]}),
+        ]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Inbox | None = None) -> list[str]:
+        """A new slug would break every page that embeds it, and change which tools start on."""
+        return ["slug"] if obj else []
+
+    def get_prepopulated_fields(self, request: HttpRequest, obj: Inbox | None = None) -> dict[str, Any]:
+        return {} if obj else {"slug": ["name"]}
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        if inbox := context["original"]:
+            context |= {"recent_calls": RECENT_CALLS, "snippet": _script_snippet(request, inbox)}
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        form.tool_changes = form.save_tools()
+
+    def construct_change_message(
+        self, request: HttpRequest, form: Any, formsets: Any, add: bool = False
+    ) -> list[dict[str, Any]]:
+        form.changed_data = [name for name in form.changed_data if name != "list_client_tools"]
+        tools = [{"name": "tool", "object": name, "fields": changed} for name, changed in form.tool_changes]
+        own = super().construct_change_message(request, form, formsets, add)
+        return [*own, *({"changed": tool} for tool in tools)]
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """The stock page would load and list every conversation and session."""
+        (inbox,) = objs
+        records = {"its conversations": inbox.conversations, "its approval records": inbox.approvals}
+        protected = [f"All {name}" for name, rows in records.items() if rows.exists()]
+        keys = [f"API key: {key}" for key in ApiKey.objects.filter(inbox=inbox)]
+        lacking = {"API key"} if keys and not may(request, "delete_apikey") else set()
+        listed = [f"Inbox: {inbox}", ["Its tool settings and open sessions", *keys]]
+        return listed, {"inboxes": 1, "API keys": len(keys)}, lacking, protected
+
+    def extra_urls(self) -> list[URLPattern]:
+        return [
+            self.route("<object_id>/usage/", partial(usage.page, self), READ),
+            self.route("<object_id>/try/", partial(trying.page, self), READ + WRITE),
+            self.route("<object_id>/try/live/", partial(trying.live, self), READ),
+        ]
+
+
+def _script_snippet(request: HttpRequest, inbox: Inbox) -> str:
+    """For a page that Django does not render."""
+    try:
+        prefix = reverse("masheev:csrf").removesuffix("api/csrf/")
+    except NoReverseMatch:  # the admin has a URLconf of its own
+        return ""
+    options = json.dumps({"inboxId": inbox.slug, "url": request.build_absolute_uri(prefix)})
+    script = request.build_absolute_uri(static("masheev/widget.js"))
+    return f'<script src="{script}"></script>\n<script>Masheev.init({options})</script>'

@@ -1,0 +1,112 @@
+"""API keys: made here, shown once, and revoked."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.contrib.auth import get_permission_codename
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern
+from django.utils import timezone
+
+from ..models import ApiKey
+from .base import WRITE, OperatorAdmin, operator, require
+from .fields import user_named
+from .scope import InboxFilter, visible_inboxes
+
+
+def _manages_users(issuer: Any) -> bool:
+    opts = issuer._meta
+    return bool(issuer.has_perm(f"{opts.app_label}.{get_permission_codename('change', opts)}"))
+
+
+def _outranks(user: Any, issuer: Any) -> bool:
+    if getattr(issuer, "is_superuser", False):
+        return False
+    if getattr(user, "is_superuser", False) or not hasattr(user, "get_all_permissions"):
+        return True
+    return not issuer.has_perms(user.get_all_permissions())
+
+
+class NewKeyForm(forms.ModelForm):  # type: ignore[type-arg]
+    issuer: Any
+    acts_as = forms.CharField(help_text="A username. Tools treat whoever holds the key as this user.")
+
+    class Meta:
+        help_texts = {"name": "What the key is for."}
+
+    def clean_acts_as(self) -> Any:
+        name = self.cleaned_data["acts_as"]
+        user = user_named(name)
+        if user == self.issuer:
+            return user
+        # Even a user with no permissions has rights, such as over their own orders.
+        if not _manages_users(self.issuer):
+            raise ValidationError("You can make keys only for yourself, unless you may change users.")
+        if user is None or not user.is_active:
+            raise ValidationError(f"There is no active user “{name}”.")
+        if _outranks(user, self.issuer):
+            raise ValidationError("That user has permissions that you do not have.")
+        return user
+
+
+class ApiKeyAdmin(OperatorAdmin[ApiKey]):
+    actions = None
+    list_display = ["label", "hint", "inbox", "user", "is_active", "created_at", "last_used_at"]
+    list_filter = [InboxFilter]
+    list_select_related = ["inbox", "user"]
+    ordering = ["-created_at"]
+    search_fields = ["name", "hint"]
+
+    @admin.display(description="key", ordering="name")
+    def label(self, key: ApiKey) -> str:
+        return str(key)
+
+    @admin.display(description="active", boolean=True)
+    def is_active(self, key: ApiKey) -> bool:
+        return key.revoked_at is None
+
+    def get_fields(self, request: HttpRequest, obj: ApiKey | None = None) -> list[Any]:
+        return ["name", *self.get_readonly_fields(request, obj)] if obj else ["name", "inbox", "acts_as"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: ApiKey | None = None) -> list[str]:
+        return ["hint", "inbox", "user", "created_at", "last_used_at", "revoked_at"] if obj else []
+
+    def get_form(
+        self, request: HttpRequest, obj: ApiKey | None = None, change: bool = False, **kwargs: Any
+    ) -> Any:
+        if obj:
+            return super().get_form(request, obj, change, **kwargs)
+        inbox = forms.ModelChoiceField(visible_inboxes(request), empty_label=None)
+        form = type("NewKeyForm", (NewKeyForm,), {"issuer": request.user, "inbox": inbox})
+        return super().get_form(request, obj, change, **{**kwargs, "form": form})
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        return {"inbox": request.GET.get("inbox"), "acts_as": operator(request).get_username()}
+
+    def save_form(self, request: HttpRequest, form: Any, change: bool) -> ApiKey:
+        key: ApiKey = super().save_form(request, form, change)
+        if not change:
+            key, secret = ApiKey.issue(name=key.name, inbox=key.inbox, user=form.cleaned_data["acts_as"])
+            vars(key)["secret"] = secret
+        return key
+
+    def save_model(self, request: HttpRequest, obj: ApiKey, form: Any, change: bool) -> None:
+        obj.save(update_fields=["name"])  # a full save could undo a revocation made meanwhile
+
+    def response_add(self, request: HttpRequest, obj: ApiKey, post_url_continue: Any = None) -> HttpResponse:
+        """No redirect: that would have to keep the secret in a cookie or the session."""
+        return self.render(request, "apikey/issued", "Your new API key", key=obj)
+
+    def extra_urls(self) -> list[URLPattern]:
+        return [self.route("<object_id>/revoke/", self.revoke, WRITE)]
+
+    def revoke(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        require(self.has_change_permission(request))
+        key = self.find(request, object_id)
+        if ApiKey.objects.filter(pk=key.pk, revoked_at=None).update(revoked_at=timezone.now()):
+            self.log_change(request, key, "Revoked.")
+        self.message_user(request, f"The key “{key}” is revoked.", messages.SUCCESS)
+        return redirect(self.url("apikey_changelist"))

@@ -1,0 +1,38 @@
+"""Lists that cost the same however long they are: rows are counted only a little past the page."""
+
+from copy import copy
+from functools import cached_property
+from typing import Any
+
+from django.contrib.admin.views.main import ChangeList
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+
+_COUNT_AHEAD = 1000
+
+
+class CappedPaginator(Paginator):  # type: ignore[type-arg]
+    def __init__(self, rows: QuerySet[Any], per_page: int, page: str) -> None:
+        super().__init__(rows, per_page)
+        self._rows = rows
+        pages_before = max(int(page) - 1, 0) if page.isdecimal() and len(page) < 10 else 0
+        self.cap = pages_before * per_page + _COUNT_AHEAD
+
+    @cached_property
+    def count(self) -> int:
+        return self._rows.order_by().values("pk")[: self.cap].count()
+
+
+class CappedChangeList(ChangeList):
+    paginator: CappedPaginator
+
+    @property
+    def is_capped(self) -> bool:
+        return bool(self.result_count >= self.paginator.cap)
+
+    def as_shown(self) -> "CappedChangeList":
+        """For the stock pagination template, which prints the count."""
+        shown = copy(self)
+        if self.is_capped:
+            vars(shown)["result_count"] = f"{self.result_count}+"
+        return shown

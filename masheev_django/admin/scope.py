@@ -1,0 +1,56 @@
+"""Which inboxes an operator sees. Every page starts from a queryset that has been through `in_scope`."""
+
+from typing import Any, TypeVar
+
+from django.contrib import admin
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.core.exceptions import ImproperlyConfigured
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest
+
+from ..conf import config
+from ..models import Inbox
+
+M = TypeVar("M", bound=Model)
+
+
+def inbox_ids(request: HttpRequest) -> list[int] | None:
+    """`None` if the site sets no scope. Plain ids, so that the database can plan with them."""
+    hook = config().operator_inboxes
+    if hook is None:
+        return None
+    if "_masheev_inbox_ids" not in vars(request):
+        inboxes = hook(request)
+        if getattr(inboxes, "model", None) is None or not issubclass(inboxes.model, Inbox):
+            raise ImproperlyConfigured("MASHEEV['OPERATOR_INBOXES'] must return a queryset of Inbox.")
+        vars(request)["_masheev_inbox_ids"] = list(inboxes.values_list("pk", flat=True))
+    ids: list[int] = vars(request)["_masheev_inbox_ids"]
+    return ids
+
+
+def in_scope(request: HttpRequest, rows: QuerySet[M]) -> QuerySet[M]:
+    ids = inbox_ids(request)
+    if ids is None:
+        return rows
+    return rows.filter(**{"pk__in" if rows.model is Inbox else "inbox__in": ids})
+
+
+def visible_inboxes(request: HttpRequest) -> QuerySet[Inbox]:
+    return in_scope(request, Inbox.objects.all())
+
+
+class InboxFilter(admin.SimpleListFilter):
+    """The stock filter for a relation would name every inbox."""
+
+    title = "inbox"
+    parameter_name = "inbox"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(str(inbox.pk), str(inbox)) for inbox in visible_inboxes(request)]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        if self.value() is None:
+            return queryset
+        if self.value() not in dict(self.lookup_choices):
+            raise IncorrectLookupParameters
+        return queryset.filter(inbox=self.value())

@@ -1,0 +1,126 @@
+"""Every tool that an inbox has, had or was offered, as its table shows them."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from statistics import median
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.core.exceptions import ImproperlyConfigured
+
+from ..conf import limits
+from ..models import CallKind, CallState, ClientToolPolicy, Inbox, InboxTool, ToolCall
+from ..tools import Tool, registry
+from .readable import Parameter, parameters_of
+
+RECENT_CALLS = 500
+
+
+class Call(NamedTuple):
+    name: str
+    kind: str
+    state: str
+    conversation: UUID
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+@dataclass
+class ToolRow:
+    override: InboxTool  # unsaved if there is none
+    kind: str  # "function", "view", "client" or "missing"
+    on_by_default: bool = False
+    description: str = ""
+    parameters: list[Parameter] = field(default_factory=list)
+    audience: str = ""
+    approval: str = ""  # what the declaration demands
+    timeout: float | None = None
+    note: str = ""
+    calls: list[Call] = field(default_factory=list)  # newest first
+
+    @property
+    def name(self) -> str:
+        return self.override.name
+
+    @property
+    def is_on(self) -> bool:
+        return self.on_by_default if self.override.enabled is None else self.override.enabled
+
+    @property
+    def default_timeout(self) -> float | None:
+        return self.timeout or limits().tool_timeout
+
+    @property
+    def can_forget(self) -> bool:
+        return self.kind in ("client", "missing") and self.override.pk is not None
+
+    @property
+    def failures(self) -> list[Call]:
+        return [call for call in self.calls if call.state in (CallState.FAILED, CallState.UNKNOWN)]
+
+    @property
+    def median_ms(self) -> int | None:
+        times = [c.finished_at - c.started_at for c in self.calls if c.started_at and c.finished_at]
+        return round(median(time.total_seconds() for time in times) * 1000) if times else None
+
+
+def tool_rows(inbox: Inbox) -> list[ToolRow]:
+    overrides = {override.name: override for override in InboxTool.objects.filter(inbox=inbox)}
+    calls = _recent_calls(inbox)
+    # A name that the model made up never starts, so it is not taken for a tool that has gone.
+    ran = {
+        name
+        for name, made in calls.items()
+        if any(call.started_at and call.kind != CallKind.CLIENT for call in made)
+    }
+    rows = []
+    for name in {*(tool.name for tool in registry.all()), *overrides, *ran}:
+        override = overrides.get(name) or InboxTool(inbox=inbox, name=name)
+        if tool := registry.get(name):
+            row = _server_row(inbox, override, tool)
+        elif override.listed or override.offered is not None:
+            row = _client_row(inbox, override)
+        else:
+            row = ToolRow(override, "missing", note="This tool is no longer in the site's code.")
+        row.calls = calls.get(name, [])
+        rows.append(row)
+    return sorted(rows, key=lambda row: (row.kind == "missing", row.kind == "client", row.name.lower()))
+
+
+def _recent_calls(inbox: Inbox) -> dict[str, list[Call]]:
+    by_name = defaultdict(list)
+    newest = ToolCall.objects.filter(inbox=inbox).order_by("-created_at")
+    for call in map(Call._make, newest.values_list(*Call._fields)[:RECENT_CALLS]):
+        by_name[call.name].append(call)
+    return by_name
+
+
+def _server_row(inbox: Inbox, override: InboxTool, tool: Tool) -> ToolRow:
+    row = ToolRow(override, tool.kind, tool.starts_on_in(inbox.slug), timeout=tool.timeout)
+    try:
+        row.description, row.parameters = str(tool.description), parameters_of(tool.parameters)
+        row.audience = tool.audience
+    except ImproperlyConfigured as error:
+        row.note = str(error)
+    if tool.conditional:
+        row.approval = "By the code's rule"
+    elif tool.needs_approval:
+        row.approval = "Staff" if tool.needs_approval == "staff" else "Visitor"
+    return row
+
+
+def _client_row(inbox: Inbox, override: InboxTool) -> ToolRow:
+    offered: dict[str, Any] = override.offered or {}
+    note = "" if offered else "No page has offered it yet."
+    return ToolRow(
+        override,
+        "client",
+        on_by_default=inbox.client_tools == ClientToolPolicy.ANY,
+        description=offered.get("description", ""),
+        parameters=parameters_of(offered.get("parameters")),
+        audience="Anyone whose page offers it",
+        approval="Visitor, if the page asks" if offered.get("needs_approval") else "",
+        timeout=offered.get("timeout"),
+        note="This inbox accepts no client tools." if inbox.client_tools == ClientToolPolicy.NONE else note,
+    )

@@ -1,0 +1,109 @@
+"""Try it: an operator chats with an inbox as themselves, and sees what each call did."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from django.contrib import messages
+from django.core.exceptions import ValidationError
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+
+from ..conf import config
+from ..errors import MasheevError
+from ..models import Conversation, Inbox, Session
+from .base import operator, require
+from .conversations import MessageForm
+from .transcript import Transcript, if_changed
+
+if TYPE_CHECKING:
+    from ..engine.messages import Receipt
+    from .inboxes import InboxAdmin
+
+
+def page(admin: "InboxAdmin", request: HttpRequest, object_id: str) -> HttpResponse:
+    inbox, conversation = _find(admin, request, object_id)
+    is_button = conversation is not None and bool(request.POST.keys() & {"approve", "decline", "stop"})
+    form = MessageForm(request.POST if request.method == "POST" and not is_button else None)
+    if is_button or form.is_valid():
+        try:
+            receipt = _as_operator(request, inbox, _action(request, conversation, form))
+        except MasheevError as error:
+            admin.message_user(request, error.message, messages.ERROR)
+        else:
+            if conversation is None:
+                admin.log_change(request, inbox, "Tried it.")
+            return redirect(f"{request.path}?conversation={receipt.conversation_id}")
+    return _render(admin, request, "try", inbox, conversation, form=form)
+
+
+def live(admin: "InboxAdmin", request: HttpRequest, object_id: str) -> HttpResponse:
+    inbox, conversation = _find(admin, request, object_id)
+    if conversation is None:
+        raise Http404
+    return if_changed(request, conversation, lambda: _render(admin, request, "try_live", inbox, conversation))
+
+
+def _find(admin: "InboxAdmin", request: HttpRequest, object_id: str) -> tuple[Inbox, Conversation | None]:
+    require(admin.has_change_permission(request))
+    inbox = admin.find(request, object_id)
+    if not (conversation_id := request.GET.get("conversation")):
+        return inbox, None
+    own = Conversation.objects.filter(inbox=inbox, user=operator(request)).select_related("user")
+    try:
+        return inbox, get_object_or_404(own, pk=conversation_id)
+    except ValidationError:
+        raise Http404 from None
+
+
+def _render(
+    admin: "InboxAdmin",
+    request: HttpRequest,
+    template: str,
+    inbox: Inbox,
+    conversation: Conversation | None,
+    **context: Any,
+) -> HttpResponse:
+    return admin.render(
+        request,
+        f"inbox/{template}",
+        "Try it",
+        inbox,
+        inbox=inbox,
+        conversation=conversation,
+        transcript=conversation and Transcript(request, conversation),
+        trying=True,
+        **context,
+    )
+
+
+def _action(
+    request: HttpRequest, conversation: Conversation | None, form: MessageForm
+) -> Callable[[Session], "Receipt"]:
+    from ..engine.decisions import decide_as_visitor
+    from ..engine.messages import send_message, start_conversation, stop
+    from ..protocol.client_frames import Decision, NewMessage
+    from ..protocol.reading import validated
+
+    if form.is_bound:
+        message = validated(NewMessage, form.cleaned_data)
+        if conversation is None:
+            return lambda session: start_conversation(session, message)
+        return lambda session: send_message(session, conversation.pk, message)
+    assert conversation is not None
+    if "stop" in request.POST:
+        return lambda session: stop(session, conversation.pk)
+    approved = "approve" in request.POST
+    approval_id = request.POST["approve" if approved else "decline"]
+    decision = validated(Decision, {"approval_id": approval_id, "approved": approved})
+    return lambda session: decide_as_visitor(session, conversation.pk, decision)
+
+
+def _as_operator(request: HttpRequest, inbox: Inbox, act: Callable[[Session], "Receipt"]) -> "Receipt":
+    """Unlike `Chat`, it does not wait for the answer: the page shows that as it is written."""
+    from ..engine.entry import perform
+    from ..engine.sessions import in_process_caller, open_session
+
+    hook = config().context
+    context = dict(hook(request)) if hook else None
+    caller = in_process_caller(request.user, context, request.session, request.build_absolute_uri("/"))
+    return perform(lambda: act(open_session(inbox, caller)[0]))

@@ -1,0 +1,126 @@
+"""An inbox's usage by day. It reads the engine's counters, so deleting conversations leaves it true."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, timedelta
+from decimal import Decimal
+from math import ceil, log10
+from typing import TYPE_CHECKING, NamedTuple
+
+from django.http import HttpRequest, HttpResponse
+
+from ..conf import Prices, config
+from ..models import Inbox
+from .base import require
+
+if TYPE_CHECKING:
+    from ..providers import Usage
+    from .inboxes import InboxAdmin
+
+_PERIODS = ("7", "30", "90")
+_MOST_LABELS = 8
+
+
+@dataclass
+class Tally:
+    conversations: int = 0
+    input: int = 0
+    output: int = 0
+    cost: Decimal = Decimal(0)
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.output
+
+
+class Bar(NamedTuple):
+    """Lengths are SVG percentages, as text, so that no locale gives them a comma."""
+
+    day: date
+    value: int
+    x: str
+    y: str
+    width: str
+    height: str
+    label_x: str  # empty if it has no label
+
+
+class Chart(NamedTuple):
+    title: str
+    top: int
+    middle: int
+    bars: list[Bar]
+
+
+def page(admin: "InboxAdmin", request: HttpRequest, object_id: str) -> HttpResponse:
+    from ..engine import budget
+
+    require(admin.has_view_permission(request))
+    inbox = admin.find(request, object_id)
+    period = request.GET["days"] if request.GET.get("days") in _PERIODS else "30"
+    days = [budget.today() - timedelta(days=ago) for ago in reversed(range(int(period)))]
+    by_day, total, unpriced = _tally(inbox, days)
+    return admin.render(
+        request,
+        "inbox/usage",
+        "Usage",
+        inbox,
+        inbox=inbox,
+        period=period,
+        periods=_PERIODS,
+        days=list(by_day.items())[::-1],
+        total=total,
+        has_prices=any(model.prices for model in config().models.values()),
+        unpriced=sorted(unpriced),
+        budget=budget.daily_tokens(inbox),
+        left=budget.tokens_left(inbox),
+        charts=[
+            _chart("Conversations", by_day, lambda tally: tally.conversations),
+            _chart("Tokens", by_day, lambda tally: tally.tokens),
+        ],
+    )
+
+
+def _tally(inbox: Inbox, days: list[date]) -> tuple[dict[date, Tally], Tally, set[str]]:
+    """Each day, the whole period, and the models that were used but have no prices."""
+    from ..engine.budget import conversations_by_day, usage_by_day
+
+    models = config().models
+    started = conversations_by_day(inbox, days)
+    by_day = {day: Tally(started.get(day, 0)) for day in days}
+    total, unpriced = Tally(sum(started.values())), set()
+    for day, alias, used in usage_by_day(inbox, days, {*models, inbox.model}):
+        prices = models[alias].prices if alias in models else None
+        if prices is None and used.input_tokens + used.output_tokens:
+            unpriced.add(alias)
+        for tally in (by_day[day], total):
+            tally.input += used.input_tokens
+            tally.output += used.output_tokens
+            tally.cost += _cost(used, prices) if prices else 0
+    return by_day, total, unpriced
+
+
+def _cost(used: "Usage", prices: Prices) -> Decimal:
+    cached_price = prices.input if prices.cached_input is None else prices.cached_input
+    fresh = (used.input_tokens - used.cached_tokens) * prices.input
+    return (fresh + used.cached_tokens * cached_price + used.output_tokens * prices.output) / 1_000_000
+
+
+def _chart(title: str, by_day: dict[date, Tally], measure: Callable[[Tally], int]) -> Chart:
+    values = {day: measure(tally) for day, tally in by_day.items()}
+    middle = _round_up(max(values.values()) / 2)
+    slot, every = 1 / len(values), ceil(len(values) / _MOST_LABELS)
+    bars = []
+    for index, (day, value) in enumerate(values.items()):
+        height = value / (middle * 2)
+        box = (slot * (index + 0.12), 1 - height, slot * 0.76, height)
+        x, y, width, tall = (f"{length:.2%}" for length in box)
+        is_labelled = (len(values) - 1 - index) % every == 0
+        bars.append(Bar(day, value, x, y, width, tall, f"{slot * (index + 0.5):.2%}" if is_labelled else ""))
+    return Chart(title, middle * 2, middle, bars)
+
+
+def _round_up(value: float) -> int:
+    """To one significant figure, and at least 1."""
+    step: int = 10 ** int(log10(max(value, 1)))
+    return max(ceil(value / step), 1) * step

@@ -1,0 +1,80 @@
+"""Mails an inbox's staff when something waits for them. No mail holds anything that a visitor said."""
+
+from typing import Any
+from uuid import UUID
+
+from django.apps import apps
+from django.conf import settings
+from django.core.mail import send_mail
+from django.dispatch import receiver
+from django.urls import NoReverseMatch, get_script_prefix, reverse
+
+from . import signals
+from .models import Approval, Approver, Conversation, Inbox, Session
+
+MOST_MAILS_PER_HOUR = 60  # of each kind, for one inbox
+_HANDOFF_QUIET_SECONDS = 600
+
+
+@receiver(signals.approval_requested, sender=Approval)
+def mail_about_approval(*, approval: Approval, **kwargs: Any) -> None:
+    if approval.approver == Approver.STAFF and (inbox := approval.inbox).notify_emails:
+        session_id = approval.call.session_id if approval.call else None
+        news = f"A request to run {approval.tool_name} waits for a member of staff to approve or decline it."
+        _mail(inbox, "A request waits for approval", news, approval, session_id)
+
+
+@receiver(signals.handoff_requested, sender=Conversation)
+def mail_about_handoff(*, conversation: Conversation, **kwargs: Any) -> None:
+    inbox = conversation.inbox
+    # A visitor can ask and take it back as often as they like.
+    if inbox.notify_emails and _count(f"handoff:{conversation.pk}", _HANDOFF_QUIET_SECONDS) == 1:
+        news = "The assistant is silent in this conversation until someone replies or hands it back."
+        _mail(inbox, "A visitor waits for a person", news, conversation, conversation.session_id)
+
+
+def _mail(
+    inbox: Inbox, subject: str, news: str, row: Approval | Conversation, session_id: UUID | None
+) -> None:
+    sent = _count(f"{inbox.pk}:{row._meta.model_name}", 3600)
+    if sent > MOST_MAILS_PER_HOUR:
+        return
+    paragraphs = [news, _link(row, session_id)]
+    if sent == MOST_MAILS_PER_HOUR:
+        paragraphs.append(
+            "So many have come that no more of these are sent this hour. The admin has them all."
+        )
+    name = " ".join(str(inbox).split())
+    send_mail(f"[{name}] {subject}", "\n\n".join(filter(None, paragraphs)), None, inbox.notify_emails)
+
+
+def _count(key: str, seconds: int) -> int:
+    from .engine import counters
+
+    return counters.add({f"mail:{key}": 1}, seconds)[f"mail:{key}"].value
+
+
+def _link(row: Approval | Conversation, session_id: UUID | None) -> str:
+    if not (path := _admin_path(row)):
+        return ""
+    # A visitor may ask for a person before saying anything, and so before any session has spoken.
+    lookup = {"pk": session_id} if session_id else {"visitor": row.visitor, "inbox": row.inbox_id}
+    visit = Session.objects.filter(**lookup).values_list("visit", flat=True).first() or {}
+    path = (visit.get("script_name") or get_script_prefix()) + path.removeprefix(get_script_prefix())
+    # A site that accepts any host lets the visitor choose it, and with it where staff would sign in.
+    if not visit.get("host") or "*" in settings.ALLOWED_HOSTS:
+        return f"It is in the admin, at {path}"
+    return f"{'https' if visit.get('secure') else 'http'}://{visit['host']}{path}"
+
+
+def _admin_path(row: Approval | Conversation) -> str:
+    if not apps.is_installed("django.contrib.admin"):
+        return ""
+    from django.contrib.admin.sites import all_sites
+
+    for name in sorted({site.name for site in all_sites}, key=lambda name: (name != "admin", name)):
+        try:
+            return reverse(f"{name}:masheev_{row._meta.model_name}_change", args=[row.pk])
+        except NoReverseMatch:
+            continue
+    return ""

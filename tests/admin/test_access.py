@@ -1,0 +1,193 @@
+"""Permissions, methods and scope, checked for every address that the admin adds."""
+
+from typing import NamedTuple
+
+import pytest
+from django.apps import apps
+from django.contrib import admin
+from django.contrib.admin.models import LogEntry
+from django.contrib.auth.models import Permission
+from django.core.exceptions import ImproperlyConfigured
+from django.test import Client
+from django.urls import reverse
+
+from masheev_django.models import ApiKey, Conversation, Inbox
+from masheev_django.testing import scripted_model
+
+from .pages import Page, listed, read, submit, url
+
+pytestmark = pytest.mark.django_db
+
+INBOX_READERS = ("view_inbox", "change_inbox")
+APPROVAL_READERS = ("view_approval", "decide_approval")
+CONVERSATION_READERS = ("view_conversation", "reply_conversation")
+KEY_READERS = ("view_apikey", "change_apikey")
+PAGES = {
+    **dict.fromkeys(["inbox_changelist", "inbox_change", "inbox_history", "inbox_usage"], INBOX_READERS),
+    **dict.fromkeys(["inbox_try", "inbox_try_live"], ("change_inbox",)),
+    **{f"approval_{page}": APPROVAL_READERS for page in ("changelist", "change", "history")},
+    **{f"conversation_{page}": CONVERSATION_READERS for page in ("changelist", "change", "history", "live")},
+    **{f"apikey_{page}": KEY_READERS for page in ("changelist", "change", "history")},
+    "conversation_visitor": ("export_conversation", "delete_conversation"),
+}
+ACTIONS = {
+    "inbox_add": "add_inbox",
+    "inbox_change": "change_inbox",
+    "inbox_delete": "delete_inbox",
+    "inbox_try": "change_inbox",
+    "approval_decide": "decide_approval",
+    "conversation_reply": "reply_conversation",
+    "conversation_take_over": "reply_conversation",
+    "conversation_hand_back": "reply_conversation",
+    "conversation_delete": "delete_conversation",
+    "conversation_visitor_export": "export_conversation",
+    "conversation_visitor_erase": "delete_conversation",
+    "apikey_add": "add_apikey",
+    "apikey_change": "change_apikey",
+    "apikey_revoke": "change_apikey",
+    "apikey_delete": "delete_apikey",
+}
+NEVER = ["approval_add", "approval_change", "approval_delete", "conversation_add", "conversation_change"]
+
+
+class Rows(NamedTuple):
+    inbox: Inbox
+    approval: object
+    conversation: Conversation
+    apikey: ApiKey
+
+    def url(self, name):
+        model, _, page = name.partition("_")
+        return url(name, *([getattr(self, model).pk] if is_about_one_row(page) else []))
+
+    def data(self, client):
+        """Enough for any of the actions to succeed."""
+        return {
+            **{"slug": "new", "model": "default", "client_tools": "any", "position": "left", "name": "New"},
+            **{"color_scheme": "auto", "post": "yes", "confirm": "", "content": "Hi", "decision": "approve"},
+            **{"visitor": self.conversation.visitor, "inbox": self.inbox.pk, "acts_as": client.user.username},
+        }
+
+
+def is_about_one_row(page):
+    return page not in ("add", "changelist") and not page.startswith("visitor")
+
+
+@pytest.fixture
+def rows(ask_staff, user):
+    inbox = Inbox.objects.create(slug="hidden", name="Hidden inbox")
+    inbox.tools.create(name="grant_credit", enabled=True)
+    approval = ask_staff(inbox="hidden")
+    return Rows(inbox, approval, approval.conversation, ApiKey.issue(inbox=inbox, user=user)[0])
+
+
+def all_permissions():
+    return set(
+        Permission.objects.filter(content_type__app_label="masheev").values_list("codename", flat=True)
+    )
+
+
+def everything():
+    models = [*apps.get_app_config("masheev").get_models(), LogEntry]
+    return [list(model.objects.values()) for model in models]
+
+
+def test_these_tests_know_every_address():
+    names = {
+        pattern.name.removeprefix("masheev_")
+        for model in apps.get_app_config("masheev").get_models()
+        if admin.site.is_registered(model)
+        for pattern in admin.site.get_model_admin(model).urls
+        if pattern.name
+    }
+    assert names == {*PAGES, *ACTIONS, *NEVER}
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_page_needs_its_permission(staff, rows, name):
+    assert staff(*all_permissions() - set(PAGES[name])).get(rows.url(name)).status_code == 403
+    assert "/admin/login/" in Client().get(rows.url(name)).url
+    for permission in PAGES[name]:
+        assert staff(permission).get(rows.url(name)).status_code == (404 if name == "inbox_try_live" else 200)
+
+
+@pytest.mark.parametrize("name", ACTIONS)
+def test_an_action_needs_its_permission_a_post_and_a_csrf_token(staff, rows, name):
+    without, allowed = staff(*all_permissions() - {ACTIONS[name]}), staff(*all_permissions())
+    if name == "inbox_delete":
+        rows = rows._replace(inbox=Inbox.objects.create(slug="empty"))
+    forged = Client(enforce_csrf_checks=True)
+    forged.force_login(allowed.user)
+    before = everything()
+
+    assert without.post(rows.url(name), rows.data(without)).status_code == 403
+    assert forged.post(rows.url(name), rows.data(allowed)).status_code == 403
+    has_a_form = name.endswith(("_add", "_change", "_delete", "_try"))
+    assert allowed.get(rows.url(name), rows.data(allowed)).status_code == (200 if has_a_form else 405)
+    assert everything() == before
+
+    with scripted_model("Done."):
+        assert allowed.post(rows.url(name), rows.data(allowed)).status_code in (200, 302)
+    assert LogEntry.objects.get().user == allowed.user
+
+
+@pytest.mark.parametrize("name", NEVER)
+def test_records_are_read_only_even_for_a_superuser(admin_client, rows, name):
+    assert admin_client.post(rows.url(name), {"post": "yes", "title": "x"}).status_code == 403
+
+
+@pytest.fixture
+def scoped(staff, configure):
+    configure(OPERATOR_INBOXES=lambda request: Inbox.objects.exclude(slug="hidden"))
+    return staff(*all_permissions(), "delete_user", "view_user")
+
+
+def test_nothing_outside_the_scope_can_be_opened_or_changed(scoped, rows):
+    before = everything()
+    requests = [
+        *((scoped.get, name) for name in PAGES if is_about_one_row(name.partition("_")[2])),
+        *((scoped.post, name) for name in ACTIONS if not name.endswith("_add")),
+    ]
+    for send, name in requests:
+        response = send(rows.url(name), rows.data(scoped))
+        assert response.status_code == 404 or response.url == "/admin/", name  # the stock "doesn't exist"
+    assert "valid choice" in Page(submit(scoped, url("apikey_add"), {"inbox": rows.inbox.pk})).text
+    assert everything() == before
+
+
+def test_no_list_filter_search_or_choice_shows_anything_outside_the_scope(scoped, rows, inbox):
+    Inbox.objects.create(slug="second")
+    for model in ("approval", "conversation", "apikey"):
+        assert "By inbox All default second" in read(scoped, f"{model}_changelist")
+        assert listed(scoped, model) == listed(scoped, model, inbox__id__exact=rows.inbox.pk) == []
+    for query in ({"q": "credit"}, {"q": rows.conversation.pk}, {"show": "waiting"}):
+        assert listed(scoped, "conversation", **query) == []
+    assert listed(scoped, "approval", show="all") == []
+    for name in ("inbox_changelist", "apikey_add"):
+        assert "Hidden" not in read(scoped, name)
+    assert "Nothing is held" in read(scoped, "conversation_visitor", q="customer")
+
+    def autocomplete(model, field):
+        query = {"app_label": "masheev", "model_name": model, "field_name": field}
+        return [row["text"] for row in scoped.get(reverse("admin:autocomplete"), query).json()["results"]]
+
+    assert autocomplete("apikey", "inbox") == ["default", "second"]
+    assert autocomplete("approval", "conversation") == []
+
+
+def test_export_erasure_and_user_deletion_stop_at_the_scope(scoped, rows, talk, user):
+    talk("In scope")
+    request = {"visitor": rows.conversation.visitor, "confirm": ""}
+    export = scoped.post(url("conversation_visitor_export"), request).text
+    assert "In scope" in export and "hidden" not in export and "credit" not in export
+    scoped.post(url("conversation_visitor_erase"), request)
+    deletion = reverse("admin:auth_user_delete", args=[user.pk])
+    assert "A credit, please" not in Page(scoped.get(deletion)).text
+    assert scoped.post(deletion, {"post": "yes"}).status_code == 403
+    assert list(Conversation.objects.all()) == [rows.conversation]
+
+
+def test_a_hook_that_forgets_to_return_shows_nothing(admin_client, configure):
+    configure(OPERATOR_INBOXES=lambda request: None)
+    with pytest.raises(ImproperlyConfigured, match="OPERATOR_INBOXES"):
+        admin_client.get(url("conversation_changelist"))

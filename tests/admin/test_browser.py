@@ -1,0 +1,142 @@
+import pytest
+from django.conf import settings
+from playwright.sync_api import expect
+
+from masheev_django.models import ApiKey, Approval, Inbox, InboxTool
+from tests.site.models import Entry
+from tests.support import Gate, call, say
+from tests.support.widget import Widget
+
+from . import custom_site
+from .pages import url
+
+
+@pytest.fixture
+def site(serve):
+    """A custom admin site, under a strict policy and `ATOMIC_REQUESTS`."""
+    return serve(
+        ROOT_URLCONF=custom_site.__name__,
+        MIDDLEWARE=[f"{custom_site.__name__}.strict_policy", *settings.MIDDLEWARE],
+        DATABASES={"default": {"ATOMIC_REQUESTS": True}},
+    )
+
+
+@pytest.fixture
+def desk(site, new_page, staff):
+    """The page of an operator who is no superuser. A breach of the policy fails the test."""
+    rights = ("change_inbox", "decide_approval", "reply_conversation", "delete_conversation")
+    page, breaches = new_page(color_scheme="dark"), []
+    page.on("console", lambda line: "Content Security Policy" in line.text and breaches.append(line.text))
+    page.goto(site.login_url(staff(*rights, "add_apikey", "change_apikey", name="lead").user))
+    page.goto(f"{site.url}/desk/")
+    yield page
+    assert not breaches
+
+
+def follow(page, name):
+    page.get_by_role("link", name=name, exact=True).first.click()
+
+
+def press(page, name):
+    with page.expect_navigation():
+        page.get_by_role("button", name=name, exact=True).click()
+
+
+def write(page, label, text):
+    page.get_by_label(label, exact=True).fill(text)
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+
+
+def test_an_operator_runs_the_assistant_beside_a_visitor(site, desk, new_page, model, user):
+    shop = new_page()
+    shop.goto(site.login_url(user))
+    shop.goto(site.page("{% load masheev %}<!doctype html><body>{% masheev_widget %}</body>"))
+    widget = Widget(shop).open()
+    model.script("Hello.")
+    widget.say("Hi")
+    expect(widget.answers.last).to_contain_text("Hello.")
+    assert "echo" in model.offered
+
+    follow(desk, "Inboxes")
+    follow(desk, "default")
+    desk.get_by_label("echo: switch").uncheck()
+    desk.get_by_label("refund: added approval").select_option("staff")
+    desk.get_by_label("Visitors may ask for a person").check()
+    press(desk, "Save")
+
+    model.script(call("echo", text="x"), "I cannot echo.")
+    widget.say("Echo x")
+    expect(widget.answers.last).to_contain_text("I cannot echo.")
+    assert "echo" not in model.offered
+
+    model.script(call("refund", order_id=7, amount="20"), "Refunded.")
+    widget.say("Refund order 7")
+    widget.button("Approve").click()
+    expect(widget.approvals).to_have_count(2)
+    assert not Entry.objects.exists()
+    follow(desk, "Approvals")
+    follow(desk, "Refund 20 on order 7?")
+    expect(desk.get_by_label("Transcript")).to_contain_text("Refund order 7")
+    press(desk, "Approve")
+    expect(widget.answers.last).to_contain_text("Refunded.")
+    assert [entry.tool for entry in Entry.objects.all()] == ["refund"]
+
+    follow(desk, "Conversations")
+    follow(desk, "Hi")
+    model.script(call("ask_for_a_person"), "Someone will reply.")
+    widget.say("A person, please")
+    expect(desk.get_by_text("Waiting for a person")).to_be_visible()
+    expect(widget.answers.last).to_contain_text("Someone will reply.")
+    asked = len(model.requests)
+    press(desk, "Take over")
+    write(desk, "Reply", "<b>I am here</b>")
+    expect(widget.root.locator("[part~=message].staff")).to_contain_text("<b>I am here</b>")
+    desk.get_by_label("Reply", exact=True).fill("Half a reply")
+    widget.say("<img src=x> Thank you")
+    expect(desk.get_by_label("Transcript")).to_contain_text("<img src=x> Thank you")
+    expect(desk.get_by_text("<img src=x> Thank you")).to_be_in_viewport()
+    expect(desk.get_by_label("Reply", exact=True)).to_have_value("Half a reply")
+    assert len(model.requests) == asked
+
+    press(desk, "Hand back")
+    model.script("I am back.")
+    widget.say("Anyone there?")
+    expect(widget.answers.last).to_contain_text("I am back.")
+    expect(desk.get_by_label("Transcript")).to_contain_text("I am back.")
+
+
+def test_trying_an_inbox_streams_and_the_other_pages_keep_to_the_policy(site, desk, model):
+    inbox = Inbox.objects.get()
+    # More rows than one form may send.
+    InboxTool.objects.bulk_create(InboxTool(inbox=inbox, name=f"t{n}", listed=True) for n in range(130))
+    desk.goto(f"{site.url}/desk/masheev/inbox/{inbox.pk}/change/")
+    desk.get_by_label("t7: switch").select_option("Off")
+    press(desk, "Save and continue editing")
+    assert InboxTool.objects.get(enabled=False).name == "t7"
+
+    follow(desk, "Try it")
+    model.script(call("send_note", to="depot"), say("The note went", gate=(gate := Gate(after=2))))
+    write(desk, "Message", "Tell the depot")
+    press(desk, "Approve")
+    transcript = desk.get_by_label("Transcript")
+    expect(transcript).to_contain_text('{"sent": "depot"}')
+    expect(transcript).to_contain_text("The note")
+    transcript.get_by_text("Result", exact=True).click()
+    gate.release()
+    expect(transcript).to_contain_text("The note went")
+    expect(transcript.get_by_text('{"sent": "depot"}')).to_be_hidden()
+
+    follow(desk, "Usage")
+    expect(desk.get_by_role("img", name="Tokens by day")).to_be_visible()
+    desk.goto(site.url + url("approval_change", Approval.objects.get().pk).replace("/admin/", "/desk/"))
+    follow(desk, "Conversation")
+    follow(desk, "Export or erase their data")
+    press(desk, "Erase…")
+    press(desk, "Yes, erase it")
+    desk.goto(f"{site.url}/desk/masheev/apikey/add/")
+    press(desk, "Save")
+    follow(desk, "Back to the keys")
+    follow(desk, str(ApiKey.objects.get()))
+    press(desk, "Revoke this key")
+    assert ApiKey.objects.get().revoked_at and not inbox.conversations.exists()
