@@ -9,7 +9,7 @@ from django.utils.text import Truncator, format_lazy
 from django.utils.translation import gettext_lazy as _
 
 from ..conf import exceeds, limits
-from ..errors import BadInput, Conflict, NotFound, TooLarge
+from ..errors import BadInput, Conflict, NotFound, TooLarge, TooMany
 from ..models import Conversation, Handoff, Message, MessageState, Role, Session, Status
 from ..protocol.client_frames import NewMessage
 from ..protocol.http import EarlierMessage
@@ -19,7 +19,7 @@ from ..tools import IN_PROCESS, check_schema, parse_client_tools
 from . import budget, outcomes, rates, sql
 from .locking import transition
 from .sessions import checked_instructions
-from .toolbox import note_offered_tools
+from .toolbox import check_tools_fit, note_offered_tools
 from .transition import Transition
 from .turns import run_turn, stop_turn
 
@@ -74,7 +74,7 @@ def start_conversation(
             for role, text in texts:
                 t.store_message(role, text)
             turn_id = _enqueue(t, fields) if fields else None
-    except IntegrityError:
+    except (IntegrityError, TooMany):  # a repeat is free
         if not (name and (existing := find_by_name(session, name))):
             raise
         if message:
@@ -145,16 +145,19 @@ def _count_message(session: Session) -> None:
 def _message_fields(session: Session, message: NewMessage, instructions: str | None) -> dict[str, Any]:
     content = checked_text(message.content)
     tools = parse_client_tools(message.client_tools or [])
-    if exceeds(len({tool["name"] for tool in (*session.tools, *tools)}), limit := limits().client_tools):
+    together = {tool["name"]: tool for tool in (*session.tools, *tools)}
+    if exceeds(len(together), limit := limits().client_tools):
         raise BadInput(
             "too_many_tools", f"A session and its message may have at most {limit} tools together."
         )
-    schema = message.response_schema
+    if (schema := message.response_schema) is not None:
+        schema = check_schema(schema, "responseSchema")
+    check_tools_fit(list(together.values()), schema)
     options = {
         "language": session.visit.get("language"),
         "tools": tools,
         "instructions": checked_instructions(instructions),
-        "response_schema": None if schema is None else check_schema(schema, "responseSchema"),
+        "response_schema": schema,
     }
     note_offered_tools(session.inbox, tools)
     return {

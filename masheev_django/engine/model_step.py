@@ -50,6 +50,7 @@ class ModelStep:
         self._models = models
         self._span = span
         self._stream = TextStream(conversation.pk, self.draft_id)
+        self._window_start = conversation.window_start
         self._unsettled: tuple[budget.Reservation, str, Usage] | None = None
 
     async def run(self) -> None:
@@ -60,11 +61,15 @@ class ModelStep:
         except Exception as error:
             problem = self._explain(error)
             self._stream.publish()
-            await in_db(self._change, lambda t: fail_turn(t, problem))
+            await in_db(self._change, lambda t: self._fail(t, problem))
         finally:
             self._stream.close()
             if self._unsettled:
                 await asyncio.shield(in_db(self._settle))
+
+    def _fail(self, t: Transition, problem: MasheevError | str) -> None:
+        t.conversation.window_start = self._window_start  # or each failure would make the next load more
+        fail_turn(t, problem)
 
     def _explain(self, error: Exception) -> MasheevError | str:
         about = {"conversation": str(self.conversation.pk)}
@@ -111,6 +116,8 @@ class ModelStep:
     def _prepare(self, most_tokens: int | None) -> tuple[Prompt, budget.Reservation]:
         self._settle()
         prompt = build_prompt(self.conversation, most_tokens=most_tokens)
+        if most_tokens is None:  # a window that a provider's refusal shrank is kept only if that helped
+            self._window_start = prompt.window_start
         return prompt, budget.reserve(prompt.session, prompt.input_tokens, prompt.request.max_output_tokens)
 
     async def _attempt(self, alias: str, prompt: Prompt, reservation: budget.Reservation) -> Answer:

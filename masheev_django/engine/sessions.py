@@ -25,7 +25,7 @@ from .carry_over import carry_over
 from .database import writing
 from .hub import hub
 from .signing import read_instructions
-from .toolbox import note_offered_tools
+from .toolbox import check_tools_fit, note_offered_tools
 
 _ANONYMOUS_LIFETIME = timedelta(days=30)  # its token is all that keeps an anonymous visitor's conversations
 _SIGNED_IN_LIFETIME = timedelta(hours=12)
@@ -106,6 +106,7 @@ def open_session(
     token = Session.PREFIX + secrets.token_urlsafe(32)
     session = _build(inbox, caller, token_hash=hash_secret(token))
     session.tools = parse_client_tools(tools or [])
+    check_tools_fit(session.tools)
     session.page_instructions = checked_instructions(instructions)
     session.signed_instructions = (
         read_instructions(inbox.slug, signed_instructions) if signed_instructions else ""
@@ -161,6 +162,7 @@ def attach_django_session(session: Session, key: str) -> None:
 
 def update_tools(session: Session, definitions: list[dict[str, Any]]) -> None:
     session.tools = parse_client_tools(definitions)
+    check_tools_fit(session.tools)
     rates.count_small_action(session.visitor)
     with writing():
         Session.objects.filter(pk=session.pk).update(tools=session.tools)

@@ -1,23 +1,38 @@
 """The tools that one session may use in one inbox, after the operator's overrides."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+from pydantic_core import to_json
 
 from ..conf import limits
+from ..errors import TooLarge
 from ..models import CallKind, ClientToolPolicy, Inbox, InboxTool, Session
 from ..providers import ToolSpec
 from ..tools import ClientTool, Tool, ToolContext, registry
 from . import sql
 from .database import writing
+from .history import estimate_tokens
 from .threads import confined
 
 MOST_NOTED_CLIENT_TOOLS = 50
+_MOST_OF_THE_CONTEXT = 0.75
+
+
+class Override(NamedTuple):
+    """An `InboxTool` without `offered`, whose size any visitor can choose."""
+
+    name: str
+    enabled: bool | None
+    approval: str
+    description: str
+    timeout: float | None
 
 
 @dataclass(slots=True)
 class Offer:
     tool: Tool | ClientTool
-    override: InboxTool | None
+    override: Override | None
 
     @property
     def kind(self) -> CallKind:
@@ -46,9 +61,11 @@ class Toolbox:
     def __init__(self, session: Session, turn_options: dict[str, Any]) -> None:
         self._inbox = session.inbox
         self._client_tools = {tool["name"]: tool for tool in (*session.tools, *turn_options.get("tools", ()))}
-        self._overrides = {
-            override.name: override for override in sql.select(InboxTool, inbox=self._inbox.pk)
-        }
+        for tool in session.tools:
+            if tool["needs_approval"]:  # which a message's tool of the same name cannot drop
+                self._client_tools[tool["name"]] = self._client_tools[tool["name"]] | {"needs_approval": True}
+        rows = sql.values(InboxTool, Override._fields, inbox=self._inbox.pk)
+        self._overrides = {row[0]: Override(*row) for row in rows}
 
     def offers(self, ctx: ToolContext) -> dict[str, Offer]:
         names = [*(tool.name for tool in registry.all()), *sorted(self._client_tools)]
@@ -77,11 +94,22 @@ class Toolbox:
         )
 
 
+def check_tools_fit(tools: list[dict[str, Any]], response_schema: dict[str, Any] | None = None) -> None:
+    """The history is trimmed to fit the context, but these cannot be."""
+    if (tools or response_schema) and (context := limits().context_tokens):
+        tokens, most = estimate_tokens(to_json([tools, response_schema])), int(context * _MOST_OF_THE_CONTEXT)
+        if tokens > most:
+            raise TooLarge(
+                "tools_too_large",
+                f"Client tools and responseSchema may take about {most} tokens together, not {tokens}.",
+            )
+
+
 def note_offered_tools(inbox: Inbox, tools: list[dict[str, Any]]) -> None:
     """Lets operators see what pages offer. Visitors choose these names, so only so many are kept."""
     if not tools:
         return
-    noted = {name for name, offered in sql.values(InboxTool, ("name", "offered"), inbox=inbox.pk) if offered}
+    noted = set(InboxTool.objects.filter(inbox=inbox, offered__isnull=False).values_list("name", flat=True))
     new = [tool for tool in tools if tool["name"] not in noted][
         : max(0, MOST_NOTED_CLIENT_TOOLS - len(noted))
     ]
