@@ -156,10 +156,6 @@ class Chat:
 
 def decide_approval(approval: Approval | UUID, *, by: Any, approved: bool, reason: str = "") -> None:
     """Decides a staff approval as the user `by`. Raises `MasheevError` if they may not, or it is closed."""
-    perform(
-        decisions.decide_as_staff,
-        approval.pk if isinstance(approval, Approval) else approval,
-        by,
-        approved,
-        reason,
-    )
+    approval_id = approval.pk if isinstance(approval, Approval) else approval
+    decision = validated(Decision, {"approval_id": approval_id, "approved": approved})
+    perform(decisions.decide_as_staff, decision.approval_id, by, decision.approved, reason)

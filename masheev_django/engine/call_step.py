@@ -52,6 +52,7 @@ class CallStep:
         self._queued = queued
         self._span = span
         self._gate = Gate(conversation.visitor)
+        self._client_arguments: dict[str, Any] | None = None  # as they passed the page's schema
         self._progress: str | None = None
         self._reporting = False
         self._started = time.monotonic()
@@ -63,11 +64,10 @@ class CallStep:
     def _try(self) -> bool:
         """Says `False` if the gate is taken. It is all on one thread, so a late result is still stored."""
         try:
-            standing = insisting(load_standing, self._conversation, self._call, self._report)
-            if not is_conditional(standing.offer):
-                self._proceed(standing)
+            if not is_conditional(self._call):
+                self._proceed()
             elif insisting(self._gate.enter):
-                return self._proceed_alone(standing)
+                return self._proceed_alone()
             elif time.monotonic() - self._started < _GATE_PATIENCE_SECONDS:
                 return False
             else:
@@ -77,10 +77,10 @@ class CallStep:
             self._change(lambda t, call: _refuse(t, call, result))
         return True
 
-    def _proceed_alone(self, standing: Standing) -> bool:
+    def _proceed_alone(self) -> bool:
         self._worker.gates.add(self._gate)
         try:
-            self._proceed(standing)
+            self._proceed()
         except GateLost:
             return False
         finally:
@@ -88,9 +88,13 @@ class CallStep:
             insisting(self._gate.leave)
         return True
 
-    def _proceed(self, standing: Standing) -> None:
+    def _proceed(self) -> None:
+        # Inside the gate, so that a rule sees the user and the session as the previous call left them.
+        standing = insisting(load_standing, self._conversation, self._call, self._report)
         verdict = judge(standing, self._call)
         tool = standing.offer.tool
+        if not isinstance(tool, Tool):
+            self._client_arguments = verdict.arguments
         if ask := verdict.ask:
             permission = tool.approval_permission if isinstance(tool, Tool) else ""
             self._change(lambda t, call: request_approval(t, call, ask, verdict.sentence, permission))
@@ -145,6 +149,8 @@ class CallStep:
                     raise LeaseLost if tries == 1 else ClaimInDoubt
                 if self._gate in self._worker.gates and not self._gate.renew():
                     raise GateLost
+                if self._client_arguments is not None:
+                    call.arguments = self._client_arguments
                 apply(t, call)
 
         insisting(job)

@@ -79,11 +79,12 @@ def lose_runner(t: Transition, call: ToolCall, reason: str) -> None:
         abandon_call(t, call, reason)
 
 
-def granted_approvals(call: ToolCall) -> set[str]:
+def granted_approvals(call: ToolCall) -> dict[str, str]:
+    """Who has approved the call, each with the sentence that they read."""
     if not call.asked:
-        return set()
-    approved = sql.values(Approval, ("approver",), call=call.pk, state=ApprovalState.APPROVED)
-    return {approver for [approver] in approved}
+        return {}
+    approved = sql.values(Approval, ("approver", "sentence"), call=call.pk, state=ApprovalState.APPROVED)
+    return dict(map(tuple, approved))
 
 
 def request_approval(

@@ -58,7 +58,7 @@ def _claim(t: Transition, session: Session, call: ToolCall) -> None:
 
 def _lacks_approval(offer: Offer, call: ToolCall) -> bool:
     needed = {"visitor" if offer.tool.needs_approval else "", offer.added_approval} - {""}
-    return bool(needed and needed - granted_approvals(call))
+    return bool(needed and needed - granted_approvals(call).keys())
 
 
 def answer_call(session: Session, conversation_id: UUID, answer: ActionResult) -> Receipt:

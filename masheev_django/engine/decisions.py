@@ -10,7 +10,7 @@ from ..errors import Conflict, Forbidden, NotFound
 from ..models import Approval, ApprovalState, Approver, CallKind, CallState, Session, ToolCall
 from ..protocol.client_frames import Decision
 from ..text import storable
-from . import outcomes, sql
+from . import identity, outcomes, sql
 from .calls import finish_call, move_call, settle_approval
 from .locking import transition
 from .messages import Receipt
@@ -87,6 +87,13 @@ def _follow_visitor(t: Transition, call: ToolCall, session: Session) -> None:
     """After a reload the session that spoke is gone, and the one that decided is where the visitor is."""
     tools = (*session.tools, *t.conversation.turn_options.get("tools", ()))
     if call.kind != CallKind.CLIENT or any(tool["name"] == call.name for tool in tools):
-        call.session_id = session.pk
+        # A server call keeps the Django session, language and time zone in which it was shown, if it can.
+        if call.session_id != session.pk and (call.kind == CallKind.CLIENT or _has_signed_out(call)):
+            call.session_id = session.pk
         if not call.detached:
             t.conversation.session_id = session.pk
+
+
+def _has_signed_out(call: ToolCall) -> bool:
+    speaker = identity.load_session(pk=call.session_id)
+    return speaker is None or identity.is_revoked(speaker)

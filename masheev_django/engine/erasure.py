@@ -60,8 +60,10 @@ def erase_visitor(visitor: str, inbox_ids: list[int]) -> int:
 def clear_out() -> bool:
     """One bounded round of housekeeping. Says whether there is more."""
     now = timezone.now()
-    acting = ToolCall.objects.filter(finished_at=None, session_id__isnull=False).values("session_id")
-    expired = Session.objects.filter(expires_at__lt=now - _SESSION_GRACE).exclude(pk__in=acting)
+    expired = Session.objects.filter(expires_at__lt=now - _SESSION_GRACE)
+    for acting in ("session_id", "conversation__session_id"):  # for an open call, and for its turn
+        open_calls = ToolCall.objects.filter(finished_at=None, **{f"{acting}__isnull": False})
+        expired = expired.exclude(pk__in=open_calls.values(acting))
     counts = []
     rows: QuerySet[Any]
     for rows in (expired, Counter.objects.filter(expires__lt=time.time() - 60)):

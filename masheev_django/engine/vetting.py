@@ -5,7 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..models import Approver, Conversation, ToolCall
-from ..tools import ClientTool, Result, Tool, ToolContext, ToolError, failure, localised, visitor_scope
+from ..tools import (
+    ClientTool,
+    Result,
+    Tool,
+    ToolContext,
+    ToolError,
+    failure,
+    localised,
+    registry,
+    visitor_scope,
+)
 from . import identity, outcomes
 from .calls import granted_approvals
 from .toolbox import Offer, Toolbox
@@ -24,7 +34,7 @@ class Standing:
 
     offer: Offer
     ctx: ToolContext
-    granted: set[str]
+    granted: dict[str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,29 +62,40 @@ def load_standing(conversation: Conversation, call: ToolCall, on_progress: Any) 
     return Standing(offer, ctx, granted)
 
 
-def is_conditional(offer: Offer) -> bool:
-    return not isinstance(offer.tool, ClientTool) and offer.tool.conditional
+def is_conditional(call: ToolCall) -> bool:
+    tool = registry.get(call.name)
+    return tool is not None and tool.conditional
 
 
 def judge(standing: Standing, call: ToolCall) -> Verdict:
     """Runs the site's validators and its approval rule."""
     offer, ctx, tool = standing.offer, standing.ctx, standing.offer.tool
     try:
-        calls_site = is_conditional(offer) or (not isinstance(tool, ClientTool) and tool.computes_sentence)
+        calls_site = isinstance(tool, Tool) and (tool.conditional or tool.computes_sentence)
         with visitor_scope(ctx) if calls_site else localised(ctx.visit):
             arguments = tool.parse(call.arguments)
             if isinstance(tool, ClientTool):
                 demanded = "visitor" if tool.needs_approval else None
             else:
                 demanded = tool.approver(ctx, arguments)
-            missing = {demanded, offer.added_approval} - standing.granted
+            if standing.granted and isinstance(tool, Tool) and tool.computes_sentence:
+                _check_still_true(set(standing.granted.values()), tool.sentence(ctx, arguments))
+            missing = {demanded, offer.added_approval} - standing.granted.keys()
             # The visitor comes first, so that staff are not asked about something that nobody wants.
             ask = next((approver for approver in Approver if approver in missing), None)
             sentence = tool.sentence(ctx, arguments) if ask and not isinstance(tool, ClientTool) else ""
             return Verdict(arguments, ask, sentence)
+    except Refused:
+        raise
     except ToolError as error:
         with localised(ctx.visit):
             raise Refused(failure(error)) from None
     except Exception:
         logger.exception("Checking a call to %s failed.", call.name, extra={"call": str(call.pk)})
         raise Refused(outcomes.not_run(outcomes.CHECK_FAILED)) from None
+
+
+def _check_still_true(approved: set[str], sentence: str) -> None:
+    """A computed sentence shows what the arguments do not, such as an order's total, and that can change."""
+    if approved != {sentence}:
+        raise Refused(outcomes.not_run(outcomes.CHANGED))
