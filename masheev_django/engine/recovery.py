@@ -9,6 +9,7 @@ from .turns import fail_turn, restart_draft
 
 # A turn that keeps killing the process that runs it must not be passed round for ever.
 _MOST_CRASHES = 8
+_LOOK_AGAIN_SECONDS = 3
 
 
 def catch_up(t: Transition) -> None:
@@ -35,11 +36,19 @@ def give_up_lease(t: Transition) -> None:
     leases.release(t)
 
 
+def _is_under_way(call: ToolCall) -> bool:
+    in_broker = call.kind == CallKind.BACKGROUND and call.state == CallState.OFFERED
+    return in_broker or call.state in (CallState.READY, CallState.RUNNING)
+
+
 def _pass_deadline(t: Transition, call: ToolCall) -> None:
     match call.state, call.kind:
         case CallState.AWAITING_APPROVAL, _:
             settle_approval(t, call, ApprovalState.EXPIRED)
             finish_call(t, call, CallState.EXPIRED, outcomes.not_run(outcomes.APPROVAL_EXPIRED))
+        case CallState.OFFERED, CallKind.CLIENT if any(map(_is_under_way, t.turn_calls)):
+            # Over HTTP a call is handed over only after those, so its page has not had its chance yet.
+            call.deadline = t.after(_LOOK_AGAIN_SECONDS)
         case CallState.OFFERED, CallKind.CLIENT if not call.open_to_all:
             call.open_to_all = True
             move_call(t, call, CallState.OFFERED, seconds=call.timeout or limits().tool_timeout)
