@@ -5,7 +5,7 @@ from uuid import UUID
 
 from pydantic import Field, StrictBool
 
-from .shapes import Shape
+from .shapes import Lenient, Shape
 
 Seq = Annotated[int, Field(ge=0, lt=2**53)]
 ToolDefinitions = list[dict[str, Any]]
@@ -18,13 +18,13 @@ class NewMessage(Shape):
     response_schema: dict[str, Any] | None = None
 
 
-class Decision(Shape):
+class Decision(Lenient):
     approval_id: UUID
     approved: StrictBool
     reason: str = Field("", max_length=1000)
 
 
-class Hello(Shape):
+class Hello(Lenient):
     type: Literal["hello"]
     token: str
     conversation_id: UUID | None = None
@@ -37,7 +37,7 @@ class SendMessage(NewMessage):
     type: Literal["message"]
 
 
-class ActionResult(Shape):
+class ActionResult(Lenient):
     type: Literal["action:result"]
     invocation_id: UUID
     result: Any = None  # a `ClientToolResult`, or any other JSON as its `data`

@@ -8,7 +8,7 @@ from pydantic import Field, StrictBool, model_validator
 
 from .client_frames import ActionResult, Decision, NewMessage, Seq, ToolDefinitions
 from .server_frames import ServerFrame
-from .shapes import Appearance, ChatMessage, HandoffState, Shape, ToolActivity, Turn, TurnStatus
+from .shapes import Appearance, ChatMessage, HandoffState, Lenient, Shape, ToolActivity, Turn, TurnStatus
 
 
 class CsrfToken(Shape):
@@ -18,7 +18,7 @@ class CsrfToken(Shape):
     header_name: str
 
 
-class OpenSession(Shape):
+class OpenSession(Lenient):
     """`POST sessions/`"""
 
     inbox_id: str | None = Field(None, max_length=50)  # an API key names its own
@@ -49,7 +49,7 @@ class EarlierMessage(Shape):
     content: str
 
 
-class NewConversation(Shape):
+class NewConversation(Lenient):
     """`POST conversations/`. Repeated with its `clientMessageId`, it finds the same conversation."""
 
     messages: list[EarlierMessage] = Field([], max_length=100)
@@ -65,7 +65,7 @@ class NewConversation(Shape):
         return earlier, NewMessage(content=last.content, **self.model_dump(exclude={"messages"}))
 
 
-class ToolAnswer(Shape):
+class ToolAnswer(Lenient):
     execution_id: UUID
     success: StrictBool
     output: Any = None  # a whole `ClientToolResult`, or any other JSON as its `data`

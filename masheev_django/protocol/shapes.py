@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any, Literal, Self
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic.alias_generators import to_camel
 
 from ..errors import MasheevError
@@ -21,6 +21,17 @@ class Shape(BaseModel):
     def wire(self) -> dict[str, Any]:
         """The JSON form. A field that is `None` is left out."""
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+class Lenient(Shape):
+    """For what clients send: many write `null` for an optional field that they have no value for."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {name: value for name, value in data.items() if value is not None}
 
 
 class Problem(Shape):
