@@ -5,7 +5,7 @@ from uuid import UUID
 
 from ag_ui.core import ResumeEntry, RunAgentInput, TextPart, Tool, ToolMessage, UserMessage
 
-from ...engine import client_calls, decisions, messages
+from ...engine import client_calls, decisions, messages, sql
 from ...engine.locking import nudge
 from ...engine.queries import own_conversation
 from ...errors import BadInput, Conflict, NotFound
@@ -42,8 +42,9 @@ def take_input(session: Session, run: RunAgentInput) -> Place | None:
         return Place(receipt.conversation_id, 0)
 
     conversation = own_conversation(session, conversation_id)
-    sent = Message.objects.filter(conversation=conversation)
-    is_new = message is not None and not sent.filter(client_id=message.client_message_id).exists()
+    is_new = message is not None and not sql.values(
+        Message, ("id",), conversation=conversation_id, client_id=message.client_message_id
+    )
     place = Place(conversation_id, _rejoin_after(conversation, run, is_new))
     for decision in answers:
         decisions.decide_as_visitor(session, conversation_id, decision)

@@ -8,6 +8,7 @@ from ...engine.feed import Frame
 from ...tools import registry
 from .mirror import Events, Mirror
 
+_SHOWN = {"state", "display", "components", "events"}
 _DECISION_SCHEMA = {
     "type": "object",
     "properties": {"approved": {"type": "boolean"}, "reason": {"type": "string"}},
@@ -52,9 +53,7 @@ class Translator:
             case "action:done":
                 if (call_id := frame["invocationId"]) in self._handed_over:
                     self._handed_over.remove(call_id)
-                shown = {
-                    key: frame[key] for key in ("state", "display", "components", "events") if key in frame
-                }
+                shown = {key: value for key, value in frame.items() if key in _SHOWN}
                 yield from client.call(call_id, frame["toolName"], {})
                 yield from client.result(call_id, shown)
             case "approval:request":

@@ -1,0 +1,65 @@
+"""What each endpoint takes and gives. If one is missing here, the description does not build."""
+
+from dataclasses import dataclass
+
+from ...api import conversations, sessions
+from ...protocol import http
+from ...protocol.client_frames import NewMessage
+from ...protocol.shapes import Appearance, Shape, Turn
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    id: str
+    summary: str
+    body: type[Shape] | None = None
+    query: type[Shape] | None = None
+    answer: type[Shape] | None = None
+    status: int = 200
+
+
+def _turn(id: str, summary: str, body: type[Shape] | None = None, status: int = 200) -> Operation:
+    return Operation(id, summary, body, http.TurnQuery, Turn, status)
+
+
+OPERATIONS: dict[tuple[str, type], Operation] = {
+    ("GET", sessions.CsrfView): Operation(
+        "getCsrfToken", "Get the header that a signed-in page needs to open a session", answer=http.CsrfToken
+    ),
+    ("GET", sessions.AppearanceView): Operation(
+        "getInbox", "Get an inbox's appearance and limits", answer=Appearance
+    ),
+    ("POST", sessions.SessionsView): Operation(
+        "openSession", "Open a session", http.OpenSession, answer=http.OpenedSession, status=201
+    ),
+    ("PUT", sessions.SessionToolsView): Operation(
+        "updateTools", "Replace the session's client tools", http.SessionTools, answer=http.SessionTools
+    ),
+    ("GET", conversations.ConversationsView): Operation(
+        "listConversations", "List conversations", query=http.PageQuery, answer=http.ConversationPage
+    ),
+    ("POST", conversations.ConversationsView): _turn(
+        "createConversation", "Start a conversation", http.NewConversation, 201
+    ),
+    ("GET", conversations.ConversationView): Operation(
+        "getConversation", "Read a conversation", answer=http.Transcript
+    ),
+    ("DELETE", conversations.ConversationView): Operation(
+        "deleteConversation", "Delete a conversation", status=204
+    ),
+    ("POST", conversations.MessagesView): _turn("sendMessage", "Send a message", NewMessage),
+    ("POST", conversations.ResumeView): _turn("resume", "Send a tool's result or a decision", http.Resume),
+    ("POST", conversations.StopView): _turn("stop", "Stop the turn"),
+    ("POST", conversations.RetryView): _turn("retry", "Try a failed turn again"),
+    ("GET", conversations.TurnView): _turn("getTurn", "Wait for a turn to end or pause"),
+    ("GET", conversations.EventsView): Operation(
+        "getEvents", "Read the frames that the socket would send", query=http.EventsQuery, answer=http.Events
+    ),
+    ("POST", conversations.ProgressView): Operation(
+        "reportProgress", "Say what a client tool is doing", http.Progress, status=204
+    ),
+    ("POST", conversations.RatingView): Operation("rate", "Rate an answer", http.Rating, status=204),
+    ("POST", conversations.HandoffView): Operation(
+        "requestHandoff", "Ask for a person", http.HandoffRequest, status=204
+    ),
+}
