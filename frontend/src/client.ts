@@ -3,6 +3,8 @@ import { Emitter, type PageEvents } from "./page/events.js";
 
 export { MasheevError } from "./http.js";
 export type { PageEvents, Unsent } from "./page/events.js";
+export { MasheevClient } from "./program/client.js";
+export type * from "./program/options.js";
 export type * from "./protocol.js";
 export type {
   AnyTool,
