@@ -94,11 +94,12 @@ class HostedProvider(CheckedProvider):
         self._extra_body = options.body
         self._secrets = [key, *secrets_in(config, *options.headers.values(), *options.query.values())]
 
-        unasked = [] if key else ["authorization", "x-api-key"]
+        # Spelt as in the SDKs, whose older versions match header names by case.
+        unasked = [] if key else ["Authorization", "X-Api-Key"]
         if config.base_url:
-            unasked += ["openai-organization", "openai-project"]
-        headers = dict.fromkeys(unasked, sdk.omit) | {"accept-encoding": "identity"}
-        headers |= {name.lower(): value for name, value in options.headers.items()}
+            unasked += ["OpenAI-Organization", "OpenAI-Project"]
+        headers = dict.fromkeys(unasked, sdk.omit) | {"Accept-Encoding": "identity"}
+        headers |= {name.title(): value for name, value in options.headers.items()}
         self._request_options = {"headers": headers, "params": options.query}
         self._client = getattr(sdk, client_name)(
             api_key=key or "none",

@@ -205,3 +205,10 @@ async def test_options_add_to_the_request_and_none_removes_a_field(server, vendo
     assert (request.headers["api-key"], request.path[-4:]) == (KEY, "?v=1")
     assert not {"authorization", "x-api-key"} & set(request.headers)
     assert KEY not in str(error)
+
+
+@read_by_us
+async def test_an_authorization_header_of_the_sites_own_is_sent_alone(server, vendor, build):
+    server.stream(vendor.start, vendor.end)
+    await ask(build(options={"headers": {"authorization": "Basic abc"}}))
+    assert server.requests[0].headers["authorization"] == "Basic abc"

@@ -22,8 +22,9 @@ def invented_id(request: ModelRequest, arguments: dict[str, Any]) -> str | None:
     said = [request.instructions, *(f"{tool.description} {tool.parameters}" for tool in request.tools)]
     for entry in request.history:
         said += [entry.text, *(call.result for call in entry.calls)]
-    known = "\n".join(said).casefold()
+    known = "\n".join(said)
     for name, value in arguments.items():
-        if _IDENTIFIER.search(name) and isinstance(value, int | str) and str(value).casefold() not in known:
+        whole = rf"(?<![0-9]){re.escape(str(value))}(?![0-9])"
+        if _IDENTIFIER.search(name) and isinstance(value, int | str) and not re.search(whole, known, re.I):
             return name
     return None

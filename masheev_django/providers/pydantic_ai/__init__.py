@@ -20,7 +20,7 @@ class PydanticAIProvider(CheckedProvider):
     def problems(cls, config: ModelConfig) -> list[str]:
         problems = missing_extra("pydantic-ai", "pydantic_ai") + PydanticAIOptions.problems(config)
         if ":" not in config.model:
-            problems.append("MODEL must be pydantic-ai's name for it, such as 'google:gemini-2.5-flash'")
+            problems.append("MODEL must be pydantic-ai's name for it, such as 'google:gemini-3.5-flash-lite'")
         return problems
 
     def __init__(self, config: ModelConfig) -> None:

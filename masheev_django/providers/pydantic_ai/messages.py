@@ -1,7 +1,7 @@
 """Histories and replies, to and from pydantic-ai's messages."""
 
 import json
-from dataclasses import replace
+from typing import Any
 
 from pydantic import TypeAdapter
 from pydantic_ai import messages as ai
@@ -11,6 +11,7 @@ from ..base import Entry, Finish, ModelRequest, Reply, RequestedCall, Usage, fil
 _FINISHES: dict[str | None, Finish] = {"length": "length", "content_filter": "filtered"}
 _RESPONSE = TypeAdapter(ai.ModelResponse)
 _KEPT = {"parts", "model_name", "provider_name"}
+_KEPT_OF_A_CALL = ("id", "provider_name", "provider_details")
 
 
 def messages(request: ModelRequest, data_key: str) -> list[ai.ModelMessage]:
@@ -18,7 +19,7 @@ def messages(request: ModelRequest, data_key: str) -> list[ai.ModelMessage]:
 
     def add(message: ai.ModelMessage) -> None:
         if sent and sent[-1].kind == message.kind:
-            message.parts = [*sent.pop().parts, *message.parts]  # type: ignore[assignment]
+            message.parts = [*sent.pop().parts, *message.parts]
         sent.append(message)
 
     if request.instructions:
@@ -49,7 +50,8 @@ def _response(entry: Entry, data_key: str) -> ai.ModelResponse:
             parts.append(part)
         elif calls:
             call = calls.pop(0)
-            parts.append(replace(part, tool_name=call.name, args=call.arguments, tool_call_id=call.id))
+            signed: dict[str, Any] = {name: getattr(part, name) for name in _KEPT_OF_A_CALL}
+            parts.append(ai.ToolCallPart(call.name, call.arguments, call.id, **signed))
     response.parts = parts + [ai.ToolCallPart(call.name, call.arguments, call.id) for call in calls]
     return response
 

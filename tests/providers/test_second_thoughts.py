@@ -1,0 +1,29 @@
+import pytest
+
+from masheev_django.providers import Entry, ModelRequest, PastCall
+from masheev_django.providers.local.second_thoughts import invented_id, is_repeat
+
+LISTED = Entry("assistant", "", [PastCall("1", "list_bookings", {}, '[{"id": 4411}]')])
+REQUEST = ModelRequest("", [Entry("user", "Is AB-77 one of my bookings?"), LISTED])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "invented"),
+    [
+        ({"booking_id": 4411}, None),
+        ({"booking_id": "ab-77"}, None),
+        ({"seats": 2, "paid": 123}, None),
+        ({"booking_id": 123}, "booking_id"),
+        ({"booking_id": 44}, "booking_id"),
+        ({"bookingId": "x9"}, "bookingId"),
+        ({"pk": 1}, "pk"),
+    ],
+)
+def test_an_identifier_must_have_been_mentioned(arguments, invented):
+    assert invented_id(REQUEST, arguments) == invented
+
+
+def test_a_call_is_a_repeat_only_within_its_turn():
+    assert is_repeat(REQUEST.history, "list_bookings", {})
+    assert not is_repeat(REQUEST.history, "list_bookings", {"page": 2})
+    assert not is_repeat([*REQUEST.history, Entry("user", "And now?")], "list_bookings", {})
