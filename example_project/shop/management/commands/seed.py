@@ -29,7 +29,13 @@ ORDERS = [
     (1003, 2, "shipped", {"Coffee Beans": 1, "Green Tea": 1}),
 ]
 SUPPORT_MAY = {
-    "masheev": ["view_approval", "decide_approval", "view_conversation", "view_inbox"],
+    "masheev": [
+        "view_approval",
+        "decide_approval",
+        "view_conversation",
+        "reply_conversation",
+        "change_inbox",
+    ],
     "shop": ["view_order", "view_line", "view_refund"],
 }
 
@@ -47,7 +53,7 @@ class Command(BaseCommand):
         self.stdout.write(
             f'Logins, each with the password "{PASSWORD}":\n'
             "  customer  has three orders\n"
-            "  support   approves refunds above $100, in the admin\n"
+            "  support   approves refunds above $100 and answers chats, in the admin\n"
             "  admin     can change everything"
         )
 
@@ -88,4 +94,5 @@ class Command(BaseCommand):
             questions=["Do you sell kettles?", "Add two mugs to my cart", "Show my orders"],
             accent_color="#a8431f",
             color_scheme="light",
+            handoff_allowed=True,
         )
