@@ -41,7 +41,11 @@ def entry_tokens(entry: Entry) -> int:
 
 
 def load_history(conversation: Conversation) -> list[Line]:
-    window = {"conversation": conversation.pk, "position__gte": conversation.window_start}
+    window = {
+        "conversation": conversation.pk,
+        "position__gte": conversation.window_start,
+        "position__lt": conversation.length,  # a runner that was overtaken must not send others' open calls
+    }
     calls = defaultdict(list)
     for position, *call in sql.values(ToolCall, _CALL_COLUMNS, order=("position", "index"), **window):
         calls[position].append(_past_call(*call))
