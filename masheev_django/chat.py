@@ -9,6 +9,7 @@ from uuid import UUID
 
 from asgiref.sync import async_to_sync
 from django.contrib.sessions.backends.base import SessionBase
+from django.utils import timezone
 
 from .engine import client_calls, decisions, identity, messages, queries, sessions
 from .engine.entry import perform, working
@@ -59,7 +60,7 @@ class Chat:
         self.turn: Turn | None = None
         self._inbox, self._tools = inbox, tools
         self._caller = sessions.in_process_caller(user, context, session, host)
-        self._session_id: UUID | None = None
+        self._opened: Session | None = None
 
     async def asend(self, content: str, *, response_schema: dict[str, Any] | None = None) -> Turn:
         message = validated(NewMessage, {"content": content, "response_schema": response_schema})
@@ -76,7 +77,7 @@ class Chat:
         )
         if by is not None:
             return await self._do(
-                lambda _: decisions.decide_as_staff(decision.approval_id, by, approved, reason)
+                lambda session: decisions.decide_as_staff(decision.approval_id, by, approved, reason, session)
             )
         return await self._do(lambda session: decisions.decide_as_visitor(session, self._started(), decision))
 
@@ -120,23 +121,19 @@ class Chat:
             receipt = await in_db(act, session)
             self.conversation_id = self.conversation_id or receipt.conversation_id
             # A call that staff approved late runs outside any turn, and its outcome starts the next one.
-            while receipt.turn_id is None and await in_db(self._has_work, session):  # noqa: ASYNC110
+            while receipt.turn_id is None and await in_db(_has_work, session, receipt):  # noqa: ASYNC110
                 await asyncio.sleep(0.05)
-            self.turn = await wait_for_turn(session, self.conversation_id, receipt.turn_id, math.inf)
+            self.turn = await wait_for_turn(session, receipt.conversation_id, receipt.turn_id, math.inf)
             self._caller.reload_django_session()
             return self.turn
 
     def _session(self) -> Session:
         self._caller.save_django_session()
-        if self._session_id is None:
-            session, _ = sessions.open_session(
+        if self._opened is None or self._opened.expires_at <= timezone.now():
+            self._opened, _ = sessions.open_session(
                 sessions.find_inbox(self._inbox), self._caller, tools=self._tools
             )
-            self._session_id = session.pk
-        return identity.reauthenticate(self._session_id)
-
-    def _has_work(self, session: Session) -> bool:
-        return queries.own_conversation(session, self._started()).lease_owner is not None
+        return identity.reauthenticate(self._opened.pk)
 
     def _started(self) -> UUID:
         if self.conversation_id is None:
@@ -152,6 +149,11 @@ class Chat:
         if isinstance(request, PendingApproval):
             return request.approval_id
         return request.pk if isinstance(request, Approval) else request
+
+
+def _has_work(session: Session, receipt: Receipt) -> bool:
+    conversation = queries.own_conversation(session, receipt.conversation_id)
+    return conversation.lease_until is not None and conversation.lease_until > timezone.now()
 
 
 def decide_approval(approval: Approval | UUID, *, by: Any, approved: bool, reason: str = "") -> None:

@@ -43,13 +43,15 @@ def why_not_decide(approval: Approval, user: Any) -> str | None:
     return None
 
 
-def decide_as_staff(approval_id: UUID, user: Any, approved: bool, reason: str = "") -> Receipt:
+def decide_as_staff(
+    approval_id: UUID, user: Any, approved: bool, reason: str = "", owner: Session | None = None
+) -> Receipt:
     conversation_id = Approval.objects.filter(pk=approval_id).values_list("conversation", flat=True).first()
     if conversation_id is None:
         raise NotFound("unknown_approval", "There is no such request, or its conversation was deleted.")
     if user.pk is not None:
         user = get_user_model()._default_manager.get(pk=user.pk)  # its permissions may have been cached
-    with transition(conversation_id) as t:
+    with transition(conversation_id, owner) as t:
         approval, call = _load(t, approval_id)
         if refusal := why_not_decide(approval, user):
             raise Forbidden("not_allowed", refusal)

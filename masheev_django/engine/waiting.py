@@ -4,13 +4,16 @@ import asyncio
 from contextlib import suppress
 from uuid import UUID
 
+from django.utils import timezone
+
 from ..models import Session, Status
 from ..protocol.http import EventsQuery
 from ..protocol.shapes import Turn
-from . import identity
+from . import current, identity
 from .client_calls import hand_over, is_offered_to
 from .feed import Frame, follow
 from .hub import Listener, hub
+from .locking import nudge
 from .queries import own_conversation, read_turn
 from .threads import DATABASE_DOWN, in_db
 from .views import open_calls_of
@@ -22,6 +25,9 @@ _LOOK_AGAIN_SECONDS = 2
 def take_turn(session: Session, conversation_id: UUID, turn_id: UUID | None) -> tuple[Turn, int]:
     """Reads a turn and the conversation's `seq`, first claiming the next client call for this session."""
     conversation = own_conversation(session, conversation_id)
+    if current.worker() is not current.serving and (due := conversation.due_at) and due <= timezone.now():
+        nudge(conversation_id)  # there may be no sweeper anywhere to do it
+        conversation = own_conversation(session, conversation_id)
     waits = conversation.status == Status.CLIENT_TOOL_CALL and turn_id in (None, conversation.turn_id)
     if waits and any(is_offered_to(session, call) for call in open_calls_of(conversation)):
         hand_over(session.pk, conversation_id, one_at_a_time=True)
