@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from django.conf import settings
-from django.core.exceptions import RequestDataTooBig
+from django.core.exceptions import PermissionDenied, RequestDataTooBig
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.utils import translation
 from django.utils.cache import patch_vary_headers
-from rest_framework.exceptions import APIException
+from rest_framework import exceptions
 from rest_framework.negotiation import BaseContentNegotiation
 from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
@@ -86,7 +86,11 @@ class Endpoint(APIView):
         return HttpResponse(status=204)
 
     def handle_exception(self, exc: Exception) -> Any:
-        if isinstance(exc, APIException):
+        if isinstance(
+            exc, Http404 | PermissionDenied
+        ):  # from the site's hooks, as for an unknown tenant
+            exc = exceptions.NotFound() if isinstance(exc, Http404) else exceptions.PermissionDenied()
+        if isinstance(exc, exceptions.APIException):
             refusal = MasheevError(
                 exc.default_code, exc.detail if isinstance(exc.detail, str) else exc.default_detail
             )

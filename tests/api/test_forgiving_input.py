@@ -1,4 +1,6 @@
 import pytest
+from django.core.exceptions import PermissionDenied
+from django.http import Http404
 
 from masheev_django.protocol.client_frames import ClientFrame
 from masheev_django.protocol.reading import validated
@@ -26,3 +28,14 @@ def test_a_first_message_can_be_repeated_at_the_rate_limit(settings):
         assert ok(visitor.request("post", "conversations/", body)) == first
     another = visitor.request("post", "conversations/", body | {"clientMessageId": "b"})
     assert refusal(another) == (429, "rate_limited")
+
+
+@pytest.mark.parametrize(
+    ("error", "expected"), [(Http404, (404, "not_found")), (PermissionDenied, (403, "permission_denied"))]
+)
+def test_a_context_hook_may_refuse_as_a_view_would(settings, error, expected):
+    def tenant(request):
+        raise error("No Tenant matches the given query.")
+
+    settings.MASHEEV = {**settings.MASHEEV, "CONTEXT": tenant}
+    assert refusal(Caller().try_open()) == expected
