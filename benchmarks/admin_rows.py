@@ -54,7 +54,7 @@ def fill(count):
         **place,
         id="md5(n || '.' || p)::uuid",
         role="CASE p % 2 WHEN 0 THEN 'user' ELSE 'assistant' END",
-        content="""'I would like to know where order ' || n || ' is, and whether the kettle in it can go back. '
+        content="""'Where is order ' || n || ', and can the kettle in it be sent back for a refund? '
             || CASE n WHEN 500 THEN 'Marmalade.' ELSE md5(n || '.' || p) END""",
     )
     insert(
@@ -83,7 +83,8 @@ def fill(count):
         arguments="jsonb_build_object('order_id', n)",
         sentence="'Refund order ' || n || '?'",
         approver="'staff'",
-        state=f"CASE WHEN n <= {WAITING * 5} THEN 'pending' WHEN n % 15 = 0 THEN 'declined' ELSE 'approved' END",
+        state=f"""CASE WHEN n <= {WAITING * 5} THEN 'pending'
+            WHEN n % 15 = 0 THEN 'declined' ELSE 'approved' END""",
     )
     with connection.cursor() as cursor:
         cursor.execute("VACUUM ANALYZE")

@@ -10,7 +10,7 @@ from django.dispatch import receiver
 from django.urls import NoReverseMatch, get_script_prefix, reverse
 
 from . import signals
-from .models import Approval, Approver, Conversation, Inbox, Session
+from .models import Approval, Approver, Conversation, Inbox, Role, Session
 
 MOST_MAILS_PER_HOUR = 60  # of each kind, for one inbox
 _HANDOFF_QUIET_SECONDS = 600
@@ -26,9 +26,11 @@ def mail_about_approval(*, approval: Approval, **kwargs: Any) -> None:
 
 @receiver(signals.handoff_requested, sender=Conversation)
 def mail_about_handoff(*, conversation: Conversation, **kwargs: Any) -> None:
-    inbox = conversation.inbox
-    # A visitor can ask and take it back as often as they like.
-    if inbox.notify_emails and _count(f"handoff:{conversation.pk}", _HANDOFF_QUIET_SECONDS) == 1:
+    if not (inbox := conversation.inbox).notify_emails:
+        return
+    # A visitor can ask and take it back as often as they like. It is news again once staff have replied.
+    replies = conversation.messages.filter(role=Role.STAFF).count()
+    if _count(f"handoff:{conversation.pk}:{replies}", _HANDOFF_QUIET_SECONDS) == 1:
         news = "The assistant is silent in this conversation until someone replies or hands it back."
         _mail(inbox, "A visitor waits for a person", news, conversation, conversation.session_id)
 

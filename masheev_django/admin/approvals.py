@@ -128,6 +128,7 @@ class ApprovalAdmin(RecordAdmin[Approval]):
             "approval/record",
             f"Request to run {row.tool_name}",
             approval=row,
+            page_url=self.url("approval_change", row.pk),
             arguments=argument_list(row.arguments),
             customer=visitor_name(row),
             is_open=is_open,

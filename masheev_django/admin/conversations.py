@@ -13,6 +13,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern
 from django.utils.html import format_html_join
+from django.utils.timesince import timesince
 
 from ..errors import MasheevError, NotFound
 from ..models import Conversation, Handoff
@@ -45,7 +46,7 @@ def _badges(conversation: Any) -> list[tuple[str, str]]:
 
 
 class ConversationAdmin(RecordAdmin[Conversation]):
-    list_display = ["subject", "customer", "inbox", "attention", "size", "last_active"]
+    list_display = ["subject", "customer", "inbox", "attention", "last_active"]
     list_filter = [AttentionFilter, InboxFilter]
     ordering = ["-updated_at"]
     search_fields = ["title"]  # shows the box; `get_search_results` does the work
@@ -77,12 +78,8 @@ class ConversationAdmin(RecordAdmin[Conversation]):
     def attention(self, conversation: Conversation) -> str:
         return format_html_join(" ", '<span class="masheev-badge {}">{}</span>', _badges(conversation))
 
-    @admin.display(description="messages")
-    def size(self, conversation: Conversation) -> int:
-        return conversation.length + conversation.queued_messages
-
-    def last_active(self, conversation: Conversation) -> Any:
-        return conversation.updated_at
+    def last_active(self, conversation: Conversation) -> str:
+        return f"{timesince(conversation.updated_at, depth=1)} ago"
 
     def extra_urls(self) -> list[URLPattern]:
         return [
@@ -105,6 +102,7 @@ class ConversationAdmin(RecordAdmin[Conversation]):
             f"conversation/{part}",
             self.subject(row),
             conversation=row,
+            page_url=self.url("conversation_change", row.pk),
             transcript=Transcript(request, row),
             badges=_badges(row),
             tokens=row.messages.aggregate(input=Sum("input_tokens"), output=Sum("output_tokens")),
@@ -164,7 +162,7 @@ class ConversationAdmin(RecordAdmin[Conversation]):
             f"Conversation: {conversation}",
             ["Its messages and tool calls. Its approval records stay."],
         ]
-        return listed, {"conversations": 1, "messages": self.size(conversation)}, set(), []
+        return listed, {"conversations": 1, "messages": conversation.messages.count()}, set(), []
 
     def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
         return super().log_deletions(request, [_untitled(row) for row in queryset])  # type: ignore[arg-type]

@@ -54,7 +54,7 @@ class NewKeyForm(forms.ModelForm):  # type: ignore[type-arg]
 
 class ApiKeyAdmin(OperatorAdmin[ApiKey]):
     actions = None
-    list_display = ["label", "hint", "inbox", "user", "is_active", "created_at", "last_used_at"]
+    list_display = ["label", "hint", "inbox", "user", "is_active", "last_used_at"]
     list_filter = [InboxFilter]
     list_select_related = ["inbox", "user"]
     ordering = ["-created_at"]
@@ -82,6 +82,10 @@ class ApiKeyAdmin(OperatorAdmin[ApiKey]):
         inbox = forms.ModelChoiceField(visible_inboxes(request), empty_label=None)
         form = type("NewKeyForm", (NewKeyForm,), {"issuer": request.user, "inbox": inbox})
         return super().get_form(request, obj, change, **{**kwargs, "form": form})
+
+    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+        one_button = {"show_save_and_continue": False, "show_save_and_add_another": False}
+        return super().add_view(request, form_url, one_button | (extra_context or {}))
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         return {"inbox": request.GET.get("inbox"), "acts_as": operator(request).get_username()}

@@ -34,8 +34,9 @@ class ToolForm(forms.Form):
         if row.kind == "client":
             # Its default follows the inbox's policy, which a ticked box would hide.
             switch = forms.NullBooleanSelect()
-            default = f"Default ({'on' if row.on_by_default else 'off'})"
+            default = "(On)" if row.on_by_default else "(Off)"
             switch.choices = [("unknown", default), ("true", "On"), ("false", "Off")]
+            switch.attrs["title"] = "The choice in brackets follows the inbox's setting for client tools."
             self.fields["enabled"] = forms.NullBooleanField(label="switch", required=False, widget=switch)
         else:
             initial["enabled"] = row.is_on

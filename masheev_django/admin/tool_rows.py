@@ -15,6 +15,7 @@ from ..tools import Tool, registry
 from .readable import Parameter, parameters_of
 
 RECENT_CALLS = 500
+_MOST_CLIENT_PARAMETERS = 40  # a visitor can nest hundreds
 
 
 class Call(NamedTuple):
@@ -118,7 +119,7 @@ def _client_row(inbox: Inbox, override: InboxTool) -> ToolRow:
         "client",
         on_by_default=inbox.client_tools == ClientToolPolicy.ANY,
         description=offered.get("description", ""),
-        parameters=parameters_of(offered.get("parameters")),
+        parameters=parameters_of(offered.get("parameters"))[:_MOST_CLIENT_PARAMETERS],
         audience="Anyone whose page offers it",
         approval="Visitor, if the page asks" if offered.get("needs_approval") else "",
         timeout=offered.get("timeout"),

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from masheev_django.models import ApiKey, Approval, Inbox, InboxTool
 from tests.site.models import Entry
-from tests.support import Gate, call, say
+from tests.support import Gate, call, say, wait_until
 from tests.support.widget import Widget
 
 from . import custom_site
@@ -73,7 +73,7 @@ def test_an_operator_runs_the_assistant_beside_a_visitor(site, desk, new_page, m
     model.script(call("refund", order_id=7, amount="20"), "Refunded.")
     widget.say("Refund order 7")
     widget.button("Approve").click()
-    expect(widget.approvals).to_have_count(2)
+    wait_until(Approval.objects.filter(approver="staff").exists)
     assert not Entry.objects.exists()
     follow(desk, "Approvals")
     follow(desk, "Refund 20 on order 7?")
@@ -111,8 +111,8 @@ def test_trying_an_inbox_streams_and_the_other_pages_keep_to_the_policy(site, de
     # More rows than one form may send.
     InboxTool.objects.bulk_create(InboxTool(inbox=inbox, name=f"t{n}", listed=True) for n in range(130))
     desk.goto(f"{site.url}/desk/masheev/inbox/{inbox.pk}/change/")
-    desk.get_by_label("t7: switch").select_option("Off")
-    press(desk, "Save and continue editing")
+    desk.get_by_label("t7: switch").select_option("false")
+    press(desk, "Apply changes")
     assert InboxTool.objects.get(enabled=False).name == "t7"
 
     follow(desk, "Try it")

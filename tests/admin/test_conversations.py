@@ -90,7 +90,7 @@ def test_a_long_conversation_is_read_a_page_at_a_time(admin_client, talk):
     )
     latest = Page(admin_client.get(url("conversation_change", conversation.pk)))
     assert "Second" in latest.text and f"<{PAGE_MESSAGES - 2}>" in latest.text
-    assert ("a", {"href": "?before=1"}) in latest.tags
+    assert ("a", {"href": f"{url('conversation_change', conversation.pk)}?before=1"}) in latest.tags
     earlier = read(admin_client, "conversation_change", conversation.pk, before=1)
     assert re.search("First Latest messages", earlier) and "Second" not in earlier
 

@@ -1,4 +1,8 @@
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
 import pytest
+from django.db import connection, transaction
 
 from masheev_django import Chat, MasheevError
 from masheev_django.models import Inbox
@@ -100,3 +104,23 @@ def test_an_inbox_can_be_deleted_only_while_it_holds_no_records(admin_client, in
 def test_the_list_says_what_waits_in_each_inbox(admin_client, inbox, ask_staff):
     ask_staff(), ask_staff()
     assert "2 to approve" in read(admin_client, "inbox_changelist")
+
+
+def test_saving_waits_for_a_chat_that_is_writing(transactional_db, admin_client, inbox):
+    """SQLite refuses at once a transaction that has read and then finds another one writing."""
+    form = Page(admin_client.get(url("inbox_change", inbox.pk))).filled({"name": "Shop"})
+    writing, saved = Event(), Event()
+
+    def write_slowly():
+        with transaction.atomic():
+            Inbox.objects.create(slug="other")
+            writing.set()
+            saved.wait(1)
+        connection.close()
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(write_slowly)
+        assert writing.wait(30)
+        assert admin_client.post(url("inbox_change", inbox.pk), form).status_code == 302
+        saved.set()
+    assert Inbox.objects.get(slug="default").name == "Shop"

@@ -58,9 +58,15 @@ def test_a_handoff_mails_once_however_often_it_is_asked_for(post, mailoutbox):
     assert f"https://shop.localhost{url('conversation_change', Conversation.objects.get().pk)}" in mail.body
 
 
-def test_the_assistant_asking_for_a_person_mails_too(talk, mailoutbox):
-    talk("Help", call("ask_for_a_person"), "One moment.")
-    assert len(mailoutbox) == 1
+def test_the_assistant_asking_mails_too_and_again_after_staff_have_handed_back(
+    talk, admin_client, mailoutbox
+):
+    chat = talk("Help", call("ask_for_a_person"), "One moment.")
+    admin_client.post(url("conversation_reply", chat.conversation_id), {"content": "Solved."})
+    admin_client.post(url("conversation_hand_back", chat.conversation_id))
+    with scripted_model(call("ask_for_a_person"), "One moment."):
+        chat.send("Help again")
+    assert len(mailoutbox) == 2
 
 
 def test_a_visitors_own_approval_and_an_inbox_without_addresses_mail_nobody(talk, ask_staff, mailoutbox):
