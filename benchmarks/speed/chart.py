@@ -13,7 +13,8 @@ def chart(rows):
     rows = [row for row in rows if isinstance(row, Target) and row.other_name in _COLOURS and row.other]
     height = _TOP + _ROW_HEIGHT * len(rows)
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {height}" width="{_WIDTH}" role="img"'
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {height}" role="img"'
+        f' width="{_WIDTH}" height="{height}"'
         ' font-family="Helvetica, Arial, sans-serif" font-size="13" fill="#1f2933">',
         f"<title>{OURS} beside its peers</title>",
         f'<rect width="{_WIDTH}" height="{height}" rx="8" fill="#fff"/>',

@@ -52,7 +52,7 @@ def _product_settings(product, model_url):
 
 
 class Site(SiteServer):
-    def __init__(self, directory, product, model, *, wsgi=False, database=None, **settings):
+    def __init__(self, directory, product, model, *, wsgi=False, database=None, arguments=(), **settings):
         self.product, self.wsgi = product, wsgi
         self.database_path = directory / "db.sqlite3"
         sqlite = {
@@ -75,7 +75,7 @@ class Site(SiteServer):
                 "no_proxy": "127.0.0.1",
                 "PYTHONDONTWRITEBYTECODE": "",  # an installed package is not compiled at each start
             },
-            arguments=[] if wsgi else ["--verbosity", "0"],
+            arguments=[] if wsgi else ["--verbosity", "0", *arguments],
             DATABASES={"default": database or sqlite},
             **merged(_product_settings(product, model_url), settings),
         )

@@ -17,6 +17,7 @@ MEASURES = {
         growth.long_conversation,
         growth.many_tools,
         growth.idle_sockets,
+        growth.fewer_pings,
         growth.memory,
         footprint.start_up,
         footprint.tag,

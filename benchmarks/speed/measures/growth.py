@@ -1,8 +1,7 @@
 """Whether a turn stays as cheap when there is more of everything."""
 
 import asyncio
-import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 from ..bench import cpu_ms
@@ -43,39 +42,53 @@ async def many_tools(bench):
     return [Target("CPU per turn with 100 tools", "ms", cpu_ms(many), "10 tools", cpu_ms(few), 1.5)]
 
 
-async def _open_idle_sockets(site, visitors, stack):
-    """Returns a task for each socket, which answers the server's pings and ends if anything else comes."""
-    listeners, waiting = [], iter(visitors)
+@asynccontextmanager
+async def _idle_sockets(site, count):
+    listeners, waiting = [], iter(site.run_module("ours.visitors", count))
 
     async def connect():
         for token, conversation_id in waiting:
             chat = await stack.enter_async_context(SocketChat(site, token, conversation_id))
+            # This answers the server's pings, and ends if anything else comes.
             listeners.append(asyncio.create_task(chat.socket.receive()))
 
-    await asyncio.gather(*(connect() for _ in range(8)))
-    return listeners
+    async with AsyncExitStack() as stack:
+        await asyncio.gather(*(connect() for _ in range(8)))
+        yield
+        if dropped := sum(listener.done() for listener in listeners):
+            raise WrongAnswer(f"{dropped} idle sockets did not stay open and silent.")
+
+
+async def _percent_of_a_core(bench, site, seconds):
+    idle = await bench.timed([site], [partial(asyncio.sleep, seconds)])
+    return idle.cpu / idle.seconds[0] * 100
 
 
 async def idle_sockets(bench):
-    count, seconds = bench.size(10_000, 1000), bench.size(40, 20)  # Daphne pings every 20 seconds
-    async with bench.own_site() as usual, bench.own_site() as site, AsyncExitStack() as stack:
-        visitors = site.run_module("ours.visitors", count)
+    count = bench.size(10_000, 1000)
+    async with bench.own_site() as usual, bench.own_site() as site:
         memory = site.resident_bytes()
-        listeners = await _open_idle_sockets(site, visitors, stack)
-        started = time.monotonic()
-        idle = await bench.timed([site], [partial(asyncio.sleep, seconds)])
-        share = idle.cpu / (time.monotonic() - started)
-        memory, connections = site.resident_bytes() - memory, site.database_connections()
-        beside, alone = await bench.interleave(*(bench.turns(each, BURST, 20) for each in (site, usual)))
-        if dropped := sum(listener.done() for listener in listeners):
-            raise WrongAnswer(f"{dropped} idle sockets did not stay open and silent.")
+        async with _idle_sockets(site, count):
+            share = await _percent_of_a_core(bench, site, bench.size(40, 20))  # Daphne pings every 20 seconds
+            memory, connections = site.resident_bytes() - memory, site.database_connections()
+            beside, alone = await bench.interleave(*(bench.turns(each, BURST, 20) for each in (site, usual)))
     label = f"{count:,} idle sockets"
     return [
         Target(f"{label}, memory for each", "KB", memory / count / 1000, at_most=60),
-        Target(f"{label}, share of a core", "%", share * 100, at_most=5),
         Target(f"{label}, database connections in all", "", connections, at_most=10),
         Target(f"{label}, CPU per turn beside them", "ms", cpu_ms(beside), "none open", cpu_ms(alone), 1.2),
+        Target(f"{label}, share of a core", "%", share, at_most=5),
     ]
+
+
+async def fewer_pings(bench):
+    count, seconds = bench.size(10_000, 1000), 50  # nginx closes a connection after 60 silent seconds
+    async with (
+        bench.own_site(arguments=["--ping-interval", str(seconds)]) as site,
+        _idle_sockets(site, count),
+    ):
+        share = await _percent_of_a_core(bench, site, seconds)
+    return [Target(f"{count:,} idle sockets, share with `--ping-interval {seconds}`", "%", share, at_most=5)]
 
 
 async def memory(bench):
