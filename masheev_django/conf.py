@@ -90,6 +90,7 @@ class Limits(_Section):
     visitors_per_hour: PositiveInt | None = 120
     tokens_per_day: NonNegativeInt | None = 5_000_000
     sessions_per_minute: PositiveInt | None = 60
+    staff_approvals_per_visitor: PositiveInt | None = 20
     instructions_chars: PositiveInt | None = 4000
     schema_bytes: PositiveInt | None = 16 * 1024
     body_bytes: PositiveInt | None = 1024 * 1024

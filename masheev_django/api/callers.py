@@ -4,7 +4,7 @@ import copy
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any
 
@@ -29,6 +29,8 @@ from ..tools import API_KEY, Visit
 from .base import bearer_token
 
 logger = logging.getLogger("masheev.api")
+
+_TOKEN_TRUSTED_FOR = timedelta(minutes=15)
 
 
 def identify(
@@ -114,10 +116,10 @@ def _context(request: HttpRequest) -> dict[str, Any]:
 
 
 def _expiry(auth: Any) -> datetime | None:
-    """A session must not outlive the JWT that opened it."""
+    """A session must not outlive the JWT that opened it, nor for long a token that may be deleted."""
     with suppress(TypeError, KeyError, ValueError, OverflowError):
         return datetime.fromtimestamp(auth["exp"], UTC)
-    return None
+    return None if auth is None else timezone.now() + _TOKEN_TRUSTED_FOR
 
 
 def _language(asked: str | None) -> str:

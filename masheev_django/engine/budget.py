@@ -9,10 +9,10 @@ from django.utils.translation import gettext_lazy as _
 
 from ..conf import limits
 from ..errors import TooMany
-from ..models import Inbox, Session
+from ..models import Counter, Inbox, Session
 from ..providers import Usage
 from ..tools import API_KEY, IN_PROCESS
-from . import counters
+from . import counters, sql
 from .rates import network
 
 _VISITOR_SHARE = 20
@@ -115,8 +115,25 @@ def reserve(session: Session, input_tokens: int, output_tokens: int | None) -> R
         counters.add(dict.fromkeys(shares, -excess), _BUDGET_SECONDS)
         return Reservation(session.inbox_id, tuple(shares), tokens - excess, wanted - excess)
     counters.add(dict.fromkeys(shares, -tokens), _BUDGET_SECONDS)
+    raise _spent()
+
+
+def check_room(session: Session) -> None:
+    """Refuses a new message when too little is left to begin an answer and finish it."""
+    if (whole := daily_tokens(session.inbox)) is None:
+        return
+    for key, share in _shares(session).items():
+        allowed = whole // share
+        used = sum(value for [value] in sql.values(Counter, ("value",), key=key))
+        if allowed - used < max(
+            _LEAST_USEFUL_OUTPUT, min(limits().output_tokens or _OUTPUT_GUESS, allowed // 4)
+        ):
+            raise _spent()
+
+
+def _spent() -> TooMany:
     midnight = datetime.combine(today() + timedelta(days=1), time(), UTC)
-    raise TooMany(
+    return TooMany(
         "budget_spent",
         _("The assistant has reached its limit for today. Please try again later."),
         retry_after=int((midnight - datetime.now(UTC)).total_seconds()) + 1,

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from .. import signals
-from ..conf import limits
+from ..conf import exceeds, limits
 from ..models import Approval, ApprovalState, Approver, CallState, Role, ToolCall
 from ..protocol.server_frames import ActionDone, ActionUpdate, ApprovalDecided, ApprovalRequest
 from ..tools import Result, model_text
@@ -91,6 +91,9 @@ def request_approval(
     t: Transition, call: ToolCall, approver: Approver, sentence: str, permission: str
 ) -> None:
     staff = approver == Approver.STAFF
+    if staff and _has_too_many_requests(t):
+        finish_call(t, call, CallState.FAILED, outcomes.not_run(outcomes.TOO_MANY_REQUESTS))
+        return
     seconds = limits().staff_approval_seconds if staff else limits().approval_seconds
     move_call(t, call, CallState.AWAITING_APPROVAL, seconds=seconds)
     call.asked = approver
@@ -112,6 +115,12 @@ def request_approval(
     t.emit(ApprovalRequest(**views.approval_fields(approval)))
     t.log("approval_requested", approval=approval.pk, tool=call.name, approver=approver)
     t.signal(signals.approval_requested, Approval, approval=approval)
+
+
+def _has_too_many_requests(t: Transition) -> bool:
+    """One visitor must not be able to bury the queue, or the operators' mail."""
+    waiting = {"visitor": t.conversation.visitor, "approver": Approver.STAFF, "state": ApprovalState.PENDING}
+    return exceeds(Approval.objects.filter(**waiting).count() + 1, limits().staff_approvals_per_visitor)
 
 
 def settle_approval(

@@ -67,7 +67,7 @@ def start_conversation(
     try:
         with transition(conversation) as t:
             if texts or fields:
-                _count_message(session)
+                _admit_message(t, session)
             else:
                 rates.count_small_action(session.visitor)
             budget.count_conversation(session.inbox_id)
@@ -100,7 +100,7 @@ def send_message(
                 raise Conflict("message_id_reused", "This clientMessageId was used for a different message.")
             if sent:
                 return Receipt(conversation_id, sent.pk, repeated=True)
-        _count_message(session)
+        _admit_message(t, session)
         return Receipt(conversation_id, _enqueue(t, fields))
 
 
@@ -117,7 +117,7 @@ def retry(session: Session, conversation_id: UUID) -> Receipt:
         conversation = t.conversation
         if conversation.status != Status.ERROR or conversation.handoff != Handoff.NONE:
             return Receipt(conversation_id, conversation.turn_id, repeated=True)
-        _count_message(session)
+        _admit_message(t, session)
         partial = Message.objects.filter(state=MessageState.INCOMPLETE, calls=None)
         if conversation.reply_id and partial.filter(pk=conversation.reply_id).delete()[0]:
             t.emit(MessageDiscarded(message_id=conversation.reply_id))
@@ -137,7 +137,10 @@ def rate(session: Session, conversation_id: UUID, message_id: UUID, rating: str 
         t.emit(MessageRated.model_validate({"message_id": message_id, "rating": rating}))
 
 
-def _count_message(session: Session) -> None:
+def _admit_message(t: Transition, session: Session) -> None:
+    # A turn that is under way holds a reservation, most of which it will give back.
+    if t.conversation.handoff == Handoff.NONE and not t.conversation.in_turn:
+        budget.check_room(session)
     if session.visit.get("authenticator") != IN_PROCESS:
         rates.count_message(session.visitor)
 

@@ -20,6 +20,7 @@ CHANGED = "what it would do has changed since it was approved, so it needs a new
 CHECK_FAILED = "the site could not check whether it is allowed"
 GATE_BUSY = "an earlier action for this user is still running"
 CUT_OFF = "your output was cut off at the token limit before the arguments were complete"
+TOO_MANY_REQUESTS = "this user already has too many requests waiting for staff"
 OVER_LIMIT = "this turn has reached its limit of tool calls"
 
 AWAITING_STAFF = (

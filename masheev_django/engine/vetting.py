@@ -74,12 +74,20 @@ def judge(standing: Standing, call: ToolCall) -> Verdict:
         calls_site = isinstance(tool, Tool) and (tool.conditional or tool.computes_sentence)
         with visitor_scope(ctx) if calls_site else localised(ctx.visit):
             arguments = tool.parse(call.arguments)
+            demanded: str | None
             if isinstance(tool, ClientTool):
                 demanded = "visitor" if tool.needs_approval else None
             else:
                 demanded = tool.approver(ctx, arguments)
             if standing.granted and isinstance(tool, Tool) and tool.computes_sentence:
                 _check_still_true(set(standing.granted.values()), tool.sentence(ctx, arguments))
+            if (
+                demanded
+                and Approver.STAFF in standing.granted
+                and is_conditional(call)
+                and not offer.added_approval
+            ):
+                demanded = Approver.STAFF  # the rule has relaxed since staff gave what it asked for
             missing = {demanded, offer.added_approval} - standing.granted.keys()
             # The visitor comes first, so that staff are not asked about something that nobody wants.
             ask = next((approver for approver in Approver if approver in missing), None)

@@ -4,6 +4,7 @@ import pytest
 from django.core.management import call_command
 from django.core.serializers import serialize
 from django.utils import timezone, translation
+from rest_framework.authentication import BaseAuthentication
 
 from masheev_django import tool
 from masheev_django.engine.signing import sign_instructions
@@ -183,3 +184,15 @@ def test_appearance_is_cacheable_and_sets_no_cookie():
     assert ok(response)["greeting"] == "Hello"
     assert b"secret" not in response.content
     assert ("public" in response["Cache-Control"], len(response.cookies)) == (True, 0)
+
+
+def test_a_token_with_no_expiry_must_soon_be_shown_again(user, configure, pass_time):
+    class AnyToken(BaseAuthentication):
+        def authenticate(self, request):
+            return user, "a token"
+
+    configure(AUTHENTICATION_CLASSES=[AnyToken])
+    page = Caller().open()
+    ok(page.request("get", "conversations/"))
+    pass_time(minutes=16)
+    assert refusal(page.request("get", "conversations/"))[0] == 401

@@ -241,3 +241,20 @@ def test_signals_follow_a_turn_and_a_broken_receiver_undoes_nothing():
         for name in names:
             getattr(signals, name).disconnect(receiver)
     assert tuple(heard) == names
+
+
+def test_staffs_approval_stands_when_the_rule_has_relaxed_since(user, staff, own_tools):
+    answers = iter(["staff", True])
+    tool(needs_approval=lambda ctx: next(answers), name="payout", description="Pay out.")(lambda: "paid")
+    with scripted_model(call("payout"), "Paid."):
+        chat = Chat(user=user)
+        chat.send("pay")
+        assert chat.approve(by=staff).tools[0].state == "succeeded"
+
+
+def test_one_visitor_cannot_bury_the_staff_queue(user, configure):
+    configure(LIMITS={"STAFF_APPROVALS_PER_VISITOR": 2})
+    with scripted_model(*[call("grant_credit", amount=1)] * 3, "Sorry.") as model:
+        statuses = [Chat(user=user).send("credit").status for _ in range(3)]
+    assert statuses == ["approval_required", "approval_required", "done"]
+    assert "too many requests" in model.results[0]

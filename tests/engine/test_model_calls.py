@@ -7,7 +7,7 @@ import pytest
 from masheev_django import Chat
 from masheev_django.engine import budget
 from masheev_django.models import Inbox
-from tests.api.client import Caller, ok, runs
+from tests.api.client import Caller, ok, refusal, runs
 from tests.support import Gate, call, fail, say
 
 pytestmark = pytest.mark.django_db
@@ -100,9 +100,9 @@ def test_a_visitor_gets_a_twentieth_of_the_day(model, user, other_user):
     model.default = say("Hi.", usage=(9_900, 0))
     spender = Caller(user).open()
     assert spender.say("one")["status"] == "done"
-    refused = spender.say("two")["error"]
-    assert refused["code"] == "budget_spent"
-    assert 0 < refused["retryAfter"] <= 86_401
+    refused = spender.try_say("two")
+    assert refusal(refused) == (429, "budget_spent")
+    assert 0 < int(refused["Retry-After"]) <= 86_401
     assert len(model.requests) == 1
     assert Caller(other_user).open().say("one")["status"] == "done"
 
@@ -112,11 +112,11 @@ def test_anonymous_visitors_share_their_address_and_half_of_the_day(model, user)
     model.default = say("Hi.", usage=(10_000, 0))
 
     def status(address, who=None):
-        return Caller(who, REMOTE_ADDR=address).open().say("hi")["status"]
+        return Caller(who, REMOTE_ADDR=address).open().try_say("hi").status_code
 
-    assert [status("2001:db8::1"), status("2001:db8::2")] == ["done", "error"]
-    assert [status(f"192.0.2.{number}") for number in range(10)] == ["done"] * 9 + ["error"]
-    assert status("192.0.2.1", user) == "done"
+    assert [status("2001:db8::1"), status("2001:db8::2")] == [200, 429]
+    assert [status(f"192.0.2.{number}") for number in range(10)] == [200] * 9 + [429]
+    assert status("192.0.2.1", user) == 200
 
 
 def test_a_small_budget_shortens_the_answer_instead_of_refusing_it(model, user):
@@ -124,3 +124,10 @@ def test_a_small_budget_shortens_the_answer_instead_of_refusing_it(model, user):
     assert Caller(user).open().say("hi")["status"] == "done"
     [request] = model.requests
     assert 256 <= request.get("max_tokens", request.get("max_completion_tokens")) < 3000
+
+
+def test_a_turn_that_spends_the_budget_half_way_ends_with_an_error(model, user):
+    Inbox.objects.update(tokens_per_day=200_000)
+    model.script(say(calls=[("echo", {"text": "a"})], usage=(9_900, 0)))
+    turn = Caller(user).open().say("go")
+    assert (turn["error"]["code"], turn["tools"][0]["state"]) == ("budget_spent", "succeeded")
