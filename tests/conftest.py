@@ -1,5 +1,6 @@
 """Fixtures for every test. Most need only `db`; the rest start real servers and a real browser."""
 
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -15,6 +16,13 @@ from tests.support.waiting import PATIENCE
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "browser: drives Chromium; set on tests that use its fixtures")
+    signal.signal(signal.SIGTERM, interrupt_once)
+
+
+def interrupt_once(*args):
+    """Lets fixtures stop their servers when the run is terminated."""
+    signal.signal(signal.SIGTERM, lambda *args: None)
+    raise KeyboardInterrupt
 
 
 @pytest.hookimpl(wrapper=True)
