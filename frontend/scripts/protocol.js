@@ -14,7 +14,8 @@ export type HandoffState = HandoffChanged["state"];
 
 function simplified(_key, schema) {
   // The server takes null for a field that is left out, but never sends it.
-  if (schema?.default === null) return schema.anyOf?.[0] ?? { tsType: "unknown" };
+  if (schema?.anyOf && "default" in schema) return schema.anyOf[0];
+  if (schema?.default === null) return { tsType: "unknown" };
   if (JSON.stringify(schema) === "{}") return { tsType: "unknown" };
   if (schema?.additionalProperties === true) return { tsType: "Record<string, unknown>" };
   return schema;

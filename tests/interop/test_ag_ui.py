@@ -9,7 +9,7 @@ from django.utils import timezone
 from masheev_django import decide_approval
 from masheev_django.engine.entry import perform
 from masheev_django.engine.handoff import reply_as_staff
-from masheev_django.models import Approval, Conversation, Message, Session, ToolCall
+from masheev_django.models import Approval, Conversation, Inbox, Message, Session, ToolCall
 from tests.site.models import Entry
 from tests.support import Gate, call, calls, fail, say, wait_until
 
@@ -281,6 +281,27 @@ def test_bad_input_and_ended_sessions_are_refused_before_the_stream(agent, node)
     assert agent.refused(tools=[PAINT | {"name": "echo"}]).code == "invalid_tool"
     Session.objects.update(ended=True)
     assert agent.refused().status == 401
+
+
+def test_a_stream_ends_when_its_conversation_is_deleted(node, server, model):
+    visitor = server.visitor()
+    model.script(say("One two", gate=Gate(after=1)))
+    Agent(node, visitor).begin("Count")
+    visitor.request("DELETE", f"conversations/{Conversation.objects.get().pk}/")
+    last = node.run("return running")[-1]
+    assert last.get("code") == "unknown_conversation" or last["outcome"] == {"type": "cancelled"}
+
+
+def test_another_origin_needs_the_inboxs_permission(server):
+    visitor, origin = server.visitor(), {"Origin": "http://app.localhost"}
+    run = {"threadId": "t", "runId": "r", "messages": [{"id": "m", "role": "user", "content": "Hi"}]}
+    assert visitor.request("POST", "ag-ui/", run, origin).status_code == 403
+
+    Inbox.objects.update(allowed_origins=["http://app.localhost"])
+    for method in ("OPTIONS", "POST"):
+        response = visitor.request(method, "ag-ui/", run, origin)
+        assert response.headers["Access-Control-Allow-Origin"] == "http://app.localhost"
+    assert response.headers["Content-Type"] == "text/event-stream" and "RUN_FINISHED" in response.text
 
 
 def test_it_streams_under_wsgi(node, serve, model):

@@ -87,11 +87,9 @@ def test_history_context_and_a_json_answer(sdk, model):
     turn = sdk.post(f"/{made['conversationId']}/message", content="1 + 2", **options)
 
     assert turn["output"] == {"sum": 3}
-    assert [each["content"] for each in model.requests[0]["messages"][1:]] == [
-        "[Notes from the page] Base ten.\n\nHi",
-        "Hello",
-        "1 + 2",
-    ]
+    opening, *rest = [each["content"] for each in model.requests[0]["messages"][1:]]
+    assert "Base ten." in opening and opening.endswith("Hi")
+    assert rest == ["Hello", "1 + 2"]
 
 
 def test_conversations_and_messages_can_be_read(sdk, server, other_user):

@@ -7,16 +7,16 @@ from pydantic import Field
 from ...models import Conversation
 from ...protocol.client_frames import NewMessage, ToolDefinitions
 from ...protocol.http import EarlierMessage, NewConversation, ToolAnswer
-from ...protocol.shapes import ChatMessage, Problem, Shape, Turn
+from ...protocol.shapes import ChatMessage, Lenient, Problem, Turn
 
 SORT_COLUMNS = {"createdAt": "created_at", "updatedAt": "updated_at", "title": "title"}
 
 
-class Addressed(Shape):
+class Addressed(Lenient):
     peer_id: str | None = None
 
 
-class _TurnOptions(Shape):
+class _TurnOptions(Lenient):
     client_tools: ToolDefinitions | None = None
     response_format: Literal["text", "json"] | None = None
     response_schema: dict[str, Any] | None = None
@@ -27,7 +27,7 @@ class _TurnOptions(Shape):
         return {"client_tools": self.client_tools, "response_schema": schema}
 
 
-class _Message(Shape):
+class _Message(Lenient):
     role: Literal["user", "ai", "assistant"]
     content: str
 
@@ -50,11 +50,11 @@ class Send(_TurnOptions):
         return NewMessage(content=self.content, **self.native())
 
 
-class Resume(Shape):
+class Resume(Lenient):
     tool_result: ToolAnswer
 
 
-class Listing(Shape):
+class Listing(Lenient):
     page: int = Field(1, ge=1, le=1_000_000)
     limit: int = Field(10, ge=1, le=100)
     sort: dict[Literal["createdAt", "updatedAt", "title"], Literal[1, -1]] = {}
@@ -66,7 +66,7 @@ class Listing(Shape):
         return [*asked, "-created_at"]
 
 
-class MessagesQuery(Shape):
+class MessagesQuery(Lenient):
     messages_count: int = Field(10, ge=1)
 
 

@@ -81,7 +81,11 @@ class _Described(AutoSchema):
 
     def get_operation(self, *args: Any, **kwargs: Any) -> Any:
         described = super().get_operation(*args, **kwargs)
-        if described and (body := self._operation.body):
+        assert described
+        for parameter in described.get("parameters", ()):
+            if parameter["in"] == "query":
+                parameter["allowEmptyValue"] = True  # it counts as left out
+        if body := self._operation.body:
             try:
                 body.model_validate({})  # which is how a missing body is read
             except ValidationError:

@@ -7,7 +7,7 @@ from drf_spectacular.plumbing import ComponentRegistry, ResolvedComponent
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 
-from ...protocol.shapes import Shape
+from ...protocol.shapes import Lenient, Shape
 
 
 class _AsOnTheWire(GenerateJsonSchema):
@@ -26,6 +26,15 @@ class _AsOnTheWire(GenerateJsonSchema):
         if self.mode == "serialization":
             return self.generate_inner(inner["schema"] if inner["type"] == "nullable" else inner)
         return super().default_schema(schema)
+
+    def model_schema(self, schema: Any) -> dict[str, Any]:
+        described = super().model_schema(schema)
+        if self.mode == "validation" and issubclass(schema["cls"], Lenient):
+            for name, field in described["properties"].items():
+                if (default := field.get("default")) is not None:
+                    del field["default"]
+                    described["properties"][name] = {"anyOf": [field, {"type": "null"}], "default": default}
+        return described
 
 
 def json_schema(shape: Any, mode: JsonSchemaMode, registry: ComponentRegistry) -> dict[str, Any]:
