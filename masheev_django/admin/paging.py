@@ -4,9 +4,12 @@ from copy import copy
 from functools import cached_property
 from typing import Any
 
+from django.contrib.admin.options import IncorrectLookupParameters
 from django.contrib.admin.views.main import ChangeList
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
+
+from ..text import storable_json
 
 _COUNT_AHEAD = 1000
 
@@ -25,6 +28,12 @@ class CappedPaginator(Paginator):  # type: ignore[type-arg]
 
 class CappedChangeList(ChangeList):
     paginator: CappedPaginator
+
+    def get_filters_params(self, params: Any = None) -> dict[str, Any]:
+        filters: dict[str, Any] = super().get_filters_params(params)
+        if storable_json(filters) != filters:  # PostgreSQL would refuse the query
+            raise IncorrectLookupParameters
+        return filters
 
     @property
     def is_capped(self) -> bool:

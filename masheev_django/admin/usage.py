@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .inboxes import InboxAdmin
 
 _PERIODS = ("7", "30", "90")
-_MOST_LABELS = 8
+_MOST_LABELS = 7
 
 
 @dataclass

@@ -191,3 +191,14 @@ def test_a_hook_that_forgets_to_return_shows_nothing(admin_client, configure):
     configure(OPERATOR_INBOXES=lambda request: None)
     with pytest.raises(ImproperlyConfigured, match="OPERATOR_INBOXES"):
         admin_client.get(url("conversation_changelist"))
+
+
+@pytest.mark.parametrize("odd", ["", "x", "-1", "9" * 30, "²", "\x00"])
+def test_odd_addresses_are_never_a_server_error(admin_client, rows, odd):
+    for name in PAGES:
+        keys = ("p", "show", "inbox", "visitor") if name.endswith("changelist") else ()
+        queries = [dict.fromkeys(("q", "before", "days", "conversation", "seen", "visitor"), odd)]
+        for query in [{key: odd} for key in keys] or queries:
+            assert admin_client.get(rows.url(name), query).status_code in (200, 302, 400, 404), (name, query)
+        if odd and is_about_one_row(name.partition("_")[2]):
+            assert admin_client.get(url(name, odd)).status_code in (302, 404), name

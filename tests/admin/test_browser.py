@@ -8,7 +8,7 @@ from tests.support import Gate, call, say, wait_until
 from tests.support.widget import Widget
 
 from . import custom_site
-from .pages import url
+from .pages import save_inbox, url
 
 
 @pytest.fixture
@@ -140,3 +140,16 @@ def test_trying_an_inbox_streams_and_the_other_pages_keep_to_the_policy(site, de
     follow(desk, str(ApiKey.objects.get()))
     press(desk, "Revoke this key")
     assert ApiKey.objects.get().revoked_at and not inbox.conversations.exists()
+
+
+def test_the_embed_snippet_works_on_an_allowed_site(server, page, model, admin_client, admin_user, inbox):
+    elsewhere = server.url.replace("127.0.0.1", "other.localhost")
+    save_inbox(admin_client, inbox, {"allowed_origins": elsewhere})
+    page.goto(server.login_url(admin_user))
+    page.goto(server.url + url("inbox_change", inbox.pk))
+    snippet = page.locator("pre").last.inner_text()
+    page.goto(server.page(f"<!doctype html><body>{snippet}</body>").replace(server.url, elsewhere))
+    model.script("Hello from afar.")
+    widget = Widget(page).open()
+    widget.say("Hi")
+    expect(widget.answers.last).to_contain_text("Hello from afar.")

@@ -10,6 +10,7 @@ from masheev_django.engine.toolbox import MOST_NOTED_CLIENT_TOOLS
 from masheev_django.models import InboxTool, ToolCall
 from masheev_django.testing import call, scripted_model
 from masheev_django.tools import registry
+from tests import support
 from tests.site.models import Entry
 
 from .pages import Page, log, read, save_inbox, url
@@ -158,3 +159,18 @@ def test_a_viewer_sees_the_table_without_its_controls(staff, inbox):
     page = Page(staff("view_inbox").get(url("inbox_change", inbox.pk)))
     assert "On echo function Repeat the text." in page.text
     assert not any(name.startswith("tool-") for name in page.fields)
+
+
+def test_a_switch_reaches_another_process_in_the_middle_of_a_turn(server, model, admin_client, inbox):
+    gate = support.Gate(after=1)
+    model.script(support.call("echo", text="before"), "Done.")
+    visitor = server.visitor()
+    visitor.say("Echo")
+    model.script(support.say("One moment", calls=[("echo", {"text": "after"})], gate=gate))
+    visitor.say("Again", wait=0)
+    gate.wait()
+    save_inbox(admin_client, inbox, {"tool-echo-enabled": False})
+    gate.release()
+    support.wait_until(lambda: visitor.transcript()["turn"]["status"] == "done")
+    assert [call.state for call in ToolCall.objects.all()] == ["succeeded", "failed"]
+    assert Entry.objects.get().data == {"text": "before"}
