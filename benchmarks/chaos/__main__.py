@@ -30,6 +30,7 @@ def parse_arguments():
     parser.add_argument("--every", type=float, default=4, help="seconds between kills")
     parser.add_argument("--seed", type=int, default=1, help="fixes the plans, though not the timing")
     parser.add_argument("--without", choices=["claim", "fence"], help="remove a safeguard; it should fail")
+    parser.add_argument("--logs", type=Path, help="a folder for the ledger and logs, kept if the run fails")
     return parser.parse_args()
 
 
@@ -99,7 +100,7 @@ def report(cluster, records, seconds):
 def main():
     options = parse_arguments()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
-    directory = Path(tempfile.mkdtemp(prefix="masheev-chaos-"))
+    directory = Path(tempfile.mkdtemp(prefix="masheev-chaos-", dir=options.logs))
     with Cluster(directory, options.without) as cluster:
         cluster.start()
         started = time.monotonic()

@@ -86,7 +86,7 @@ class Sweeper:
 
 def _call_the_roll() -> None:
     """Finds what no timestamp shows: a deletion, a slow commit, or a change by a host with a wrong clock."""
-    followed = list(hub._listeners)
+    followed = hub.followed
     for start in range(0, len(followed), _BATCH):
         batch = followed[start : start + _BATCH]
         for deleted in set(batch) - _ring_if_behind(Conversation.objects.filter(pk__in=batch)):

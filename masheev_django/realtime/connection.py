@@ -86,7 +86,8 @@ class Connection(AsyncWebsocketConsumer):
             encoded = to_json(frame)
             await self._outgoing.make_room(len(encoded))
             if not self.closing:
-                await self.send(encoded.decode())
+                with self._outgoing.any_size():
+                    await self.send(encoded.decode())
 
     async def hang_up(self, refusal: MasheevError, ref: str | None = None) -> None:
         self._incoming = Incoming()

@@ -2,6 +2,8 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ..conf import exceeds, limits
@@ -44,9 +46,10 @@ class Outgoing:
         self._drained = asyncio.Event()
         self._drained.set()
         # Daphne's `send` is a partial of its protocol object.
-        protocol = next(iter(getattr(send, "args", ())), None)
-        self._transport: Any = getattr(protocol, "transport", None)
-        if hasattr(self._transport, "registerProducer"):
+        self._protocol: Any = next(iter(getattr(send, "args", ())), None)
+        self._transport: Any = getattr(self._protocol, "transport", None)
+        self._is_daphne = hasattr(self._transport, "registerProducer")
+        if self._is_daphne:
             self._transport.unregisterProducer()  # the HTTP channel from before the upgrade
             self._transport.registerProducer(self, True)
 
@@ -55,6 +58,18 @@ class Outgoing:
             await self._drained.wait()
         if not self._drained.is_set():
             self._backlog += size
+
+    @contextmanager
+    def any_size(self) -> Iterator[None]:
+        """Daphne's cap on what it receives also refuses what we send, such as a turn with several cards."""
+        if not self._is_daphne:
+            yield
+            return
+        cap, self._protocol.maxMessagePayloadSize = self._protocol.maxMessagePayloadSize, 0
+        try:
+            yield
+        finally:
+            self._protocol.maxMessagePayloadSize = cap
 
     def close(self) -> None:
         if getattr(self._transport, "producer", None) is self:
