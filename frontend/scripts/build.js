@@ -37,12 +37,11 @@ function output(path, text) {
 }
 
 // Django translates the widget's text, so its source is Python.
-const python = readFileSync("../masheev_django/templatetags/_strings.py", "utf8");
-const strings = [...python.matchAll(/"(\w+)": gettext_noop\(\s*"(.+)"\s*\)/g)].map(([, key, text]) => [
-  key,
-  text,
-]);
-output("src/widget/strings.json", `${JSON.stringify(Object.fromEntries(strings), null, 2)}\n`);
+const STRINGS = "masheev_django/templatetags/_strings.py";
+const python = readFileSync(`../${STRINGS}`, "utf8");
+const strings = [...python.matchAll(/"(\w+)": gettext_noop\(\s*"(.+)"\s*\)/g)];
+const lines = strings.map(([, key, text]) => `  ${key}: "${text}",\n`).join("");
+output("src/widget/strings.ts", `// Generated from ${STRINGS}.\nexport const english = {\n${lines}};\n`);
 
 const styles = await build({
   entryPoints: ["src/widget/styles/index.css"],

@@ -6,6 +6,9 @@ from tests.support import Gate, call, say
 
 from .driver import EMBEDDED, Chat, html, init, record, tool, words
 
+KEEP_SOCKETS = """window.sockets = [];
+window.WebSocket = class extends WebSocket { constructor(url) { super(url); sockets.push(this) } }"""
+
 
 def reload_in_mid_answer(chat, model):
     model.script(say(words(0, 50), gate=(gate := Gate(after=20))))
@@ -40,10 +43,7 @@ def test_everything_works_under_wsgi(serve, page, model):
 
 
 def test_a_dropped_socket_is_replaced_and_catches_up(visit, model, page):
-    page.add_init_script(
-        "window.sockets = []; window.WebSocket = class extends WebSocket"
-        "{ constructor(url) { super(url); sockets.push(this) } }"
-    )
+    page.add_init_script(KEEP_SOCKETS)
     model.script(say(words(0, 30), gate=(gate := Gate(after=10))))
     chat = visit(EMBEDDED, record("message"))
     chat.say("Count")
@@ -53,6 +53,30 @@ def test_a_dropped_socket_is_replaced_and_catches_up(visit, model, page):
     expect(chat.answers).to_have_text(words(0, 30))
     chat.ask("Again")
     assert [message["content"] for message in chat.seen("message")] == ["Count", words(0, 30), "Again", "OK."]
+
+
+def test_a_socket_that_dies_silently_is_noticed_and_its_message_sent(visit, page):
+    page.add_init_script(KEEP_SOCKETS)
+    page.clock.install()
+    chat = visit(EMBEDDED).ask()
+    page.evaluate("void (sockets[0].send = () => {})")
+    chat.say("Into the void")
+    expect(chat.questions).to_have_count(2)
+    for _ in ("ping", "no pong"):
+        page.clock.fast_forward(9000)
+    expect(chat.answers).to_have_count(2)
+    assert Message.objects.filter(role="user").count() == 2
+
+
+def test_a_page_back_from_the_browsers_cache_checks_its_visitor_again(visit, server, page, user, other_user):
+    page.goto(server.login_url(user))
+    chat = visit(EMBEDDED).ask("Private question")
+    chat.input.fill("Private draft")
+    page.request.get(server.login_url(other_user))
+    page.evaluate("dispatchEvent(new PageTransitionEvent('pageshow', {persisted: true}))")
+    expect(chat.questions).to_have_count(0)
+    expect(chat.input).to_have_value("")
+    chat.ask("Mine")
 
 
 def test_a_message_typed_while_the_server_is_down_is_sent_once(serve, page):

@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 from masheev_django.models import Conversation, Session
 from tests.support import Gate, call, say
 
-from .driver import EMBEDDED, Chat, html, inline, record, tool
+from .driver import EMBEDDED, Chat, html, init, inline, record, tool
 
 CLIENT = "/static/masheev/client.js"
 
@@ -116,6 +116,23 @@ def test_nothing_is_sent_before_consent_which_a_page_cannot_waive(visit, inbox, 
     page.reload()
     chat.ask("Again")
     assert Conversation.objects.count() == 1
+
+
+def test_consent_is_not_inherited_by_the_browsers_next_user(visit, server, page, user, other_user):
+    page.goto(server.login_url(user))
+    chat = visit(f"{EMBEDDED} require_consent=True")
+    chat.button("Agree and continue").click()
+    chat.ask().button("New conversation").click()
+    page.goto(server.login_url(other_user))
+    visit(f"{EMBEDDED} require_consent=True", "Masheev.sendMessage('Hi')")
+    expect(chat.button("Agree and continue")).to_be_visible()
+    assert Conversation.objects.count() == 1
+
+
+def test_an_error_that_nobody_handles_goes_to_the_console(visit, page):
+    with page.expect_console_message(lambda message: "Two tools are named twin" in message.text):
+        chat = visit(EMBEDDED, init(tool("twin"), tool("twin")))
+    chat.ask()
 
 
 def test_a_prompt_input_opens_into_a_chat_and_back(visit):

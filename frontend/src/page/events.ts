@@ -49,6 +49,10 @@ export class Emitter<Events> {
     this.#handlers[name]?.delete(handler);
   };
 
+  hasHandler(name: keyof Events): boolean {
+    return !!this.#handlers[name]?.size;
+  }
+
   /** Returns whether anyone was listening. */
   emit<Name extends keyof Events>(name: Name, value: Events[Name]): boolean {
     const handlers = [...(this.#handlers[name] ?? [])];

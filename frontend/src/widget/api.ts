@@ -1,11 +1,30 @@
-import type { Handler } from "../page/events.js";
+import type { Emitter, Handler } from "../page/events.js";
 import type { Command } from "../page/outbox.js";
 import { type AnyTool, clientTool, plainTool } from "../tools.js";
 import { MODES, type Mount } from "./mount.js";
 import type { WidgetOptions } from "./options.js";
 import type { WidgetEvents } from "./widget.js";
 
-export type MasheevApi = ReturnType<typeof createApi>;
+/** `window.Masheev`. Every method may be called before the widget is ready, and none needs `this`. */
+export interface MasheevApi extends Pick<Emitter<WidgetEvents>, "on" | "off"> {
+  init(options?: WidgetOptions): MasheevApi;
+  /** Runs `callback` now. Before widget.js has loaded, `window.Masheev` can be an array of such callbacks. */
+  push(callback: (masheev: MasheevApi) => void): void;
+  open(): Promise<void>;
+  close(): Promise<void>;
+  toggle(): Promise<void>;
+  show(): Promise<void>;
+  hide(): Promise<void>;
+  sendMessage(content: string): Promise<void>;
+  setInputValue(draft: string): Promise<void>;
+  setQuestions(questions: string[]): void;
+  clientTool: typeof clientTool;
+  updateTools(tools: AnyTool[]): Promise<void>;
+  postMessage(frame: Command): Promise<void>;
+  resetConversation(): Promise<void>;
+  refreshSession(): Promise<void>;
+  destroy(): void;
+}
 
 interface Registration {
   name: string;
@@ -16,8 +35,7 @@ interface Registration {
   remove(): void;
 }
 
-/** `window.Masheev`. Every method may be called before the widget is ready, and none needs `this`. */
-export function createApi(mount: Mount) {
+export function createApi(mount: Mount): MasheevApi {
   const { events } = mount;
   let registrations: Registration[] = [];
   const forget = (stale: (registration: Registration) => unknown) => {
@@ -27,10 +45,10 @@ export function createApi(mount: Mount) {
   // htmx and Turbo run a page's scripts again on each visit, so their handlers leave with the page.
   mount.onNewPage = () => forget(({ script }) => script && !script.isConnected);
 
-  const api = {
+  const api: MasheevApi = {
     clientTool,
 
-    init(options: WidgetOptions = {}) {
+    init(options = {}) {
       const { mode, tools } = options;
       if (mode && !MODES.includes(mode))
         throw new Error(`Masheev.init: the mode must be one of ${MODES.join(", ")}.`);
@@ -39,8 +57,7 @@ export function createApi(mount: Mount) {
       return api;
     },
 
-    /** Returns a function that removes the handler. */
-    on<Name extends keyof WidgetEvents>(name: Name, handler: Handler<WidgetEvents[Name]>): () => void {
+    on(name, handler) {
       // A module cannot be traced to its script, so its handler is known again by its source.
       forget(
         (old) =>
@@ -60,33 +77,29 @@ export function createApi(mount: Mount) {
       return () => api.off(name, handler);
     },
 
-    off<Name extends keyof WidgetEvents>(name: Name, handler: Handler<WidgetEvents[Name]>): void {
+    off(name, handler) {
       forget((old) => old.name === name && old.handler === handler);
     },
 
-    /** Runs `callback` now. Before widget.js has loaded, `window.Masheev` can be an array of such callbacks. */
-    push(callback: (masheev: unknown) => void): void {
-      callback(api);
-    },
-
+    push: (callback) => callback(api),
     open: () => mount.use((widget) => widget.setOpen(true)),
     close: () => mount.use((widget) => widget.setOpen(false)),
     toggle: () => mount.use((widget) => widget.setOpen()),
     show: () => mount.use((widget) => widget.setHidden(false)),
     hide: () => mount.use((widget) => widget.setHidden(true)),
-    sendMessage: (content: string) => mount.use((widget) => widget.send(content)),
-    setInputValue: (draft: string) => mount.use((widget) => widget.setDraft(draft)),
-    setQuestions: (questions: string[]) => mount.give({ questions }),
+    sendMessage: (content) => mount.use((widget) => widget.send(content)),
+    setInputValue: (draft) => mount.use((widget) => widget.setDraft(draft)),
+    setQuestions: (questions) => mount.give({ questions }),
     resetConversation: () => mount.use(({ client }) => client.resetConversation()),
     refreshSession: () => mount.use(({ client }) => client.refreshSession()),
     destroy: () => mount.destroy(),
 
-    postMessage: (frame: Command): Promise<void> =>
+    postMessage: (frame) =>
       frame.type === "message" && !frame.clientMessageId
         ? api.sendMessage(frame.content)
         : mount.use(({ client }) => client.postMessage(frame)),
 
-    updateTools(tools: AnyTool[]): Promise<void> {
+    updateTools(tools) {
       api.init({ tools: [...tools] });
       return mount.use((widget) => widget.toolsTaken);
     },

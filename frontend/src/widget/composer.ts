@@ -50,12 +50,14 @@ export class Composer {
     input.ariaLabel = text.message;
     input.dir = empty ? "" : "auto";
     patch(this.#button, [
-      working && empty
-        ? iconButton("stop", text.stop, ({ detail }) => detail < 2 && this.#owner.stop(), { part: "send" })
-        : iconButton("send", text.send, () => this.#submit(), {
-            part: "send",
-            "aria-disabled": `${empty || this.tooLong}`,
-          }),
+      // The second half of a double click on Send must not land on Stop.
+      working &&
+        iconButton("stop", text.stop, ({ detail }) => detail < 2 && this.#owner.stop(), { part: "send" }),
+      !(working && empty) &&
+        iconButton("send", text.send, () => this.#submit(), {
+          part: "send",
+          "aria-disabled": `${empty || this.tooLong}`,
+        }),
     ]);
     if (this.#sizedFor === input.value) return;
     input.style.height = "";

@@ -21,8 +21,9 @@ export interface Scene {
 
 /** What a row costs beside its text, in characters' worth of layout. */
 const ROW_COST = 150;
-/** Text that arrives in bursts is spread over about this many frames. */
-const SMOOTHING = 8;
+/** Text that arrives in bursts is spread over about this long. */
+const SMOOTHING_MS = 130;
+const FRAME_MS = 16;
 
 export const problemView = (message: string, retryLabel: string, retry?: () => void): HTMLElement =>
   h(
@@ -42,10 +43,12 @@ export class ItemView {
   #drawn: unknown[] = [];
   #shown = 0;
   #smooth = false;
+  /** When it last drew, if it has text left to show. */
+  #behindSince?: number;
   #message?: { label: HTMLElement; bubble: HTMLElement; below: HTMLElement; markdown: Markdown };
 
   isCurrent(item: Item, scene: Scene): boolean {
-    return this.#drawn[0] === item && this.#drawn[1] === scene;
+    return !this.#behindSince && this.#drawn[0] === item && this.#drawn[1] === scene;
   }
 
   /** Draws at most `budget` more characters, and returns what that cost. */
@@ -70,7 +73,7 @@ export class ItemView {
         markdown: new Markdown(),
       };
       const { label, bubble, below, markdown } = this.#message;
-      if (role === "assistant") bubble.append(markdown.element);
+      if (role !== "user") bubble.append(markdown.element);
       this.element.classList.add(`from-${role}`);
       this.element.append(label, bubble, below);
     }
@@ -78,16 +81,16 @@ export class ItemView {
     const before = this.#shown;
     patch(label, [speaker(role, scene.settings)]);
 
-    if (role === "assistant") {
+    if (role !== "user") {
       const backlog = content.length - before;
-      this.#shown += Math.min(
-        budget,
-        this.#smooth && backlog > 0 ? Math.ceil(backlog / SMOOTHING) + 1 : backlog,
-      );
+      const now = performance.now();
+      const share = this.#smooth
+        ? (this.#behindSince ? now - this.#behindSince : FRAME_MS) / SMOOTHING_MS
+        : 1;
+      this.#shown += Math.min(budget, backlog, Math.ceil(Math.abs(backlog) * share) + 2);
       if (/[\udc00-\udfff]/.test(content.charAt(this.#shown))) this.#shown++;
       const behind = this.#shown < content.length;
-      if (behind) this.#drawn = [];
-      else this.#shown = content.length;
+      this.#behindSince = behind ? now : undefined;
       this.#smooth ||= !behind && item.state === "streaming";
       markdown.draw(content.slice(0, this.#shown), scene.settings, behind || item.state === "streaming");
       if (behind) return this.#shown - before;

@@ -1,6 +1,6 @@
 import type { PageOptions } from "../page/client.js";
 import type { Appearance } from "../protocol.js";
-import english from "./strings.json" with { type: "json" };
+import { english } from "./strings.js";
 
 export type Strings = typeof english;
 

@@ -120,7 +120,7 @@ export class Panel {
     else if (open && focused && (!focused.isConnected || !focused.checkVisibility?.())) this.focus();
   }
 
-  #drawLog({ settings, open, restoring }: PanelState): void {
+  #drawLog({ settings, open, restoring, needsConsent }: PanelState): void {
     const chat = this.#chat;
     if (this.#scene?.settings !== settings || this.#scene.online !== chat.online) {
       this.#scene = { settings, online: chat.online, actions: chat.actions };
@@ -130,7 +130,8 @@ export class Panel {
     // A closed panel draws nothing new, but never keeps what is no longer this visitor's.
     if (!open && !loading && chat.timeline.seq) return;
     const greeting = h(".message.greeting", { part: "greeting" }, this.#greeting.element.cloneNode(true));
-    const tail = settings.enabled && !loading ? parts.tail(settings, chat, this.#controls) : [];
+    const tail =
+      settings.enabled && !loading && !needsConsent ? parts.tail(settings, chat, this.#controls) : [];
     const items = chat.timeline.items.filter((item) => !loading || item.state === "unsent");
     this.log.draw(items, this.#scene, !loading && settings.enabled && greeting, tail);
   }

@@ -69,7 +69,7 @@ export class Timeline {
   }
 
   addUnsent({ clientMessageId: id, content, error }: Unsent): void {
-    if (this.#items.has(id)) return;
+    if (this.#items.has(id) || !content.trim()) return;
     this.#unsent.set(id, { kind: "message", id, role: "user", content, state: "unsent", error });
     this.quickReplies = [];
   }

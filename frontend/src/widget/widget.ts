@@ -120,6 +120,10 @@ export class Widget {
     this.#browse(false);
     this.#panel.log.follow();
     const sent = this.client.ready.then(async () => {
+      // Stored consent may be that of the browser's last user.
+      if (this.#settings.requireConsent && !this.#needsConsent && !this.#confirmed) {
+        await this.client.connect().catch(() => {});
+      }
       if (this.#needsConsent) await new Promise<void>((resolve) => this.#heldForConsent.push(resolve));
       return this.client.sendMessage(content);
     });
@@ -151,10 +155,17 @@ export class Widget {
       this.#confirmed = true;
       this.#restoring = false;
       this.#chat.problem = undefined;
+      if (first) this.#chat.online = true;
       if (changed) this.#history = undefined;
       this.setDraft(changed ? "" : input.value || (first && client.tabStore.read().draft) || "");
     });
     client.on("error", (error) => {
+      if (!this.#events.hasHandler("error")) console.error(error);
+      if (error.code === "network" && this.inbox && !this.#confirmed) {
+        this.#chat.online = false;
+        this.#redraw();
+        return;
+      }
       // Tools that are refused are the developer's business, but a refused session is the visitor's.
       const shutOut = ["inbox_off", "sign_in_required"].includes(error.code);
       if (!this.inbox || !(shutOut || (error.status && !this.#confirmed))) return;
