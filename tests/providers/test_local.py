@@ -23,6 +23,9 @@ WEATHER = ToolSpec(
     {"type": "object", "properties": {"city": {"enum": ["Paris", "Zürich"]}}, "required": ["city"]},
 )
 ASK_WEATHER = Entry("user", "Call get_weather for Paris.")
+ALL_ANSWERED = Entry(
+    "assistant", "", [PastCall(city, "get_weather", {"city": city}, "Sunny.") for city in ("Paris", "Zürich")]
+)
 LONG_ANSWER = ModelRequest("", [Entry("user", "Write a long story about a dragon.")])
 
 pytestmark = pytest.mark.timeout(900)  # the first test may have to download
@@ -60,8 +63,7 @@ async def test_a_call_fits_its_schema_and_is_not_repeated_after_its_result(provi
     assert (text, call.name, reply.finish) == ("", "get_weather", "stop")
     assert jsonschema_rs.is_valid(WEATHER.parameters, json.loads(call.arguments))
 
-    called = Entry("assistant", "", [PastCall("1", call.name, json.loads(call.arguments), "Sunny.")])
-    text, reply = await ask(provider, ASK_WEATHER, called, tools=[WEATHER], max_output_tokens=24)
+    text, reply = await ask(provider, ASK_WEATHER, ALL_ANSWERED, tools=[WEATHER], max_output_tokens=40)
     assert not reply.calls
     assert text.strip() and "arguments" not in text
 
@@ -69,8 +71,7 @@ async def test_a_call_fits_its_schema_and_is_not_repeated_after_its_result(provi
 @pytest.mark.parametrize("tools", [[], [WEATHER]], ids=["no tools", "tools"])
 async def test_a_response_schema_is_enforced(provider, tools):
     schema = {"type": "object", "properties": {"sunny": {"type": "boolean"}}, "required": ["sunny"]}
-    calls = [PastCall(city, "get_weather", {"city": city}, "Sunny.") for city in ("Paris", "Zürich")]
-    history = [ASK_WEATHER, Entry("assistant", "", calls)]
+    history = [ASK_WEATHER, ALL_ANSWERED]
     text, _ = await ask(
         provider, *history, tools=tools, response_schema=schema | {"additionalProperties": False}
     )

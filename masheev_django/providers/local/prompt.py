@@ -16,6 +16,12 @@ REPLY_OPENS = f'{REPLY}{ARGUMENTS_OPEN}{{"text": '
 _RESULT_CHARS = 3000
 _TURNS_DROPPED_AT_ONCE = 4  # each drop costs a fresh reading of the whole history
 
+# Without these, a small model makes up a reason of its own, or reports as done what is only pending.
+_AFTER_A_FAILURE = "\nTell the user this outcome, with the reason given above and no other."
+_AFTER_A_RESULT = (
+    "\nCall the next function if the request needs one. Otherwise tell the user what this result says; "
+    "if it says that something is awaited or has not run, say so."
+)
 _REPLY_TOOL = {
     "name": REPLY,
     "description": "Send the user a message. For greetings, thanks, small talk, general questions, "
@@ -92,7 +98,10 @@ def _history(model: Model, history: Sequence[Entry], opening: str, with_tools: b
         for call in entry.calls:
             result = call.result[:_RESULT_CHARS] + (" (cut short)" if call.result[_RESULT_CHARS:] else "")
             turns.append(called(call.name, call.arguments))
-            turns.append(_turn("user", f"<tool_response>\n{model.defused(result)}\n</tool_response>"))
+            response = f"<tool_response>\n{model.defused(result)}\n</tool_response>"
+            if entry is history[-1] and call is entry.calls[-1]:
+                response += _AFTER_A_FAILURE if call.failed else _AFTER_A_RESULT
+            turns.append(_turn("user", response))
     return "".join(turns)
 
 

@@ -18,7 +18,8 @@ _SHARED: dict[str, Any] = {
 
 
 def quantise(sdk: Any, source: str, target: str, level: str) -> None:
-    sdk.Runner(sdk.Which.Plain(source, write_uqff=target), in_situ_quant=level, **_SHARED)
+    weights = sdk.Which.Plain(source, write_uqff=target, dtype=sdk.ModelDType.BF16)
+    sdk.Runner(weights, in_situ_quant=level, **_SHARED)
 
 
 def serve(sdk: Any, folder: str) -> None:
