@@ -63,10 +63,15 @@ class SessionsView(Endpoint):
             token=token,
             expires_at=session.expires_at,
             inbox=views.appearance(inbox),
-            visitor_id=salted_hmac("masheev.visitor", session.visitor + session.context_key).hexdigest()[:32],
+            visitor_id=_visitor_id(session),
             signed_in=caller.user is not None,
         )
         return json_response(opened, 201)
+
+
+def _visitor_id(session: Session) -> str:
+    visitor = session.visitor + session.context_key
+    return salted_hmac("masheev.visitor", visitor, algorithm="sha256").hexdigest()[:32]
 
 
 def _start_django_session(request: HttpRequest, session: Session) -> None:

@@ -28,6 +28,7 @@ _SPEAKER_FIRST_SECONDS = 3  # after this, any of the visitor's pages may take a 
 _WORKER_PICKUP_SECONDS = 3600
 _GATE_POLL_SECONDS = 0.1
 _GATE_PATIENCE_SECONDS = 120
+_START_PATIENCE_SECONDS = 150
 _PROGRESS_PAUSE_SECONDS = 0.1
 
 
@@ -58,8 +59,19 @@ class CallStep:
         self._started = time.monotonic()
 
     async def run(self) -> None:
-        while not await in_tool_thread(self._try):  # noqa: ASYNC110 - the gate is a row, held by any process
-            await asyncio.sleep(_GATE_POLL_SECONDS)
+        worker = self._worker
+        overdue = worker.loop.call_later(_START_PATIENCE_SECONDS, lambda: worker.spawn(self._give_up()))
+        try:
+            while not await in_tool_thread(self._try):  # noqa: ASYNC110 - the gate is a row, in any process
+                await asyncio.sleep(_GATE_POLL_SECONDS)
+        finally:
+            overdue.cancel()
+
+    async def _give_up(self) -> None:
+        """Tools that hang keep their threads, and may leave none. A call that has started is not affected."""
+        result = outcomes.not_run(outcomes.SERVER_BUSY)
+        with suppress(LeaseLost, NotFound, GateLost, ClaimInDoubt):
+            await in_db(self._change, lambda t, call: _refuse(t, call, result))
 
     def _try(self) -> bool:
         """Says `False` if the gate is taken. It is all on one thread, so a late result is still stored."""

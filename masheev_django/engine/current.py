@@ -1,5 +1,6 @@
 """Which worker, if any, takes up the work that a transition leaves to do."""
 
+import sys
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,12 @@ if TYPE_CHECKING:
 
 serving: "Worker | None" = None  # this process's own, once it serves requests
 temporary: "ContextVar[Worker | None]" = ContextVar("masheev_worker", default=None)
+
+
+def under_test() -> bool:
+    """Whether Django's or pytest's runner is at work. Nothing of ours may outlive a test's database."""
+    state = getattr(sys.modules.get("django.test.utils"), "_TestState", None)
+    return hasattr(state, "saved_data")
 
 
 def worker() -> "Worker | None":

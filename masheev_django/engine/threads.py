@@ -55,7 +55,7 @@ def _keeping_connections(job: Callable[[], T]) -> T:
         for connection in connections.all(initialized_only=True):
             _last_used[id(connection)] = time.monotonic()
             broken = connection.errors_occurred and connection.connection and not connection.is_usable()
-            if broken or _is_pooled(connection) or not current.serving:
+            if broken or _is_pooled(connection) or not current.serving or current.under_test():
                 connection.close()
             connection.errors_occurred = False
 

@@ -2,6 +2,8 @@ import uuid
 
 from django.conf import settings
 from django.db import models
+from django.db.models.signals import pre_delete
+from django.dispatch import receiver
 from django.utils import timezone
 
 from .base import PrimaryManager
@@ -59,3 +61,10 @@ class Approval(models.Model):
 
     def __str__(self) -> str:
         return self.sentence or self.tool_name
+
+
+@receiver(pre_delete, sender="masheev.Conversation")
+def _cancel_orphans(*, instance: models.Model, **kwargs: object) -> None:
+    """Deleting a user deletes their conversations without going through the engine."""
+    waiting = Approval.objects.filter(conversation=instance.pk, state=ApprovalState.PENDING)
+    waiting.update(state=ApprovalState.CANCELLED, decided_at=timezone.now(), outcome="cancelled")
