@@ -41,11 +41,11 @@ def _make_first_inbox(*, using: str, apps: Any = global_apps, **kwargs: Any) -> 
 
 
 def _start_serving(*, sender: Any, **kwargs: Any) -> None:
-    """Django's test client has a handler of its own, so tests start nothing."""
     if isinstance(sender, type) and issubclass(sender, WSGIHandler | ASGIHandler):
-        from .engine import serving
+        from .engine import current, serving
 
-        serving.start_on_own_thread()
+        if not current.under_test():  # there, each request does its own work
+            serving.start_on_own_thread()
 
 
 def _end_sessions(*, request: Any, user: Any, **kwargs: Any) -> None:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 from django.db import connections, router, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
@@ -23,11 +24,24 @@ def write_queue(database: BaseDatabaseWrapper) -> AbstractContextManager[object]
 
 
 @contextmanager
+def _locking_first(database: Any) -> Iterator[None]:
+    """SQLite waits for its lock at the start of a transaction, but refuses it at once after a read."""
+    if database.vendor != "sqlite":
+        yield
+        return
+    database.ensure_connection()  # which sets the site's own mode
+    mode, database.transaction_mode = database.transaction_mode, "IMMEDIATE"
+    try:
+        yield
+    finally:
+        database.transaction_mode = mode
+
+
+@contextmanager
 def writing() -> Iterator[None]:
-    """Its first statement must write: SQLite refuses to turn a reader into a writer under contention."""
     database = connection()
     outermost = not database.in_atomic_block
-    with write_queue(database), transaction.atomic(using=database.alias):
+    with write_queue(database), _locking_first(database), transaction.atomic(using=database.alias):
         if outermost and database.vendor == "postgresql":
             # A process that is paused or cut off in here would otherwise keep its locks for ever.
             with database.cursor() as cursor:

@@ -27,7 +27,7 @@ _GRACE_SECONDS = 2
 _BROKEN_RETRY_SECONDS = 60
 # Covers commits that were under way at the last look, and clocks that differ a little.
 _OVERLAP = timedelta(seconds=5)
-_ROLL_CALL_SECONDS = 20
+_ROLL_CALL_SECONDS = 60
 
 
 class Sweeper:

@@ -10,7 +10,7 @@ from functools import cache, partial
 from typing import ParamSpec, TypeVar
 
 from asgiref.sync import sync_to_async
-from django.db import InterfaceError, OperationalError, close_old_connections, connections
+from django.db import InterfaceError, OperationalError, ProgrammingError, close_old_connections, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from . import current
@@ -19,6 +19,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 DATABASE_DOWN = (OperationalError, InterfaceError)
+DATABASE_UNUSABLE = (*DATABASE_DOWN, ProgrammingError)  # the last is PostgreSQL's word for a missing table
+DATABASE_ADVICE = "The database failed. If a table or column is missing, run `manage.py migrate`. It said: %s"
 _POOL_SIZES = {"database": 4, "tools": 64, "signals": 1}
 _PATIENCE_SECONDS = 60
 _CHECK_AFTER_IDLE_SECONDS = 1

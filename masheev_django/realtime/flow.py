@@ -47,8 +47,8 @@ class Outgoing:
         self._drained.set()
         # Daphne's `send` is a partial of its protocol object.
         self._protocol: Any = next(iter(getattr(send, "args", ())), None)
-        self._transport: Any = getattr(self._protocol, "transport", None)
-        self._is_daphne = hasattr(self._transport, "registerProducer")
+        self._is_daphne = hasattr(self._protocol, "maxMessagePayloadSize")
+        self._transport: Any = self._protocol.transport if self._is_daphne else None
         if self._is_daphne:
             self._transport.unregisterProducer()  # the HTTP channel from before the upgrade
             self._transport.registerProducer(self, True)

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pytest
 
+from masheev_django.checks import check_install
 from tests.support import call, wait_until
 from tests.support.site_server import merged
 
@@ -64,3 +65,19 @@ def test_an_idle_socket_outlives_the_layers_timeouts(serve_two, redis):
     with through(b, speaker).socket() as socket:
         time.sleep(15)
         assert hears_a_turn(socket, speaker)
+
+
+@pytest.mark.parametrize(
+    ("options", "is_flagged"),
+    [
+        ({}, True),
+        ({"socket_timeout": 5}, True),
+        ({"socket_timeout": 15}, False),
+        ({"socket_timeout": None}, False),
+    ],
+)
+def test_a_check_flags_a_timeout_that_is_too_short_for_blocking_reads(settings, options, is_flagged):
+    hosts = [{"address": "redis://127.0.0.1:9/0", **options}]
+    layer = {"BACKEND": "channels_redis.core.RedisChannelLayer", "CONFIG": {"hosts": hosts}}
+    settings.CHANNEL_LAYERS = {"default": layer}
+    assert ("masheev.W005" in [problem.id for problem in check_install()]) == is_flagged

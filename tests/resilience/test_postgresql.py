@@ -132,3 +132,10 @@ with transition(uuid.UUID({visitor.conversation_id!r})):
             assert visitor.say("Are you there?")["status"] == "done"
         finally:
             frozen.kill()
+
+
+def test_a_sites_live_server_tests_leave_nothing_connected_to_their_database(make_server, postgresql):
+    """PostgreSQL refuses to drop a database that is in use, and the test run would then fail."""
+    site = make_server(DATABASES={"default": postgresql.database | {"TEST": {"NAME": "test_site"}}})
+    site.manage("test", "--noinput", "tests.resilience.app.live_case")
+    assert query(postgresql, "SELECT count(*) FROM pg_database WHERE datname LIKE 'test%'") == 0

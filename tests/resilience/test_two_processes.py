@@ -5,11 +5,12 @@ from contextlib import ExitStack
 
 import pytest
 
+from masheev_django.models import Event
 from tests.site.models import Entry
 from tests.support import Gate, call, say, wait_until
 from tests.support.visitor import Visitor
 
-from .scenes import ANSWER, at_once, outcome, stop_from_elsewhere, stored, texts, through
+from .scenes import ANSWER, at_once, stop_from_elsewhere, stored, texts, through
 
 # An anonymous address gets a twentieth of the tokens, which is room for two answers of the largest size.
 LIMITS = {
@@ -79,11 +80,11 @@ def test_turns_in_two_processes_cannot_together_overspend_the_days_tokens(pair, 
     model.default = say(ANSWER, gate=Gate())
     visitors = [server.visitor() for server in [a, b] * 4]
 
-    at_once(lambda visitor: visitor.say("Hello.", wait=0), visitors)
+    message = {"messages": [{"role": "user", "content": "Hello."}]}
+    answers = at_once(lambda visitor: visitor.post("conversations/?wait=0", message), visitors)
 
-    def refused():
-        return [visitor for visitor in visitors if stored(visitor).status == "error"]
-
-    wait_until(lambda: len(refused()) + len(model.requests) == len(visitors))
+    # Each is refused outright, or fails when it comes to reserve its tokens, or reaches the model.
+    refused = [answer.json()["code"] for answer in answers if answer.status_code == 429]
+    failed = Event.objects.filter(frame__error__code="budget_spent")
+    wait_until(lambda: refused.count("budget_spent") + failed.count() + len(model.requests) == len(visitors))
     assert 0 < sum(request["max_tokens"] for request in model.requests) <= 250_000
-    assert {outcome(visitor)["error"]["code"] for visitor in refused()} == {"budget_spent"}
