@@ -60,9 +60,12 @@ class Answering:
             written = self._write(text, grammar.call_or_reply(loose, schema), shown=shown)
 
         name, opened, rest = written.text.partition(ARGUMENTS_OPEN)
-        if written.cut or not opened:
-            return _as_reply(written, *([RequestedCall(name, rest)] if opened and name != REPLY else []))
-        arguments, _ = json.JSONDecoder().raw_decode(rest)
+        try:
+            arguments, _ = json.JSONDecoder().raw_decode(rest)
+        except ValueError:
+            cut_calls = [RequestedCall(name, rest)] if opened and name != REPLY else []
+            return Reply(cut_calls, "length", written.usage)
+        written = replace(written, cut=False)  # a weak model may run on to the limit after a whole call
         if name == REPLY:
             if schema is not None:
                 self.on_text(json.dumps(arguments["text"], ensure_ascii=False))
