@@ -23,6 +23,15 @@ def celery_problem() -> str | None:
     return None
 
 
+def runs_in_place() -> bool:
+    """`send_task` ignores `task_always_eager`, which sites set where they have no worker."""
+    if celery_problem():
+        return False
+    from celery import current_app
+
+    return bool(current_app.conf.task_always_eager)
+
+
 def enqueue(call: ToolCall) -> bool:
     about = {"call": str(call.pk)}
     if problem := celery_problem():

@@ -39,6 +39,10 @@ _CODES = {
     "too_long": "model_refused",
     "rejected": "model_refused",
 }
+_ADVICE = {
+    "credentials": " | Check API_KEY in MASHEEV['MODELS'], or in the environment, and the account's credit.",
+    "rejected": " | Check MODEL, BASE_URL and OPTIONS in MASHEEV['MODELS'].",
+}
 
 
 class ModelStep:
@@ -76,7 +80,8 @@ class ModelStep:
         if isinstance(error, MasheevError):
             return error
         if isinstance(error, ProviderError):
-            logger.error("The model call failed (%s): %s", error.kind, error, extra=about)
+            advice = _ADVICE.get(error.kind, "")
+            logger.error("The model call failed (%s): %s%s", error.kind, error, advice, extra=about)
             return _CODES[error.kind]
         if isinstance(error, ImproperlyConfigured):
             logger.error("%s", error, extra=about)

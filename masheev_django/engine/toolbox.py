@@ -10,7 +10,7 @@ from ..errors import TooLarge
 from ..models import CallKind, ClientToolPolicy, Inbox, InboxTool, Session
 from ..providers import ToolSpec
 from ..tools import ClientTool, Tool, ToolContext, registry
-from . import sql
+from . import background, sql
 from .database import writing
 from .history import estimate_tokens
 from .threads import confined
@@ -39,7 +39,8 @@ class Offer:
         if isinstance(self.tool, ClientTool):
             return CallKind.CLIENT
         # No worker could see a call that exists only in the caller's transaction, as in a test.
-        return CallKind.BACKGROUND if self.tool.background and not confined.get() else CallKind.SERVER
+        queued = self.tool.background and not confined.get() and not background.runs_in_place()
+        return CallKind.BACKGROUND if queued else CallKind.SERVER
 
     @property
     def spec(self) -> ToolSpec:

@@ -15,7 +15,7 @@ from .database import writing
 from .hub import Draft, hub
 from .leases import LEASE
 from .locking import nudge
-from .threads import DATABASE_DOWN, in_db
+from .threads import DATABASE_ADVICE, DATABASE_UNUSABLE, in_db
 from .worker import Run, Worker
 
 logger = logging.getLogger("masheev.engine")
@@ -34,7 +34,10 @@ async def every(seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
             failing = False
         except Exception as error:
             if not failing:
-                logger.warning("A chore failed: %r", error, exc_info=not isinstance(error, DATABASE_DOWN))
+                expected = isinstance(error, DATABASE_UNUSABLE)
+                logger.warning(
+                    DATABASE_ADVICE if expected else "A chore failed: %r", error, exc_info=not expected
+                )
             failing = True
 
 

@@ -6,6 +6,7 @@ from django.contrib.auth import get_user_model
 from django.core.management import CommandError
 
 from ..engine.sessions import find_inbox
+from ..engine.threads import DATABASE_ADVICE, DATABASE_UNUSABLE
 from ..errors import NotFound
 from ..models import Inbox
 
@@ -17,6 +18,8 @@ def named_inbox(slug: str) -> Inbox:
         raise CommandError(
             f"{error} There are: {', '.join(Inbox.objects.values_list('slug', flat=True))}."
         ) from None
+    except DATABASE_UNUSABLE as error:
+        raise CommandError(DATABASE_ADVICE % error) from None
 
 
 def named_user(name: str) -> Any:
