@@ -1,8 +1,12 @@
+from random import Random
+
 from playwright.sync_api import expect
 
 from tests.support import Gate, say
 
 from .driver import DOCUMENT, EMBEDDED, words
+
+SHAPES = "all => all.map(one => [one.textContent, [...one.querySelectorAll('*')].map(node => node.tagName)])"
 
 
 def test_markdown_comes_out_the_same_streamed_or_whole(visit, model, page):
@@ -21,15 +25,43 @@ def test_markdown_comes_out_the_same_streamed_or_whole(visit, model, page):
         ["/?a=1&b=2", "_blank", "noopener noreferrer"],
         ["/ref", "_blank", "noopener noreferrer"],
     ]
-    shape = "answer => [answer.textContent, [...answer.querySelectorAll('*')].map(node => node.tagName)]"
-    streamed = answer.evaluate(shape)
+    streamed = answer.evaluate_all(SHAPES)
     page.reload()
     expect(answer).to_contain_text("quoted")
-    assert answer.evaluate(shape) == streamed
+    assert answer.evaluate_all(SHAPES) == streamed
 
     answer.get_by_role("button", name="Copy").click()
     expect(chat.button("Copied")).to_be_visible()
     assert page.evaluate("navigator.clipboard.readText()") == 'if a < b:\n\n    print("&amp;")'
+
+
+def test_any_markdown_ends_up_as_if_it_had_come_whole(visit, model, page):
+    pieces = [
+        "- ",
+        "1. ",
+        "> ",
+        "  ",
+        "\n",
+        "\n",
+        "\n\n",
+        "**",
+        "`",
+        "```",
+        "word ",
+        "word ",
+        "[a](/b)",
+        "![]()",
+    ]
+    pieces += ["| a |\n|---|\n", "---", "# ", "<i>", "[ ] ", "\\", "\t", "😀"]
+    chosen = Random(4)
+    chat = visit(EMBEDDED)
+    for number in range(5):
+        model.script(say([*chosen.choices(pieces, k=70), f"\nend{number}"], delay=0.012))
+        chat.ask(f"Sample {number}", answer=f"end{number}")
+    streamed = chat.answers.evaluate_all(SHAPES)
+    page.reload()
+    expect(chat.button("Good answer")).to_have_count(5)
+    assert chat.answers.evaluate_all(SHAPES) == streamed
 
 
 def test_html_and_script_links_stay_text(visit, model):

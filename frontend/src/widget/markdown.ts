@@ -52,11 +52,9 @@ function render(token: MarkedToken, settings: Settings): Child {
         h("pre", { tabindex: 0 }, h("code", {}, token.text)),
       );
     case "list":
-      return h(
-        token.ordered ? "ol" : "ul",
-        { start: token.start },
-        ...token.items.map((item) => wrap("li", item)),
-      );
+      return h(token.ordered ? "ol" : "ul", { start: token.start }, ...all(token.items));
+    case "list_item":
+      return wrap("li", token);
     case "checkbox":
       return token.checked ? "☑ " : "☐ ";
     case "table":
@@ -103,41 +101,75 @@ function withoutOpenMarks(source: string): string {
   return source.slice(0, start) + (open ? `${line.replace(/\*$/, "").trimEnd()}**` : line);
 }
 
+const visible = (tokens: Token[]) =>
+  tokens.filter(({ type }) => type !== "space" && type !== "def") as MarkedToken[];
+
+/** The tokens that are a long block's child nodes, one each. */
+const partsOf = (token?: MarkedToken) =>
+  (token?.type === "list" ? token.items : token?.type === "paragraph" ? token.tokens : []) as MarkedToken[];
+
+const shapeOf = (token: Token) => {
+  const { type, loose, ordered, start } = token as Tokens.List;
+  return [type, loose, ordered, start].join();
+};
+
+/** Like `patch`, but builds nothing for the tokens that `before` began with too. */
+function redraw(
+  parent: Element,
+  skip: number,
+  before: MarkedToken[],
+  after: MarkedToken[],
+  settings: Settings,
+) {
+  let kept = 0;
+  for (const token of after) {
+    const old = before[kept];
+    if (!old || shapeOf(old) !== shapeOf(token)) break;
+    if (old.raw !== token.raw) {
+      if (!partsOf(token).length) break;
+      redraw(parent.childNodes[skip + kept] as Element, 0, partsOf(old), partsOf(token), settings);
+    }
+    kept++;
+  }
+  const rest = after.slice(kept).map((token) => render(token, settings));
+  patch(parent, rest, parent.childNodes[skip + kept] ?? null);
+}
+
 /** Draws growing Markdown. Blocks that can no longer change are not parsed again. */
 export class Markdown {
   readonly element = h(".markdown", { dir: "auto" });
-  #settled = "";
-  #lastSettled: ChildNode | null | undefined;
+  #settledText = "";
+  #settledBlocks = 0;
+  #openBlocks: MarkedToken[] = [];
 
   draw(text: string, settings: Settings, growing: boolean): void {
     const source = text.replace(/\r\n?/g, "\n");
     // A link's definition can come long after the link.
-    if (!source.startsWith(this.#settled) || (!growing && /^ {0,3}\[[^\]\n]+\]:/m.test(source))) {
-      this.#settled = "";
-      this.#lastSettled = null;
-    }
-    const rest = source.slice(this.#settled.length);
-    const first = this.#lastSettled ? this.#lastSettled.nextSibling : this.element.firstChild;
-    let tokens: Token[] = [];
-    let blocks: Child[];
+    if (!source.startsWith(this.#settledText) || (!growing && /^ {0,3}\[[^\]\n]+\]:/m.test(source)))
+      this.#forget();
+    const rest = source.slice(this.#settledText.length);
     try {
-      tokens = Lexer.lex(growing ? withoutOpenMarks(rest) : rest, { gfm: true, breaks: true });
-      blocks = tokens.map((token) => render(token as MarkedToken, settings));
+      const tokens = Lexer.lex(growing ? withoutOpenMarks(rest) : rest, { gfm: true, breaks: true });
+      const blocks = visible(tokens);
+      redraw(this.element, this.#settledBlocks, this.#openBlocks, blocks, settings);
+
+      // The last block may yet join the one before it, as a list's next item does.
+      const done = tokens.slice(0, -3);
+      const raw = done.map((token) => token.raw).join("");
+      const settled = rest.startsWith(raw) ? visible(done).length : 0;
+      if (settled) this.#settledText += raw;
+      this.#settledBlocks += settled;
+      this.#openBlocks = blocks.slice(settled);
     } catch {
       // Nested too deeply to parse.
-      tokens = [];
-      blocks = [h("p.raw", {}, rest)];
+      this.#forget();
+      patch(this.element, [h("p.raw", {}, source)]);
     }
-    patch(this.element, blocks, first);
+  }
 
-    // The last block may yet join the one before it, as a list's next item does.
-    const done = tokens.slice(0, -3);
-    const raw = done.map((token) => token.raw).join("");
-    if (!rest.startsWith(raw)) return;
-    this.#settled += raw;
-    for (const block of blocks.slice(0, done.length)) {
-      if (block)
-        this.#lastSettled = this.#lastSettled ? this.#lastSettled.nextSibling : this.element.firstChild;
-    }
+  #forget(): void {
+    this.#settledText = "";
+    this.#settledBlocks = 0;
+    this.#openBlocks = [];
   }
 }
