@@ -1,3 +1,4 @@
+import logging
 from typing import Any
 
 from django.apps import AppConfig
@@ -9,6 +10,8 @@ from django.core.handlers.wsgi import WSGIHandler
 from django.core.signals import request_started
 from django.db import router
 from django.db.models.signals import post_migrate
+
+logger = logging.getLogger("masheev.engine")
 
 
 class MasheevConfig(AppConfig):
@@ -44,8 +47,14 @@ def _start_serving(*, sender: Any, **kwargs: Any) -> None:
     if isinstance(sender, type) and issubclass(sender, WSGIHandler | ASGIHandler):
         from .engine import current, serving
 
-        if not current.under_test():  # there, each request does its own work
-            serving.start_on_own_thread()
+        if current.under_test():  # there, each request does its own work
+            return
+        if issubclass(sender, ASGIHandler) and not serving.is_serving():
+            logger.warning(
+                "The assistant has no WebSocket, so its pages will poll. In asgi.py, import with_masheev from "
+                "masheev_django.asgi, and end with: application = with_masheev(application)"
+            )
+        serving.start_on_own_thread()
 
 
 def _end_sessions(*, request: Any, user: Any, **kwargs: Any) -> None:
