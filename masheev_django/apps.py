@@ -51,8 +51,8 @@ def _start_serving(*, sender: Any, **kwargs: Any) -> None:
             return
         if issubclass(sender, ASGIHandler) and not serving.is_serving():
             logger.warning(
-                "The assistant has no WebSocket, so its pages will poll. In asgi.py, import with_masheev from "
-                "masheev_django.asgi, and end with: application = with_masheev(application)"
+                "The assistant has no WebSocket, so its pages will poll. In asgi.py, import with_masheev "
+                "from masheev_django.asgi, and end with: application = with_masheev(application)"
             )
         serving.start_on_own_thread()
 
