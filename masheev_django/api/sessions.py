@@ -1,5 +1,7 @@
 """Endpoints that a client uses before it has a conversation."""
 
+from functools import partial
+
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.http.request import HttpHeaders
@@ -78,6 +80,8 @@ def _start_django_session(request: HttpRequest, session: Session) -> None:
     """Now, because a socket cannot set the cookie when a tool first needs it."""
     store = getattr(request, "session", None)
     if store is not None and store.session_key is None:
+        # The middleware saves it once more. Both writes queue with ours, or on SQLite they may starve.
+        store.save = partial(perform, sessions.save_in_turn, store.save)
         store.create()
         if store.session_key:
             perform(sessions.attach_django_session, session, store.session_key)

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
@@ -22,7 +23,7 @@ from ..text import storable_json
 from ..tools import API_KEY, IN_PROCESS, Visit, parse_client_tools
 from . import identity, rates
 from .carry_over import carry_over
-from .database import writing
+from .database import connection, write_queue, writing
 from .hub import hub
 from .signing import read_instructions
 from .toolbox import check_tools_fit, note_offered_tools
@@ -153,6 +154,11 @@ def checked_instructions(text: str | None) -> str:
     if exceeds(len(text or ""), limit := limits().instructions_chars):
         raise TooLarge("instructions_too_long", f"instructions may have at most {limit} characters.")
     return (text or "").strip()
+
+
+def save_in_turn(save: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+    with write_queue(connection()):
+        save(*args, **kwargs)
 
 
 def attach_django_session(session: Session, key: str) -> None:

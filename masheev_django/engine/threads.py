@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import os
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,8 @@ from typing import ParamSpec, TypeVar
 from asgiref.sync import sync_to_async
 from django.db import InterfaceError, OperationalError, ProgrammingError, close_old_connections, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
+from django.dispatch import receiver
 
 from . import current
 
@@ -24,6 +27,7 @@ DATABASE_ADVICE = "The database failed. If a table or column is missing, run `ma
 _POOL_SIZES = {"database": 4, "tools": 64, "signals": 1}
 _PATIENCE_SECONDS = 60
 _CHECK_AFTER_IDLE_SECONDS = 1
+_SQLITE_PATIENCE_SECONDS = 30
 
 # Set while the caller's open transaction, as in a TestCase, is the only place where its rows can be seen.
 confined = contextvars.ContextVar("masheev_confined", default=False)
@@ -38,6 +42,14 @@ def _pool(name: str) -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+@receiver(connection_created)
+def _wait_longer_for_sqlite(*, connection: BaseDatabaseWrapper, **kwargs: object) -> None:
+    """SQLite keeps no queue, so beside another busy process a thread can miss every chance for 5 seconds."""
+    if connection.vendor == "sqlite" and threading.current_thread().name.startswith("masheev-"):
+        seconds = max(_SQLITE_PATIENCE_SECONDS, connection.settings_dict["OPTIONS"].get("timeout", 0))
+        connection.connection.execute(f"PRAGMA busy_timeout = {round(seconds * 1000)}")
 
 
 def _is_pooled(connection: BaseDatabaseWrapper) -> bool:

@@ -66,11 +66,11 @@ def test_limits_hold_across_processes(pair, model):
     a, b = pair
     visitor = a.visitor()
 
-    message = {"messages": [{"role": "user", "content": "Hello."}]}
-    sent = at_once(lambda server: through(server, visitor).post("conversations/", message), [a, b] * 6)
+    path = f"conversations/{visitor.post('conversations/').json()['conversationId']}/messages/"
+    sent = at_once(lambda server: through(server, visitor).post(path, {"content": "Hello."}), [a, b] * 6)
     opened = at_once(lambda server: Visitor(server.url).post("sessions/", {"inboxId": "default"}), [a, b] * 6)
 
-    assert Counter(answer.status_code for answer in sent) == {201: 5, 429: 7}
+    assert Counter(answer.status_code for answer in sent) == {200: 5, 429: 7}
     assert Counter(answer.status_code for answer in opened) == {201: 7, 429: 5}
     assert all(int(answer.headers["Retry-After"]) > 0 for answer in (*sent, *opened) if not answer.ok)
 
