@@ -2,7 +2,9 @@
 
 import json
 from dataclasses import dataclass
+from datetime import datetime
 
+from django.utils import timezone
 from pydantic_core import to_json
 
 from ..conf import config, limits
@@ -45,15 +47,16 @@ def build_prompt(conversation: Conversation, *, most_tokens: int | None = None) 
     with localised(ctx.visit):
         offers = {} if revoked else Toolbox(session, options).offers(ctx)
         tools = [offer.spec for offer in offers.values()]
-        instructions = _instructions(ctx, session)
-    if session.inbox.handoff_allowed and conversation.handoff == Handoff.NONE:
-        tools.append(HANDOFF_SPEC)
+        if session.inbox.handoff_allowed and conversation.handoff == Handoff.NONE:
+            tools.append(HANDOFF_SPEC)
+        described = to_json(tools)
+        instructions = _instructions(ctx, session, takes_dates=b'"format":"date' in described)
 
     # A visitor can write these, so they get no more authority than a visitor's message.
     schema = f"JSON Schema: {json.dumps(options['response_schema'])}" if "response_schema" in options else ""
     notes = "\n".join(filter(None, (session.page_instructions, options.get("instructions"), schema)))
     opening = [Entry("user", f"[Notes from the page] {notes}")] if notes else []
-    fixed = estimate_tokens(instructions) + estimate_tokens(to_json(tools)) + sum(map(entry_tokens, opening))
+    fixed = estimate_tokens(instructions) + estimate_tokens(described) + sum(map(entry_tokens, opening))
     limit = most_tokens or limits().context_tokens
     lines = fit(load_history(conversation), limit and max(limit - fixed, limit // 4))
     history = [*opening, *(line.entry for line in lines)]
@@ -72,10 +75,14 @@ def build_prompt(conversation: Conversation, *, most_tokens: int | None = None) 
     )
 
 
-def _instructions(ctx: ToolContext, session: Session) -> str:
+def _instructions(ctx: ToolContext, session: Session, *, takes_dates: bool) -> str:
     parts = [_GROUND_RULES, session.inbox.instructions, session.signed_instructions]
     if hook := config().instructions:
         parts.append(str(hook(ctx) or ""))
+    if takes_dates:  # only then, since it costs the provider's cache once a day
+        parts.append(
+            f"For the visitor, today is {datetime.now(timezone.get_current_timezone()):%A %Y-%m-%d}."
+        )
     if "response_schema" in ctx.conversation.turn_options:
         parts.append(_ANSWER_IN_JSON)
     return "\n\n".join(part.strip() for part in parts if part.strip())
