@@ -49,10 +49,11 @@ def test_the_readme_lists_every_page():
         ("models.md", [name.upper() for name in (*ModelConfig.model_fields, *Prices.model_fields)]),
         ("tools.md", list(Options.__annotations__)),
         ("views-as-tools.md", [*signature(view_tool).parameters][1:-1]),
+        ("settings.md", re.findall(r'id="masheev\.(\w+)"', text_of("masheev_django/checks.py"))),
         ("approvals.md", [name for name in vars(signals) if name[0].islower()]),
     ],
 )
-def test_every_setting_option_and_signal_is_documented(page, names):
+def test_every_setting_option_check_and_signal_is_documented(page, names):
     assert names
     assert [name for name in names if f"`{name}`" not in text_of(f"docs/{page}")] == []
 

@@ -65,6 +65,7 @@ def test_a_fresh_project_chats_reloads_and_stops(installed, tmp_path, model, pag
         project.stop()
         wait_until(lambda: not project.is_ready())
         assert "Traceback" not in project.log
+        assert "with_masheev" not in project.log
 
 
 def test_the_lowest_versions_run_a_tool_over_the_socket_and_http(installed, tmp_path, model):
