@@ -13,7 +13,7 @@ from ..base import Entry, ModelRequest, PastCall, ProviderError, Reply, Requeste
 from . import grammar
 from .model import Completion, Model
 from .prompt import ARGUMENTS_OPEN, NAME_OPENS, REPLY, REPLY_OPENS, prompt
-from .second_thoughts import invented_id, is_repeat
+from .second_thoughts import invented_id, is_repeat, without_invented_numbers
 
 _MOST_OUTPUT_TOKENS = 512  # a small model that has not finished by then is repeating itself
 
@@ -71,7 +71,9 @@ class Answering:
                 self.on_text(json.dumps(arguments["text"], ensure_ascii=False))
             return _as_reply(written)
 
-        required = next(tool for tool in tools if tool.name == name).parameters.get("required", ())
+        tool = next(tool for tool in tools if tool.name == name)
+        required = tool.parameters.get("required", ())
+        arguments = without_invented_numbers(self.request.history, tool, arguments)
         arguments = {key: value for key, value in arguments.items() if value is not None or key in required}
         return _as_reply(written, RequestedCall(name, json.dumps(arguments, ensure_ascii=False)))
 

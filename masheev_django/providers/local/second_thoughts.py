@@ -1,13 +1,18 @@
-"""The two mistakes of a small model that show without knowing what its tools do."""
+"""The mistakes of a small model that show without knowing what its tools do."""
 
 import re
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
-from ..base import Entry, ModelRequest
+from ..base import Entry, ModelRequest, ToolSpec
 
 _IDENTIFIER = re.compile(r"(^|_)(id|pk)$|[a-z]Id$")
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_LARGEST_OFTEN_SPELLED_OUT = 12
+_LARGE_NUMBER_WORD = re.compile(
+    r"\w+teen|(twen|thir|for|fif|six|seven|eigh|nine)ty|dozen|hundred|thousand", re.I
+)
 
 
 def is_repeat(history: Sequence[Entry], name: str, arguments: dict[str, Any]) -> bool:
@@ -15,6 +20,24 @@ def is_repeat(history: Sequence[Entry], name: str, arguments: dict[str, Any]) ->
     return any(
         (call.name, call.arguments) == (name, arguments) for entry in this_turn for call in entry.calls
     )
+
+
+def without_invented_numbers(
+    history: Sequence[Entry], tool: ToolSpec, arguments: dict[str, Any]
+) -> dict[str, Any]:
+    """Leaves out an optional number that nobody has mentioned. A small model likes to fill in a round one."""
+    said = "\n".join(text for entry in history for text in (entry.text, *(c.result for c in entry.calls)))
+    if any(_LARGE_NUMBER_WORD.search(entry.text) for entry in history if entry.role == "user"):
+        return arguments
+    mentioned = {
+        float(digits) for comma in (",", "", ".") for digits in _NUMBER.findall(said.replace(",", comma))
+    }
+
+    def is_invented(value: Any) -> bool:
+        return type(value) in (int, float) and value > _LARGEST_OFTEN_SPELLED_OUT and value not in mentioned
+
+    required = tool.parameters.get("required", ())
+    return {name: value for name, value in arguments.items() if name in required or not is_invented(value)}
 
 
 def invented_id(request: ModelRequest, arguments: dict[str, Any]) -> str | None:
