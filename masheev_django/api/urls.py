@@ -19,7 +19,7 @@ urlpatterns = [
     path("conversations/<uuid:conversation_id>/", include(_one_conversation)),
     path("conversations/", conversations.ConversationsView.as_view(), name="conversations"),
     path("csrf/", sessions.CsrfView.as_view(), name="csrf"),
-    path("inboxes/<slug:slug>/", sessions.AppearanceView.as_view(), name="appearance"),
+    path("inboxes/<str:slug>/", sessions.AppearanceView.as_view(), name="appearance"),
     path("sessions/", sessions.SessionsView.as_view(), name="sessions"),
     path("sessions/current/tools/", sessions.SessionToolsView.as_view(), name="session-tools"),
 ]

@@ -73,7 +73,7 @@ def in_process_caller(
 
 
 def find_inbox(slug: str) -> Inbox:
-    slug = slug.strip()
+    slug = storable(slug).strip()
     inbox = Inbox.objects.filter(slug=slug).first() or Inbox.objects.filter(slug__iexact=slug).first()
     if inbox is None:
         raise NotFound("unknown_inbox", f"There is no inbox {slug[:50]!r}. Inboxes are made in the admin.")
