@@ -5,10 +5,11 @@ from functools import lru_cache
 from typing import Any
 
 from django import template
+from django.core.exceptions import ImproperlyConfigured
 from django.core.signals import setting_changed
 from django.dispatch import receiver
 from django.templatetags.static import static
-from django.urls import get_script_prefix, get_urlconf, reverse
+from django.urls import NoReverseMatch, get_script_prefix, get_urlconf, reverse
 from django.utils.html import escape
 from django.utils.safestring import SafeString
 from django.utils.translation import get_language, get_language_bidi, gettext
@@ -74,7 +75,7 @@ def _markup(
         config["signedInstructions"] = sign_instructions(inbox, str(instructions))
     config |= {
         "inboxId": inbox,
-        "url": reverse("masheev:csrf").removesuffix("api/csrf/"),
+        "url": _app_url(),
         "language": language,
         "strings": {key: text for key, english in STRINGS.items() if (text := gettext(english)) != english},
     }
@@ -83,6 +84,15 @@ def _markup(
     attribute = escape(json.dumps(config, ensure_ascii=False, separators=(",", ":")))
     script = _script_url()
     return f'<masheev-widget data-config="{attribute}"></masheev-widget>', None if "?" in script else script
+
+
+def _app_url() -> str:
+    try:
+        return reverse("masheev:csrf").removesuffix("api/csrf/")
+    except NoReverseMatch:
+        raise ImproperlyConfigured(
+            'masheev_widget needs path("masheev/", include("masheev_django.urls")) in your urlpatterns.'
+        ) from None
 
 
 def _script_url() -> str:

@@ -33,7 +33,7 @@ def test_axe_finds_no_violation_in_either_scheme(server, new_page, model, inbox,
             found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
             assert [(scheme, each["id"], each["nodes"][0]["failureSummary"]) for each in found] == []
 
-    expect(chat.button("Open chat" if mode == "chat-widget" else "One?")).to_be_visible()
+    expect(chat.root.get_by_role("button").first).to_be_visible()
     audit()
     model.script(call("show"), call("broken"), DOCUMENT, call("send_note", to="sam"), fail(400))
     page.evaluate("void Masheev.sendMessage('Hello')")

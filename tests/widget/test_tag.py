@@ -3,6 +3,7 @@ import re
 from html import unescape
 
 import pytest
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
 from django.http import HttpResponse
 from django.template import TemplateSyntaxError, engines
@@ -72,6 +73,12 @@ def test_markup_in_an_option_stays_text():
 def test_a_wrong_option_lists_the_right_ones(arguments, hint):
     with pytest.raises(TemplateSyntaxError, match=hint):
         render(arguments)
+
+
+def test_missing_urls_say_what_to_add(settings):
+    settings.ROOT_URLCONF = "django.contrib.auth.urls"
+    with pytest.raises(ImproperlyConfigured, match=r'include\("masheev_django.urls"\)'):
+        render()
 
 
 def test_the_url_follows_the_script_prefix():
