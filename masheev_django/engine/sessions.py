@@ -19,7 +19,7 @@ from ..conf import exceeds, limits
 from ..errors import NotAuthenticated, NotFound, TooLarge
 from ..models import ApiKey, Inbox, Session
 from ..models.session import hash_secret, session_store
-from ..text import storable_json
+from ..text import storable, storable_json
 from ..tools import API_KEY, IN_PROCESS, Visit, parse_client_tools
 from . import identity, rates
 from .carry_over import carry_over
