@@ -252,7 +252,7 @@ class Conversations(RuleBasedStateMachine):
                 break
             self.time_passes(1 if self.world.is_busy else 100_000, 0, 1)
         assert not Conversation.objects.exclude(due_at=None, queued_messages=0).exists()
-        assert not ToolCall.objects.filter(result=None).exists()
+        assert not ToolCall.objects.filter(result__isnull=True).exists()
         assert not self.cast.faults
         self.calls_run_once_and_only_as_approved()
         self.the_first_outcome_stands()

@@ -1,0 +1,73 @@
+import time
+from datetime import timedelta
+
+import pytest
+from asgiref.sync import async_to_sync, sync_to_async
+from django.db import OperationalError, connection
+from django.utils import timezone
+
+from masheev_django import Chat
+from masheev_django.engine.hub import hub
+from masheev_django.engine.sweeper import Sweeper
+from masheev_django.models import Approval, Conversation, ToolCall
+from masheev_django.testing import call, scripted_model
+
+LONG_AGO = timezone.now() - timedelta(hours=1)
+
+
+@pytest.fixture
+def overdue(db):
+    """Two conversations whose approvals have run out."""
+    with scripted_model(*[call("send_note", to="staff")] * 2):
+        ids = [Chat().send("Tell staff.").conversation_id for _ in range(2)]
+    ToolCall.objects.update(deadline=LONG_AGO)
+    Conversation.objects.update(due_at=LONG_AGO, updated_at=LONG_AGO)
+    return ids
+
+
+@pytest.fixture
+def wait(monkeypatch):
+    now = time.monotonic
+    return lambda seconds: monkeypatch.setattr(time, "monotonic", lambda: now() + seconds)
+
+
+def test_a_broken_conversation_holds_up_no_other_and_is_logged_once(overdue, caplog):
+    Approval.objects.filter(conversation=overdue[0]).delete()
+    sweeper = Sweeper()
+
+    sweeper.recover()
+    sweeper.recover()
+
+    assert Approval.objects.get().state == "expired"
+    assert caplog.text.count("Could not recover") == 1
+
+
+def test_after_an_outage_holders_get_a_moment_before_anything_is_taken_from_them(overdue, wait):
+    def down(*query):
+        raise OperationalError
+
+    sweeper = Sweeper()
+    with connection.execute_wrapper(down), pytest.raises(OperationalError):
+        sweeper.recover()
+
+    sweeper.recover()
+    assert not Approval.objects.filter(state="expired").exists()
+    wait(4)
+    sweeper.recover()
+    assert Approval.objects.filter(state="expired").count() == 2
+
+
+def test_listeners_hear_in_the_end_of_changes_that_no_timestamp_shows(overdue, wait):
+    sweeper = Sweeper()
+    Conversation.objects.filter(pk=overdue[0]).delete()
+
+    @async_to_sync
+    async def are_rung():
+        with hub.listen(overdue[0]) as of_deleted, hub.listen(overdue[1]) as of_changed:
+            of_deleted.stale = of_changed.stale = False
+            await sync_to_async(sweeper.ring_listeners)()
+            return [of_deleted.stale, of_changed.stale]
+
+    assert are_rung() == [False, False]
+    wait(61)
+    assert are_rung() == [True, True]
