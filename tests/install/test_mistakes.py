@@ -35,10 +35,12 @@ def test_with_no_mistake_check_is_silent_and_the_terminal_chats(make_project, mo
     assert "-> Closed\nassistant> We are closed." in printed
 
 
-def test_without_the_urls_the_terminal_says_what_to_add(make_project):
+def test_without_the_urls_the_terminal_and_the_page_say_what_to_add(make_project):
     advice = 'include("masheev_django.urls")'
     with make_project(without=URLS) as project:
         wait_for_log(project, advice)
+        error_page = Visitor(project.url).http.get(project.url, headers={"Accept": "text/plain"}, timeout=90)
+        assert advice in error_page.text.splitlines()[1]
 
 
 @pytest.mark.parametrize(
