@@ -46,10 +46,10 @@ class Outgoing:
         self._drained = asyncio.Event()
         self._drained.set()
         # Daphne's `send` is a partial of its protocol object.
-        self._protocol: Any = next(iter(getattr(send, "args", ())), None)
+        self._protocol: Any = (getattr(send, "args", ()) or [send])[0]
         self._is_daphne = hasattr(self._protocol, "maxMessagePayloadSize")
-        self._transport: Any = self._protocol.transport if self._is_daphne else None
         if self._is_daphne:
+            self._transport = self._protocol.transport
             self._transport.unregisterProducer()  # the HTTP channel from before the upgrade
             self._transport.registerProducer(self, True)
 
@@ -72,7 +72,7 @@ class Outgoing:
             self._protocol.maxMessagePayloadSize = cap
 
     def close(self) -> None:
-        if getattr(self._transport, "producer", None) is self:
+        if self._is_daphne and getattr(self._transport, "producer", None) is self:
             self._transport.unregisterProducer()
         self.stopProducing()
 
