@@ -86,9 +86,7 @@ class Endpoint(APIView):
         return HttpResponse(status=204)
 
     def handle_exception(self, exc: Exception) -> Any:
-        if isinstance(
-            exc, Http404 | PermissionDenied
-        ):  # from the site's hooks, as for an unknown tenant
+        if isinstance(exc, Http404 | PermissionDenied):  # from the site's hooks, as for an unknown tenant
             exc = exceptions.NotFound() if isinstance(exc, Http404) else exceptions.PermissionDenied()
         if isinstance(exc, exceptions.APIException):
             refusal = MasheevError(
