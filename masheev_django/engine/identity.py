@@ -5,6 +5,9 @@ from uuid import UUID
 
 from django.contrib.auth import SESSION_KEY, get_user_model
 from django.contrib.auth.models import AnonymousUser
+from django.contrib.sessions.backends.base import SessionBase
+from django.contrib.sessions.backends.db import SessionStore as DatabaseStore
+from django.db import router
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -46,6 +49,18 @@ def has_ended(session: Session) -> bool:
     return session.user is not None and session.password_stamp != password_stamp(session.user)
 
 
+def loaded_django_session(session: Session) -> SessionBase:
+    """Spares Django's default store the building of its query, which every turn would pay for twice."""
+    store = session.django_session
+    unread = store.session_key and not store.accessed
+    if unread and type(store) is DatabaseStore and router.db_for_write(store.model) == session._state.db:
+        live = {"session_key": store.session_key, "expire_date__gt": timezone.now()}
+        for [data] in sql.values(store.model, ("session_data",), order=(), **live):
+            vars(store)["_session_cache"] = store.decode(data)
+    store.keys()
+    return store
+
+
 def is_revoked(session: Session) -> bool:
     """`has_ended`, and also looks whether the Django session that signed the visitor in still does."""
     if has_ended(session):
@@ -53,7 +68,7 @@ def is_revoked(session: Session) -> bool:
     if session.user is None or not session.ends_with_login:
         return False
     return bool(
-        session.django_session.get(SESSION_KEY) != session.user._meta.pk.value_to_string(session.user)
+        loaded_django_session(session).get(SESSION_KEY) != session.user._meta.pk.value_to_string(session.user)
     )
 
 

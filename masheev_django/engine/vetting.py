@@ -58,7 +58,7 @@ def load_standing(conversation: Conversation, call: ToolCall, on_progress: Any) 
     if offer is None or offer.kind != call.kind:
         raise Refused(outcomes.not_run(outcomes.NOT_AVAILABLE))
     if isinstance(offer.tool, Tool):
-        ctx.session.keys()  # loads it here, so that a tool's thread need not connect for it
+        identity.loaded_django_session(session)  # here, so that a tool's thread need not connect for it
     return Standing(offer, ctx, granted)
 
 
