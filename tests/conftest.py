@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 from django.conf import settings as django_settings
+from django.utils import translation
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support import chromium
@@ -195,3 +196,10 @@ def new_page(browser, page_errors):
 @pytest.fixture
 def page(new_page):
     return new_page()
+
+
+@pytest.fixture(autouse=True)
+def _default_language():
+    """LocaleMiddleware leaves a request's language active in the test's thread."""
+    yield
+    translation.deactivate()
