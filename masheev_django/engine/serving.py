@@ -39,7 +39,7 @@ def start_on_this_loop() -> None:
     worker.spawn(keep_up(worker))
     worker.spawn(every(SWEEP_SECONDS, lambda: in_db(sweeper.recover)))
     worker.spawn(every(SWEEP_SECONDS, lambda: in_db(sweeper.ring_listeners)))
-    worker.spawn(every(SWEEP_SECONDS * 5, lambda: in_tool_thread(sweeper.tidy)))
+    worker.spawn(every(SWEEP_SECONDS * 5, lambda: _tidy(worker, sweeper)))
     worker.spawn(_warm_up(worker))
     worker.spawn(run_doorbell(worker))
     # `atexit` would be too late: by then Python has closed its thread pools and waited for every tool.
@@ -93,6 +93,11 @@ def _hand_back(worker: Worker, *, spare_tools: bool) -> bool:
             else:
                 give_up_lease(t)
     return kept
+
+
+async def _tidy(worker: Worker, sweeper: Sweeper) -> None:
+    if worker.accepting:
+        await in_tool_thread(sweeper.tidy)
 
 
 async def _warm_up(worker: Worker) -> None:

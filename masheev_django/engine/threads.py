@@ -37,7 +37,13 @@ _last_used: dict[int, float] = {}
 
 @cache
 def _pool(name: str) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_POOL_SIZES[name], thread_name_prefix=f"masheev-{name}")
+    pool = ThreadPoolExecutor(size := _POOL_SIZES[name], thread_name_prefix=f"masheev-{name}")
+    if name == "database":
+        # All at once, since leases are handed back at exit, when Python 3.12 can start no thread.
+        started = threading.Barrier(size)
+        for _ in range(size):
+            pool.submit(started.wait)
+    return pool
 
 
 if hasattr(os, "register_at_fork"):

@@ -77,7 +77,7 @@ def test_a_model_that_calls_for_ever_is_stopped_across_pauses(configure):
         for _ in range(3):
             turn = chat.resume("today")
         assert (turn.status, turn.error.code) == ("error", "tool_limit")
-        assert not ToolCall.objects.filter(result=None).exists()
+        assert not ToolCall.objects.filter(result__isnull=True).exists()
         assert chat.send("hello").content == "Fine."
 
 
