@@ -13,9 +13,9 @@ from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from rest_framework.request import Request
 
 from ..engine import current
+from ..engine.current import is_serving
 from ..engine.database import only_this_thread_can_see
 from ..engine.entry import block_on
-from ..engine.serving import is_serving
 from .responses import REFUSALS, refusal_response
 
 _SLOT = "masheev.later"

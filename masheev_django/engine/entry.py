@@ -8,29 +8,34 @@ import asyncio
 import contextvars
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import ParamSpec, TypeVar
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from asgiref.sync import async_to_sync, sync_to_async
 
 from . import current
+from .current import is_serving
 from .database import only_this_thread_can_see
-from .serving import is_serving
 from .threads import confined, in_db, on_db
-from .upkeep import keep_up
-from .worker import Worker
+
+if TYPE_CHECKING:
+    from .worker import Worker
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 @asynccontextmanager
-async def working() -> AsyncIterator[Worker]:
+async def working() -> AsyncIterator["Worker"]:
     """Provides a worker. A temporary one finishes what it took up before the block ends."""
     stay = await sync_to_async(only_this_thread_can_see)()
     if is_serving() and not stay:
         assert current.serving
         yield current.serving
         return
+    # Here, so that loading the URLs, as every management command does, leaves the turn machinery alone.
+    from .upkeep import keep_up
+    from .worker import Worker
+
     was_confined = confined.set(stay)
     worker = Worker(contextvars.copy_context())
     was_temporary = current.temporary.set(worker)
@@ -44,7 +49,7 @@ async def working() -> AsyncIterator[Worker]:
         await worker.aclose()
 
 
-async def finish_work(worker: Worker) -> None:
+async def finish_work(worker: "Worker") -> None:
     await asyncio.sleep(0)  # lets it hear of the latest change
     while worker.runs:
         await worker.idle.wait()

@@ -9,7 +9,7 @@ from uuid import UUID
 from ..models import Conversation, Event, Session, ToolCall
 from . import identity, sql, views
 from .client_calls import hand_over, is_offered_to
-from .hub import Draft, Listener, hub
+from .hub import Change, Draft, Listener, hub
 from .queries import own_conversation
 from .threads import in_db
 
@@ -39,6 +39,13 @@ class Feed:
         self._open_calls: list[ToolCall] = []
         self._offers_tried: set[tuple[UUID, object]] = set()
         self.trust(session)
+
+    def watch_from_start(self, first_change: Change | None) -> None:
+        """Nothing is history to the client that started the conversation, and nothing need be read for it."""
+        self.history_ends = 0
+        if first_change:
+            self._listener.changes.appendleft(first_change)
+            self._listener.stale = False
 
     def trust(self, session: Session) -> None:
         """The door has just authenticated this session again."""

@@ -64,7 +64,7 @@ def _lock(conversation_id: UUID) -> Conversation:
 
 
 def _announce(t: Transition) -> None:
-    change = Change(t.conversation, t.events, t.open_calls, t.took_lease)
+    change = t.change = Change(t.conversation, t.events, t.open_calls, t.took_lease)
     # Before the worker hears of it, so that a turn's signals are sent in order.
     for report in t.after_commit:
         report()

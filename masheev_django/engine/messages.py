@@ -17,6 +17,7 @@ from ..protocol.server_frames import MessageDiscarded, MessageRated
 from ..text import storable
 from ..tools import IN_PROCESS, check_schema, parse_client_tools
 from . import budget, outcomes, rates, sql
+from .hub import Change
 from .locking import transition
 from .sessions import checked_instructions
 from .toolbox import check_tools_fit, note_offered_tools
@@ -30,6 +31,7 @@ class Receipt(NamedTuple):
     conversation_id: UUID
     turn_id: UUID | None
     repeated: bool = False
+    first_change: Change | None = None  # if it started the conversation
 
 
 def checked_text(content: str) -> str:
@@ -80,7 +82,7 @@ def start_conversation(
         if message:
             return send_message(session, existing, message, instructions=instructions)
         return Receipt(existing, None, repeated=True)
-    return Receipt(conversation.pk, turn_id)
+    return Receipt(conversation.pk, turn_id, first_change=t.change)
 
 
 def find_by_name(session: Session, name: str) -> UUID | None:

@@ -11,6 +11,7 @@ from ..conf import config
 from ..errors import NotFound
 from ..models import Conversation
 from . import current, leases
+from .current import is_serving
 from .doorbell import run_doorbell
 from .hub import hub
 from .locking import transition
@@ -24,10 +25,6 @@ logger = logging.getLogger("masheev.engine")
 
 _WAIT_FOR_TOOLS_SECONDS = 5
 _starting = threading.Lock()
-
-
-def is_serving() -> bool:
-    return current.serving is not None and not current.serving.loop.is_closed()
 
 
 def start_on_this_loop() -> None:

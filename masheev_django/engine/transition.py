@@ -12,6 +12,7 @@ from django.dispatch import Signal
 from ..models import Approval, ApprovalState, CallState, Conversation, Event, Message, Role, ToolCall
 from ..protocol.server_frames import MessageStored, Stored
 from . import sql
+from .hub import Change
 from .rows import Rows
 from .telemetry import log_event
 from .threads import in_background
@@ -27,6 +28,7 @@ class Transition:
         self.after_commit: list[Callable[[], object]] = []
         self.calls_moved = False
         self.took_lease = False
+        self.change: Change | None = None  # once committed
         self.reply: Message | None = None  # the assistant message that this transition stored
         self._approvals: dict[UUID, Approval] = {}
 

@@ -93,7 +93,7 @@ class ChatConsumer(Connection):
                 self.feed.trust(session)
             elif receipt:
                 feed = self._follow(session, receipt.conversation_id, 0)
-                feed.history_ends = 0
+                feed.watch_from_start(receipt.first_change)
                 self.start(self._pump(feed))
             if reply:
                 await self.deliver(reply)
