@@ -19,7 +19,7 @@ from .turns import stop_turn
 
 HANDOFF_SPEC = ToolSpec(
     HANDOFF_TOOL,
-    "Hand this conversation to a member of staff, when the user asks for a person or you cannot help.",
+    "Pass this chat to a human. Only when the user asks for one, or has a complaint that no tool can settle.",
     {"type": "object", "properties": {}},
 )
 HANDOFF_RESULT: Result = {"success": True, "data": "Staff have been told. Say that a person will reply here."}

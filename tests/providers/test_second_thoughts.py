@@ -37,10 +37,16 @@ def test_a_call_is_a_repeat_only_within_its_turn():
         ("Refund 1,200 of order 1001", 1200, True),
         ("Erstatte 19,90 für 1001", 19.9, True),
         ("Refund fifty dollars of order 1001", 50, True),
-        ("Erstatte zwei", 2, True),
+        ("The mugs in order 1001 came chipped", 10.0, False),
+        ("Refund ten dollars of order 1001", 10, True),
     ],
 )
 def test_an_optional_number_that_nobody_mentioned_is_left_out(said, amount, kept):
     refund = ToolSpec("refund", "Refund.", {"required": ["order"]})
     arguments = without_invented_numbers([Entry("user", said)], refund, {"order": 1001, "amount": amount})
     assert arguments == ({"order": 1001, "amount": amount} if kept else {"order": 1001})
+
+
+def test_a_small_count_is_kept_in_any_language():
+    add = ToolSpec("add", "Add.", {"properties": {"quantity": {"type": "integer"}}})
+    assert without_invented_numbers([Entry("user", "Zwei, bitte")], add, {"quantity": 2}) == {"quantity": 2}

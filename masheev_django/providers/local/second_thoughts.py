@@ -10,6 +10,7 @@ from ..base import Entry, ModelRequest, ToolSpec
 _IDENTIFIER = re.compile(r"(^|_)(id|pk)$|[a-z]Id$")
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _LARGEST_OFTEN_SPELLED_OUT = 12
+_SMALL_NUMBER_WORD = re.compile(r"\b(two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)\b", re.I)
 _LARGE_NUMBER_WORD = re.compile(
     r"\w+teen|(twen|thir|for|fif|six|seven|eigh|nine)ty|dozen|hundred|thousand", re.I
 )
@@ -27,17 +28,23 @@ def without_invented_numbers(
 ) -> dict[str, Any]:
     """Leaves out an optional number that nobody has mentioned. A small model likes to fill in a round one."""
     said = "\n".join(text for entry in history for text in (entry.text, *(c.result for c in entry.calls)))
-    if any(_LARGE_NUMBER_WORD.search(entry.text) for entry in history if entry.role == "user"):
+    asked = "\n".join(entry.text for entry in history if entry.role == "user")
+    if _LARGE_NUMBER_WORD.search(asked):
         return arguments
     mentioned = {
         float(digits) for comma in (",", "", ".") for digits in _NUMBER.findall(said.replace(",", comma))
     }
 
-    def is_invented(value: Any) -> bool:
-        return type(value) in (int, float) and value > _LARGEST_OFTEN_SPELLED_OUT and value not in mentioned
+    def is_invented(name: str, value: Any) -> bool:
+        is_count = tool.parameters.get("properties", {}).get(name, {}).get("type") == "integer"
+        if type(value) not in (int, float) or value in mentioned:
+            return False
+        return not (value <= _LARGEST_OFTEN_SPELLED_OUT and (is_count or _SMALL_NUMBER_WORD.search(asked)))
 
     required = tool.parameters.get("required", ())
-    return {name: value for name, value in arguments.items() if name in required or not is_invented(value)}
+    return {
+        name: value for name, value in arguments.items() if name in required or not is_invented(name, value)
+    }
 
 
 def invented_id(request: ModelRequest, arguments: dict[str, Any]) -> str | None:
