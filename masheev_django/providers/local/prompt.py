@@ -14,12 +14,15 @@ ARGUMENTS_OPEN = '", "arguments": '
 REPLY_OPENS = f'{REPLY}{ARGUMENTS_OPEN}{{"text": '
 
 _RESULT_CHARS = 3000
+_REMINDER_CHARS = 300
 _TURNS_DROPPED_AT_ONCE = 4  # each drop costs a fresh reading of the whole history
 
-# Without these, a small model makes up a reason of its own, or reports as done what is only pending.
+# Without these, a small model makes up a reason of its own, reports as done what is only pending, or goes
+# on to act on what it was only asked to find.
 _AFTER_A_FAILURE = "\nTell the user this outcome, with the reason given above and no other."
 _AFTER_A_RESULT = (
-    "\nCall the next function if the request needs one. Otherwise tell the user what this result says; "
+    '\nThe user wrote: "{asked}"\nOnly if those words ask for a change that is not made yet, '
+    "call the function that makes it. Otherwise tell the user what this result says; "
     "if it says that something is awaited or has not run, say so."
 )
 _REPLY_TOOL = {
@@ -100,7 +103,9 @@ def _history(model: Model, history: Sequence[Entry], opening: str, with_tools: b
             turns.append(called(call.name, call.arguments))
             response = f"<tool_response>\n{model.defused(result)}\n</tool_response>"
             if entry is history[-1] and call is entry.calls[-1]:
-                response += _AFTER_A_FAILURE if call.failed else _AFTER_A_RESULT
+                asked = next(said.text for said in reversed(history) if said.role == "user")
+                reminder = _AFTER_A_RESULT.format(asked=model.defused(asked[-_REMINDER_CHARS:]))
+                response += _AFTER_A_FAILURE if call.failed else reminder
             turns.append(_turn("user", response))
     return "".join(turns)
 
