@@ -49,7 +49,7 @@ def _start_serving(*, sender: Any, **kwargs: Any) -> None:
 
         if current.under_test():  # there, each request does its own work
             return
-        if issubclass(sender, ASGIHandler) and not serving.is_serving():
+        if issubclass(sender, ASGIHandler) and not current.is_serving():
             logger.warning(
                 "The assistant has no WebSocket, so its pages will poll. In asgi.py, import with_masheev "
                 "from masheev_django.asgi, and end with: application = with_masheev(application)"
