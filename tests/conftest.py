@@ -18,6 +18,8 @@ from tests.support.waiting import PATIENCE
 def pytest_configure(config):
     config.addinivalue_line("markers", "browser: drives Chromium; set on tests that use its fixtures")
     signal.signal(signal.SIGTERM, interrupt_once)
+    # A run in the background ignores SIGINT, which its servers would inherit, and some are stopped by it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def interrupt_once(*args):
