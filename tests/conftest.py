@@ -1,10 +1,12 @@
 """Fixtures for every test. Most need only `db`; the rest start real servers and a real browser."""
 
 import signal
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 from django.conf import settings as django_settings
+from django.db import OperationalError
+from django.db.backends.base.operations import BaseDatabaseOperations
 from django.utils import translation
 from playwright.sync_api import expect, sync_playwright
 
@@ -205,3 +207,19 @@ def _default_language():
     """LocaleMiddleware leaves a request's language active in the test's thread."""
     yield
     translation.deactivate()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _patient_flush():
+    """Emptying the tables can deadlock with a turn that the shared server is still finishing."""
+    flush = BaseDatabaseOperations.execute_sql_flush
+
+    def flush_again_if_need_be(self, statements):
+        for _ in range(4):
+            with suppress(OperationalError):
+                return flush(self, statements)
+        return flush(self, statements)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(BaseDatabaseOperations, "execute_sql_flush", flush_again_if_need_be)
+        yield
