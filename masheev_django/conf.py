@@ -4,7 +4,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from difflib import get_close_matches
 from functools import cache
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
@@ -60,6 +60,7 @@ class Prices(_Section):
     input: Decimal
     output: Decimal
     cached_input: Decimal | None = None
+    cache_write: Decimal | None = None
 
 
 class ModelConfig(_Section):
@@ -72,6 +73,9 @@ class ModelConfig(_Section):
     retries: NonNegativeInt = 2
     fallback: str | None = None
     prices: Prices | None = None
+    context_tokens: PositiveInt | None = None  # the model's window, which input and output share
+    output_tokens: PositiveInt | None = None
+    inputs: frozenset[Literal["image", "pdf"]] = frozenset()
 
 
 class Limits(_Section):

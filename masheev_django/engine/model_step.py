@@ -37,6 +37,7 @@ _CODES = {
     "rate_limited": "model_busy",
     "credentials": "model_not_configured",
     "too_long": "model_refused",
+    "filtered": "filtered",
     "rejected": "model_refused",
 }
 _ADVICE = {

@@ -28,13 +28,36 @@ class PastCall:
 
 
 @dataclass(frozen=True, slots=True)
+class File:
+    """An image or a PDF for the model to read."""
+
+    name: str
+    media_type: str
+    data: bytes = field(repr=False)
+
+    @property
+    def kind(self) -> str:
+        """The word for it in an alias's `INPUTS`."""
+        return "pdf" if self.media_type == "application/pdf" else self.media_type.partition("/")[0]
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A page that an answer cites."""
+
+    title: str
+    url: str
+
+
+@dataclass(frozen=True, slots=True)
 class Entry:
-    """One message. Neighbours may share a role; `text` is empty only beside `calls`."""
+    """One message. Neighbours may share a role; `text` is empty only beside `calls` or `files`."""
 
     role: Literal["user", "assistant"]
     text: str
     calls: Sequence[PastCall] = ()
     provider_data: Any = None
+    files: Sequence[File] = ()  # in a user entry, and only kinds that the alias's `INPUTS` names
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +66,11 @@ class ModelRequest:
     history: Sequence[Entry]  # starts with a user entry
     tools: Sequence[ToolSpec] = ()
     max_output_tokens: int | None = None
-    response_schema: dict[str, Any] | None = None  # also spelled out in `instructions`
+    response_schema: dict[str, Any] | None = None  # also spelled out in the prompt
+    cache_key: str = ""  # shared by requests that start alike, for services that route by it
+    # The service rejected this request once. Send it in the form that the most services accept: no
+    # enforced schema, simple tool schemas, strictly alternating roles. `provider_data` is already gone.
+    plain: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,9 +82,10 @@ class RequestedCall:
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    input_tokens: int  # cached ones included
-    output_tokens: int
+    input_tokens: int  # those read from the cache and written to it included
+    output_tokens: int  # reasoning included
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
 
 
 Finish = Literal["stop", "length", "filtered"]
@@ -75,22 +103,36 @@ class Reply:
     finish: Finish = "stop"
     usage: Usage | None = None
     provider_data: Any = None
+    sources: Sequence[Source] = ()
 
 
 def filed_under(key: str, provider_data: Any) -> Any:
     return provider_data.get(key) if isinstance(provider_data, dict) else None
 
 
-Failure = Literal["unavailable", "rate_limited", "credentials", "too_long", "rejected"]
+Failure = Literal["unavailable", "rate_limited", "credentials", "too_long", "filtered", "rejected"]
 
 
 class ProviderError(Exception):
     """A failed model call. The text goes to the log, never to a visitor."""
 
-    def __init__(self, kind: Failure, detail: str, *, retry_after: float | None = None) -> None:
+    def __init__(
+        self,
+        kind: Failure,
+        detail: str,
+        *,
+        retry_after: float | None = None,
+        tool: str | None = None,
+        context_tokens: int | None = None,
+        output_tokens: int | None = None,
+    ) -> None:
         super().__init__(detail)
         self.kind = kind
         self.retry_after = retry_after
+        self.tool = tool  # for `rejected`: the tool whose definition the service blames
+        # For `too_long`, where the service says so: its window for input and output, and its longest output.
+        self.context_tokens = context_tokens
+        self.output_tokens = output_tokens
 
     @property
     def retryable(self) -> bool:
