@@ -11,9 +11,9 @@ from pydantic_core import from_json
 
 from ..base import Entry, ModelRequest, PastCall, ProviderError, Reply, RequestedCall, ToolSpec
 from . import grammar
+from .guards import invented_id, is_repeat, without_invented_numbers
 from .model import Completion, Model
 from .prompt import ARGUMENTS_OPEN, NAME_OPENS, REPLY, REPLY_OPENS, prompt
-from .second_thoughts import invented_id, is_repeat, without_invented_numbers
 
 _MOST_OUTPUT_TOKENS = 512  # a small model that has not finished by then is repeating itself
 

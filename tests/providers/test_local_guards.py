@@ -1,7 +1,7 @@
 import pytest
 
 from masheev_django.providers import Entry, ModelRequest, PastCall, ToolSpec
-from masheev_django.providers.local.second_thoughts import invented_id, is_repeat, without_invented_numbers
+from masheev_django.providers.local.guards import invented_id, is_repeat, without_invented_numbers
 
 LISTED = Entry("assistant", "", [PastCall("1", "list_bookings", {}, '[{"id": 4411}]')])
 REQUEST = ModelRequest("", [Entry("user", "Is AB-77 one of my bookings?"), LISTED])
