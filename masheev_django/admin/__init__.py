@@ -1,12 +1,12 @@
-"""The operator's door. It loads with every process, so its views import the engine only when they run."""
+"""The assistant's pages in the Django admin."""
 
 from django.contrib import admin
 
 from ..models import ApiKey, Approval, Conversation, Inbox
+from .api_keys import ApiKeyAdmin
 from .approvals import ApprovalAdmin
-from .conversations import ConversationAdmin
-from .inboxes import InboxAdmin
-from .keys import ApiKeyAdmin
+from .conversations.model_admin import ConversationAdmin
+from .inboxes.model_admin import InboxAdmin
 
 __all__ = ["ApiKeyAdmin", "ApprovalAdmin", "ConversationAdmin", "InboxAdmin", "register"]
 

@@ -1,4 +1,4 @@
-"""The approval queue."""
+"""The admin pages that list approval requests and let staff decide them."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -16,11 +16,11 @@ from django.utils.timesince import timesince, timeuntil
 
 from ..errors import Conflict, NotFound
 from ..models import Approval, ApprovalState, Approver
-from .base import WRITE, RecordAdmin, may, operator, require
-from .fields import TextField, textarea
-from .readable import argument_list, visitor_name
-from .scope import InboxFilter
-from .transcript import Transcript
+from .shared.base import WRITE, RecordAdmin, has_permission, operator, require
+from .shared.formatting import argument_list, visitor_name
+from .shared.forms import TextField, textarea
+from .shared.scope import InboxFilter
+from .shared.transcript import Transcript
 
 # A request whose user was deleted has lost its conversation, and can no longer be decided.
 _WAITING = {"state": ApprovalState.PENDING, "approver": Approver.STAFF, "conversation__isnull": False}
@@ -28,10 +28,13 @@ _CLOSED = (ApprovalState.APPROVED, ApprovalState.DECLINED, ApprovalState.EXPIRED
 
 
 def waiting_for_staff() -> QuerySet[Approval]:
+    """Returns the approval requests that staff can still decide."""
     return Approval.objects.filter(**_WAITING)
 
 
-class QueueFilter(admin.SimpleListFilter):
+class ApprovalStateFilter(admin.SimpleListFilter):
+    """Filters approvals by state, and shows the waiting ones by default."""
+
     title = "state"
     parameter_name = "show"
 
@@ -53,6 +56,8 @@ class QueueFilter(admin.SimpleListFilter):
 
 
 class DecisionForm(forms.Form):
+    """Approves a request, or declines it with a reason."""
+
     decision = forms.ChoiceField(choices=[("approve", "Approve"), ("decline", "Decline")])
     reason = TextField(required=False, max_length=1000, widget=textarea(2))
 
@@ -64,11 +69,11 @@ class DecisionForm(forms.Form):
 
 
 class ApprovalAdmin(RecordAdmin[Approval]):
-    list_filter = [QueueFilter, InboxFilter]
+    list_filter = [ApprovalStateFilter, InboxFilter]
     list_select_related = ["inbox", "user"]
 
     def has_view_permission(self, request: HttpRequest, obj: Approval | None = None) -> bool:
-        return may(request, "view_approval") or may(request, "decide_approval")
+        return has_permission(request, "view_approval") or has_permission(request, "decide_approval")
 
     def has_delete_permission(self, request: HttpRequest, obj: Approval | None = None) -> bool:
         return False
@@ -122,7 +127,9 @@ class ApprovalAdmin(RecordAdmin[Approval]):
         is_open = row.state == ApprovalState.PENDING and conversation is not None
         refusal = why_not_decide(row, request.user)
         can_decide = is_open and refusal is None
-        can_open = may(request, "view_conversation") or may(request, "reply_conversation")
+        can_open = has_permission(request, "view_conversation") or has_permission(
+            request, "reply_conversation"
+        )
         return self.render(
             request,
             "approval/record",
@@ -145,7 +152,7 @@ class ApprovalAdmin(RecordAdmin[Approval]):
         from ..engine.decisions import decide_as_staff, why_not_decide
         from ..engine.entry import perform
 
-        require(may(request, "decide_approval"))
+        require(has_permission(request, "decide_approval"))
         approval = self.find(request, object_id)
         require(why_not_decide(approval, request.user) is None)
         form = DecisionForm(request.POST)

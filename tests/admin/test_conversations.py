@@ -5,7 +5,7 @@ from django.contrib.admin.models import LogEntry
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from masheev_django.admin.transcript import PAGE_MESSAGES
+from masheev_django.admin.shared.transcript import PAGE_MESSAGES
 from masheev_django.models import Approval, Conversation, Inbox, Message, ToolCall
 from masheev_django.testing import call, scripted_model
 

@@ -1,18 +1,21 @@
-"""Every tool that an inbox has, had or was offered, as its table shows them."""
+"""The inbox page's table of tools: its rows, and the form in each."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from statistics import median
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from django import forms
 from django.core.exceptions import ImproperlyConfigured
 
-from ..conf import limits
-from ..models import CallKind, CallState, ClientToolPolicy, Inbox, InboxTool, ToolCall
-from ..tools import Tool, registry
-from .readable import Parameter, parameters_of
+from ...conf import limits
+from ...models import CallKind, CallState, ClientToolPolicy, Inbox, InboxTool, ToolCall
+from ...tools import Tool, registry
+from ..shared.formatting import Parameter, parameters_of
+from ..shared.forms import TextField, textarea
 
 RECENT_CALLS = 500
 _MOST_CLIENT_PARAMETERS = 40  # a visitor can nest hundreds
@@ -29,6 +32,8 @@ class Call(NamedTuple):
 
 @dataclass
 class ToolRow:
+    """One tool's declaration, the operator's overrides, and its recent calls."""
+
     override: InboxTool  # unsaved if there is none
     kind: str  # "function", "view", "client" or "missing"
     on_by_default: bool = False
@@ -67,6 +72,7 @@ class ToolRow:
 
 
 def tool_rows(inbox: Inbox) -> list[ToolRow]:
+    """Returns a row for every tool that the inbox has, had or was offered."""
     overrides = {override.name: override for override in InboxTool.objects.filter(inbox=inbox)}
     calls = _recent_calls(inbox)
     # A name that the model made up never starts, so it is not taken for a tool that has gone.
@@ -125,3 +131,60 @@ def _client_row(inbox: Inbox, override: InboxTool) -> ToolRow:
         timeout=offered.get("timeout"),
         note="This inbox accepts no client tools." if inbox.client_tools == ClientToolPolicy.NONE else note,
     )
+
+
+_OVERRIDES = ("enabled", "approval", "description", "timeout")
+
+
+class ToolForm(forms.Form):
+    """One row's form. It writes only what was changed, so a stale page cannot undo a colleague's switch."""
+
+    enabled = forms.BooleanField(label="switch", required=False)
+    approval = forms.ChoiceField(
+        label="added approval",
+        required=False,
+        choices=[("", "Add none"), ("visitor", "Add visitor"), ("staff", "Add staff")],
+    )
+    description = TextField(label="description", required=False, max_length=2000, widget=textarea(3))
+    timeout = forms.FloatField(label="timeout", required=False, min_value=0.1, max_value=86400)
+    forget = forms.BooleanField(label="forget", required=False)
+
+    def __init__(self, row: ToolRow, data: Mapping[str, Any]) -> None:
+        self.row = row
+        prefix = f"tool-{row.name}"
+        initial = {name: getattr(row.override, name) for name in _OVERRIDES}
+        was_sent = any(f"initial-{prefix}-{name}" in data for name in _OVERRIDES)
+        super().__init__(data if was_sent else None, prefix=prefix, initial=initial)
+        if row.kind == "client":
+            # Its default follows the inbox's policy, which a ticked box would hide.
+            switch = forms.NullBooleanSelect()
+            default = "(On)" if row.on_by_default else "(Off)"
+            switch.choices = [("unknown", default), ("true", "On"), ("false", "Off")]
+            switch.attrs["title"] = "The choice in brackets follows the inbox's setting for client tools."
+            self.fields["enabled"] = forms.NullBooleanField(label="switch", required=False, widget=switch)
+        else:
+            initial["enabled"] = row.is_on
+        for name, form_field in self.fields.items():
+            form_field.show_hidden_initial = name in _OVERRIDES
+            form_field.widget.attrs["aria-label"] = f"{row.name}: {form_field.label}"
+        if row.default_timeout:
+            self.fields["timeout"].widget.attrs["placeholder"] = f"{row.default_timeout:g}"
+
+    def save(self) -> list[str]:
+        """Saves the changed overrides, and describes them for the log."""
+        row = self.row
+        if self.cleaned_data["forget"] and row.can_forget:
+            row.override.delete()
+            return ["settings (forgotten)"]
+        changes = {name: self.cleaned_data[name] for name in self.changed_data if name in _OVERRIDES}
+        if changes:
+            InboxTool.objects.update_or_create(
+                inbox_id=row.override.inbox_id, name=row.name, defaults=changes
+            )
+        return [f"{self.fields[name].label} ({_describe_value(value)})" for name, value in changes.items()]
+
+
+def _describe_value(value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return str(value or "as declared")

@@ -11,24 +11,24 @@ from django.contrib.auth import get_user_model
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
-from ..models import Conversation, Handoff, Message, Role, ToolCall
-from ..text import storable
-from .approvals import waiting_for_staff
+from ...models import Conversation, Handoff, Message, Role, ToolCall
+from ...text import storable
+from ..approvals import waiting_for_staff
 
 _MOST_WORDS = 8
 
 
-def _waiting() -> Q:
-    """A union, because each half has an index and an OR could use neither."""
+def _needs_staff() -> Q:
+    """Matches conversations that wait for staff, by a union: an OR could use neither index."""
     asked = Conversation.objects.filter(handoff=Handoff.REQUESTED).values("pk")
     return Q(pk__in=asked.union(waiting_for_staff().values("conversation"), all=True))
 
 
-class AttentionFilter(admin.SimpleListFilter):
+class ConversationStateFilter(admin.SimpleListFilter):
     title = "state"
     parameter_name = "show"
     states = {
-        "waiting": ("Waiting for staff", _waiting),
+        "waiting": ("Waiting for staff", _needs_staff),
         "person": ("Asked for a person", lambda: Q(handoff=Handoff.REQUESTED)),
         "taken": ("With a person", lambda: Q(handoff=Handoff.ACTIVE)),
         "failed": ("Failed", lambda: Q(has_failure=True)),
@@ -47,7 +47,7 @@ class AttentionFilter(admin.SimpleListFilter):
         return queryset.filter(self.states[value][1]())
 
 
-def search(conversations: QuerySet[Conversation], query: str) -> QuerySet[Conversation]:
+def search_conversations(conversations: QuerySet[Conversation], query: str) -> QuerySet[Conversation]:
     """Finds a conversation by its id, its visitor, a tool that it called, or words in one of its messages."""
     query = storable(query.strip())
     with suppress(ValueError):

@@ -1,4 +1,4 @@
-"""Which inboxes an operator sees. Every page starts from a queryset that has been through `in_scope`."""
+"""Limits every admin page to the inboxes that the operator may see."""
 
 from typing import Any, TypeVar
 
@@ -8,14 +8,14 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 
-from ..conf import config
-from ..models import Inbox
+from ...conf import config
+from ...models import Inbox
 
 M = TypeVar("M", bound=Model)
 
 
 def inbox_ids(request: HttpRequest) -> list[int] | None:
-    """`None` if the site sets no scope. Plain ids, so that the database can plan with them."""
+    """Returns the operator's inboxes as plain ids, which the database can plan with, or `None` for all."""
     hook = config().operator_inboxes
     if hook is None:
         return None
@@ -29,6 +29,7 @@ def inbox_ids(request: HttpRequest) -> list[int] | None:
 
 
 def in_scope(request: HttpRequest, rows: QuerySet[M]) -> QuerySet[M]:
+    """Narrows a queryset to the operator's inboxes."""
     ids = inbox_ids(request)
     if ids is None:
         return rows
@@ -40,7 +41,7 @@ def visible_inboxes(request: HttpRequest) -> QuerySet[Inbox]:
 
 
 class InboxFilter(admin.SimpleListFilter):
-    """The stock filter for a relation would name every inbox."""
+    """Filters by one of the operator's inboxes. The stock filter would name every inbox."""
 
     title = "inbox"
     parameter_name = "inbox"

@@ -1,4 +1,4 @@
-"""What the four model admins share: scope, transactions, extra pages and paging."""
+"""The base classes of the four model admins, and their permission helpers."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,8 +16,8 @@ from django.urls import URLPattern, path, reverse
 from django.utils.text import capfirst
 from django.views.decorators.http import require_http_methods
 
-from ..models import Inbox
-from .paging import CappedChangeList, CappedPaginator
+from ...models import Inbox
+from .pagination import CappedChangeList, CappedPaginator
 from .scope import in_scope, inbox_ids
 
 M = TypeVar("M", bound=Model)
@@ -35,22 +35,28 @@ WRITE = ("POST",)
 
 
 def operator(request: HttpRequest) -> Any:
+    """Returns the signed-in staff user."""
     return request.user
 
 
-def may(request: HttpRequest, codename: str) -> bool:
+def has_permission(request: HttpRequest, codename: str) -> bool:
+    """Tells whether the operator has one of this app's permissions."""
     return bool(operator(request).has_perm(f"masheev.{codename}"))
 
 
 def require(allowed: bool) -> None:
+    """Answers 403 unless `allowed`."""
     if not allowed:
         raise PermissionDenied
 
 
 @contextmanager
-def _locking_on_post(request: HttpRequest) -> Iterator[None]:
-    """Stock views read and then write, which SQLite refuses while a chat is writing. So write first."""
-    from ..engine.database import writing
+def _write_lock_on_post(request: HttpRequest) -> Iterator[None]:
+    """Takes the database's write lock for a POST.
+
+    Stock views read and then write, which SQLite refuses while a chat is writing.
+    """
+    from ...engine.database import writing
 
     if request.method != "POST":
         yield
@@ -61,6 +67,8 @@ def _locking_on_post(request: HttpRequest) -> Iterator[None]:
 
 
 class OperatorAdmin(_ModelAdmin[M]):
+    """A model admin that is limited to the operator's inboxes, and can add pages of its own."""
+
     show_facets = admin.ShowFacets.NEVER
     show_full_result_count = False
     list_per_page = 50
@@ -69,7 +77,7 @@ class OperatorAdmin(_ModelAdmin[M]):
         return in_scope(request, super().get_queryset(request))
 
     def has_delete_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
-        """Also asked about rows that would go with a user, and those have not been through the scope."""
+        """Also checks the row's inbox, since rows that go with a deleted user skip `get_queryset`."""
         if not super().has_delete_permission(request, obj):
             return False
         if obj is None or getattr(request.user, "is_superuser", False):
@@ -78,11 +86,11 @@ class OperatorAdmin(_ModelAdmin[M]):
         return ids is None or getattr(obj, "inbox_id", obj.pk) in ids
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        with _locking_on_post(request):
+        with _write_lock_on_post(request):
             return super().changeform_view(request, *args, **kwargs)
 
     def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        with _locking_on_post(request):
+        with _write_lock_on_post(request):
             return super().delete_view(request, *args, **kwargs)
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[CappedChangeList]:
@@ -99,7 +107,7 @@ class OperatorAdmin(_ModelAdmin[M]):
         return []
 
     def get_urls(self) -> list[URLPattern]:
-        """None is atomic, even under `ATOMIC_REQUESTS`: the engine writes on connections of its own."""
+        """Exempts every page from `ATOMIC_REQUESTS`: the engine writes on connections of its own."""
         urls = [*self.extra_urls(), *super().get_urls()]
         for url in urls:
             for alias in connections:
@@ -107,7 +115,7 @@ class OperatorAdmin(_ModelAdmin[M]):
         return urls
 
     def route(self, route: str, view: Callable[..., HttpResponse], methods: tuple[str, ...]) -> URLPattern:
-        """`<object_id>/take-over/` is named `masheev_conversation_take_over`."""
+        """Builds a page's URL pattern. `<object_id>/take-over/` gets `masheev_<model>_take_over`."""
         name = route.removeprefix("<object_id>/").strip("/").replace("/", "_").replace("-", "_")
         guarded = self.admin_site.admin_view(require_http_methods(list(methods))(view))
         return path(route, guarded, name=f"masheev_{self.opts.model_name}_{name}")
@@ -116,6 +124,7 @@ class OperatorAdmin(_ModelAdmin[M]):
         return reverse(f"admin:masheev_{name}", args=args, current_app=self.admin_site.name)
 
     def find(self, request: HttpRequest, object_id: str) -> M:
+        """Returns the row if the operator may see it, or answers 404."""
         row = self.get_object(request, unquote(object_id))
         if row is None:
             raise Http404(f"There is no such {self.opts.verbose_name}.")
@@ -124,7 +133,7 @@ class OperatorAdmin(_ModelAdmin[M]):
     def render(
         self, request: HttpRequest, template: str, title: str, under: M | None = None, **context: Any
     ) -> TemplateResponse:
-        """`under` is the row that this page belongs to, if it is not that row's own page."""
+        """Renders a page with breadcrumbs. `under` is the row that a sub-page belongs to."""
         request.current_app = self.admin_site.name
         model = self.opts.model_name
         site = self.admin_site.name
@@ -150,7 +159,7 @@ class OperatorAdmin(_ModelAdmin[M]):
 
 
 class RecordAdmin(OperatorAdmin[M]):
-    """For rows that only the engine writes."""
+    """A read-only model admin, for rows that only the engine writes."""
 
     actions = None
     sortable_by = ()  # other orders have no index

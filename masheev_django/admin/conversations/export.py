@@ -1,4 +1,4 @@
-"""All that the operator's inboxes hold on one visitor."""
+"""Collects one visitor's data, and exports it as JSON or CSV."""
 
 import csv
 import io
@@ -12,9 +12,9 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
-from ..models import Approval, Conversation, Inbox, Message, Session, ToolCall
-from .readable import visitor_name
-from .scope import in_scope
+from ...models import Approval, Conversation, Inbox, Message, Session, ToolCall
+from ..shared.formatting import visitor_name
+from ..shared.scope import in_scope
 
 _CONVERSATION = ("id", "inbox__slug", "title", "context", "created_at", "updated_at")
 _MESSAGE = ("id", "role", "content", "state", "rating", "created_at")
@@ -29,7 +29,9 @@ _COLUMNS = ("inbox", "conversation", "time", "kind", "text", "arguments", "state
 _FORMULA = re.compile(r"""(\A|[;\t\r\n])(?=[ "]*[=+\-@＝＋－＠]|\A\s)""")
 
 
-class Holdings:
+class VisitorData:
+    """One visitor's conversations, approvals and sessions in the operator's inboxes."""
+
     def __init__(self, request: HttpRequest, visitor: str) -> None:
         self.visitor = visitor
         self.conversations = in_scope(request, Conversation.objects.filter(visitor=visitor))
@@ -39,8 +41,8 @@ class Holdings:
 
     @cached_property
     def inboxes(self) -> list[Inbox]:
-        holding = (Q(pk__in=rows.values("inbox")) for rows in self._kinds)
-        return list(Inbox.objects.filter(Q(*holding, _connector=Q.OR)))
+        with_data = (Q(pk__in=rows.values("inbox")) for rows in self._kinds)
+        return list(Inbox.objects.filter(Q(*with_data, _connector=Q.OR)))
 
     @cached_property
     def name(self) -> str:
@@ -51,9 +53,9 @@ class Holdings:
         return _json(self._read(), indent=2)
 
     def as_csv(self) -> str:
-        """Messages, calls and approvals, a row each. The byte order mark makes Excel read it as UTF-8."""
-        held, rows = self._read(), []
-        for conversation in held["conversations"]:
+        """Writes a row for each message, call and approval, after the BOM that Excel needs."""
+        visitor_data, rows = self._read(), []
+        for conversation in visitor_data["conversations"]:
             where = (conversation["inbox"], conversation["id"])
             for message in conversation["messages"]:
                 said = (message["created_at"], message["role"], message["content"], "", message["state"], "")
@@ -61,7 +63,7 @@ class Holdings:
                 for call in message["calls"]:
                     asked = (call["created_at"], "call", call["name"], _json(call["arguments"]))
                     rows.append((*where, *asked, call["state"], _json(call["late_result"] or call["result"])))
-        for approval in held["approvals"]:
+        for approval in visitor_data["approvals"]:
             where = (approval["inbox"], approval["conversation"] or "")
             text = approval["sentence"] or approval["tool_name"]
             asked = (approval["created_at"], "approval", text, _json(approval["arguments"]))

@@ -1,4 +1,4 @@
-"""Form fields that take input as people type it."""
+"""Forms and fields that accept input as people type it."""
 
 import re
 from collections.abc import Callable
@@ -11,8 +11,8 @@ from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.utils.text import normalize_newlines
 
-from ..tools import registry
-from ..tools.names import name_problem
+from ...tools import registry
+from ...tools.names import name_problem
 
 _MOST_LINES = 100
 
@@ -22,13 +22,19 @@ def textarea(rows: int, **attrs: str) -> forms.Textarea:
 
 
 class TextField(forms.CharField):
-    """Browsers send line ends as CRLF, which would read as a change and count double."""
+    """Text with normalised line ends. A browser's CRLF would read as a change and count double."""
 
     def to_python(self, value: Any) -> str:
         return normalize_newlines(super().to_python(value) or "")
 
     def has_changed(self, initial: Any, data: Any) -> bool:
         return self.to_python(initial) != self.to_python(data)
+
+
+class MessageForm(forms.Form):
+    """One chat message, typed by staff."""
+
+    content = TextField(widget=textarea(2))
 
 
 class LinesField(forms.Field):
@@ -54,7 +60,7 @@ class LinesField(forms.Field):
 
 
 def clean_origin(text: str) -> str:
-    from ..api.origins import normal_origin
+    from ...api.origins import normal_origin
 
     origin = normal_origin(text if "://" in text else f"https://{text}")
     try:
@@ -87,8 +93,8 @@ def clean_client_tool_name(text: str) -> str:
     return text
 
 
-def user_named(name: str) -> Any:
-    """The user with this name, in any case if that leaves no doubt, or `None`."""
+def find_user(name: str) -> Any:
+    """Returns the user with this name, ignoring case if that leaves no doubt, or `None`."""
     model: Any = get_user_model()
     for lookup in ("exact", "iexact"):
         try:

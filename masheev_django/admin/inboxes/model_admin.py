@@ -11,12 +11,12 @@ from django.templatetags.static import static
 from django.urls import NoReverseMatch, URLPattern, reverse
 from django.utils.html import format_html, format_html_join
 
-from ..models import ApiKey, Conversation, Handoff, Inbox
-from . import trying, usage
-from .approvals import waiting_for_staff
-from .base import READ, WRITE, OperatorAdmin, may
-from .inbox_form import InboxForm
-from .tool_rows import RECENT_CALLS
+from ...models import ApiKey, Conversation, Handoff, Inbox
+from ..approvals import waiting_for_staff
+from ..shared.base import READ, WRITE, OperatorAdmin, has_permission
+from . import playground, usage
+from .form import InboxForm
+from .tool_table import RECENT_CALLS
 
 _APPEARANCE = (
     "agent_name",
@@ -83,7 +83,7 @@ class InboxAdmin(OperatorAdmin[Inbox]):
         ]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Inbox | None = None) -> list[str]:
-        """A new slug would break every page that embeds it, and change which tools start on."""
+        """Freezes the slug: a new one would break embedding pages, and change which tools start on."""
         return ["slug"] if obj else []
 
     def get_prepopulated_fields(self, request: HttpRequest, obj: Inbox | None = None) -> dict[str, Any]:
@@ -109,25 +109,25 @@ class InboxAdmin(OperatorAdmin[Inbox]):
         return [*own, *({"changed": tool} for tool in tools)]
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """The stock page would load and list every conversation and session."""
+        """Summarises what would be deleted. The stock page would list every conversation and session."""
         (inbox,) = objs
         records = {"its conversations": inbox.conversations, "its approval records": inbox.approvals}
         protected = [f"All {name}" for name, rows in records.items() if rows.exists()]
         keys = [f"API key: {key}" for key in ApiKey.objects.filter(inbox=inbox)]
-        lacking = {"API key"} if keys and not may(request, "delete_apikey") else set()
+        lacking = {"API key"} if keys and not has_permission(request, "delete_apikey") else set()
         listed = [f"Inbox: {inbox}", ["Its tool settings and open sessions", *keys]]
         return listed, {"inboxes": 1, "API keys": len(keys)}, lacking, protected
 
     def extra_urls(self) -> list[URLPattern]:
         return [
             self.route("<object_id>/usage/", partial(usage.page, self), READ),
-            self.route("<object_id>/try/", partial(trying.page, self), READ + WRITE),
-            self.route("<object_id>/try/live/", partial(trying.live, self), READ),
+            self.route("<object_id>/try/", partial(playground.page, self), READ + WRITE),
+            self.route("<object_id>/try/live/", partial(playground.live, self), READ),
         ]
 
 
 def _script_snippet(request: HttpRequest, inbox: Inbox) -> str:
-    """For a page that Django does not render."""
+    """Returns the HTML that embeds the widget in a page that Django does not render."""
     try:
         prefix = reverse("masheev:csrf").removesuffix("api/csrf/")
     except NoReverseMatch:  # the admin has a URLconf of its own

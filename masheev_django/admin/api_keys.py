@@ -1,4 +1,4 @@
-"""API keys: made here, shown once, and revoked."""
+"""The admin pages that issue and revoke API keys."""
 
 from typing import Any
 
@@ -12,9 +12,9 @@ from django.urls import URLPattern
 from django.utils import timezone
 
 from ..models import ApiKey
-from .base import WRITE, OperatorAdmin, operator, require
-from .fields import user_named
-from .scope import InboxFilter, visible_inboxes
+from .shared.base import WRITE, OperatorAdmin, operator, require
+from .shared.forms import find_user
+from .shared.scope import InboxFilter, visible_inboxes
 
 
 def _manages_users(issuer: Any) -> bool:
@@ -22,7 +22,7 @@ def _manages_users(issuer: Any) -> bool:
     return bool(issuer.has_perm(f"{opts.app_label}.{get_permission_codename('change', opts)}"))
 
 
-def _outranks(user: Any, issuer: Any) -> bool:
+def _has_more_permissions(user: Any, issuer: Any) -> bool:
     if getattr(issuer, "is_superuser", False):
         return False
     if getattr(user, "is_superuser", False) or not hasattr(user, "get_all_permissions"):
@@ -31,6 +31,8 @@ def _outranks(user: Any, issuer: Any) -> bool:
 
 
 class NewKeyForm(forms.ModelForm):  # type: ignore[type-arg]
+    """Issues a key for a user whom the issuer may act as."""
+
     issuer: Any
     acts_as = forms.CharField(help_text="A username. Tools treat whoever holds the key as this user.")
 
@@ -39,7 +41,7 @@ class NewKeyForm(forms.ModelForm):  # type: ignore[type-arg]
 
     def clean_acts_as(self) -> Any:
         name = self.cleaned_data["acts_as"]
-        user = user_named(name)
+        user = find_user(name)
         if user == self.issuer:
             return user
         # Even a user with no permissions has rights, such as over their own orders.
@@ -47,7 +49,7 @@ class NewKeyForm(forms.ModelForm):  # type: ignore[type-arg]
             raise ValidationError("You can make keys only for yourself, unless you may change users.")
         if user is None or not user.is_active:
             raise ValidationError(f"There is no active user “{name}”.")
-        if _outranks(user, self.issuer):
+        if _has_more_permissions(user, self.issuer):
             raise ValidationError("That user has permissions that you do not have.")
         return user
 
@@ -101,7 +103,7 @@ class ApiKeyAdmin(OperatorAdmin[ApiKey]):
         obj.save(update_fields=["name"])  # a full save could undo a revocation made meanwhile
 
     def response_add(self, request: HttpRequest, obj: ApiKey, post_url_continue: Any = None) -> HttpResponse:
-        """No redirect: that would have to keep the secret in a cookie or the session."""
+        """Shows the new secret once. A redirect would have to keep it in a cookie or the session."""
         return self.render(request, "apikey/issued", "Your new API key", key=obj)
 
     def extra_urls(self) -> list[URLPattern]:

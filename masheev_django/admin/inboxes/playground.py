@@ -1,4 +1,4 @@
-"""Try it: an operator chats with an inbox as themselves, and sees what each call did."""
+"""The "Try it" page, where an operator chats with an inbox and sees what each call did."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -8,19 +8,18 @@ from django.core.exceptions import ValidationError
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
-from ..conf import config
-from ..errors import MasheevError
-from ..models import Conversation, Inbox, Session
-from .base import operator, require
-from .conversations import MessageForm
-from .transcript import Transcript, if_changed
+from ...conf import config
+from ...errors import MasheevError
+from ...models import Conversation, Inbox, Session
+from ..shared.base import OperatorAdmin, operator, require
+from ..shared.forms import MessageForm
+from ..shared.transcript import Transcript, render_if_changed
 
 if TYPE_CHECKING:
-    from ..engine.messages import Receipt
-    from .inboxes import InboxAdmin
+    from ...engine.messages import Receipt
 
 
-def page(admin: "InboxAdmin", request: HttpRequest, object_id: str) -> HttpResponse:
+def page(admin: OperatorAdmin[Inbox], request: HttpRequest, object_id: str) -> HttpResponse:
     inbox, conversation = _find(admin, request, object_id)
     is_button = conversation is not None and bool(request.POST.keys() & {"approve", "decline", "stop"})
     form = MessageForm(request.POST if request.method == "POST" and not is_button else None)
@@ -36,14 +35,18 @@ def page(admin: "InboxAdmin", request: HttpRequest, object_id: str) -> HttpRespo
     return _render(admin, request, "try", inbox, conversation, form=form)
 
 
-def live(admin: "InboxAdmin", request: HttpRequest, object_id: str) -> HttpResponse:
+def live(admin: OperatorAdmin[Inbox], request: HttpRequest, object_id: str) -> HttpResponse:
     inbox, conversation = _find(admin, request, object_id)
     if conversation is None:
         raise Http404
-    return if_changed(request, conversation, lambda: _render(admin, request, "try_live", inbox, conversation))
+    return render_if_changed(
+        request, conversation, lambda: _render(admin, request, "try_live", inbox, conversation)
+    )
 
 
-def _find(admin: "InboxAdmin", request: HttpRequest, object_id: str) -> tuple[Inbox, Conversation | None]:
+def _find(
+    admin: OperatorAdmin[Inbox], request: HttpRequest, object_id: str
+) -> tuple[Inbox, Conversation | None]:
     require(admin.has_change_permission(request))
     inbox = admin.find(request, object_id)
     if not (conversation_id := request.GET.get("conversation")):
@@ -56,7 +59,7 @@ def _find(admin: "InboxAdmin", request: HttpRequest, object_id: str) -> tuple[In
 
 
 def _render(
-    admin: "InboxAdmin",
+    admin: OperatorAdmin[Inbox],
     request: HttpRequest,
     template: str,
     inbox: Inbox,
@@ -71,7 +74,7 @@ def _render(
         inbox=inbox,
         conversation=conversation,
         transcript=conversation and Transcript(request, conversation),
-        trying=True,
+        in_playground=True,
         **context,
     )
 
@@ -79,10 +82,10 @@ def _render(
 def _action(
     request: HttpRequest, conversation: Conversation | None, form: MessageForm
 ) -> Callable[[Session], "Receipt"]:
-    from ..engine.decisions import decide_as_visitor
-    from ..engine.messages import send_message, start_conversation, stop
-    from ..protocol.client_frames import Decision, NewMessage
-    from ..protocol.reading import validated
+    from ...engine.decisions import decide_as_visitor
+    from ...engine.messages import send_message, start_conversation, stop
+    from ...protocol.client_frames import Decision, NewMessage
+    from ...protocol.reading import validated
 
     if form.is_bound:
         message = validated(NewMessage, form.cleaned_data)
@@ -99,9 +102,9 @@ def _action(
 
 
 def _as_operator(request: HttpRequest, inbox: Inbox, act: Callable[[Session], "Receipt"]) -> "Receipt":
-    """Unlike `Chat`, it does not wait for the answer: the page shows that as it is written."""
-    from ..engine.entry import perform
-    from ..engine.sessions import in_process_caller, open_session
+    """Runs `act` in a new session of the operator's, without waiting for the answer."""
+    from ...engine.entry import perform
+    from ...engine.sessions import in_process_caller, open_session
 
     hook = config().context
     context = dict(hook(request)) if hook else None

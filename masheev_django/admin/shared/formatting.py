@@ -1,4 +1,4 @@
-"""Schemas, arguments and results in a form that people can read. It is all plain text, to be escaped."""
+"""Formats schemas, arguments and results as plain text, which templates then escape."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 _TYPE_NAMES = {"string": "text", "integer": "whole number", "boolean": "yes or no", "array": "list"}
 _DEEPEST = 3
 # They would let a value reorder itself, and so read as something other than what is approved.
-_REORDERING = re.compile("[\u202a-\u202e\u2066-\u2069]")
+_BIDI_CONTROLS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
 
 class Parameter(NamedTuple):
@@ -18,7 +18,7 @@ class Parameter(NamedTuple):
 
 
 def parameters_of(schema: Any, prefix: str = "") -> list[Parameter]:
-    """Nested fields are named by their path. A page may have written the schema, so it can be odd."""
+    """Lists a schema's fields, nested ones by their path. A page may have written it, so it can be odd."""
     if not isinstance(schema, dict) or prefix.count(".") >= _DEEPEST:
         return []
     found = []
@@ -46,27 +46,27 @@ def _type_name(schema: Any) -> str:
 
 
 def as_json(value: Any, indent: int | None = None) -> str:
-    return _spelled_out(json.dumps(value, ensure_ascii=False, indent=indent))
+    return _escape_bidi_controls(json.dumps(value, ensure_ascii=False, indent=indent))
 
 
 def as_text(value: Any) -> str:
     if isinstance(value, str) and value.strip():
-        return _spelled_out(value)
+        return _escape_bidi_controls(value)
     return line if len(line := as_json(value)) <= 80 else as_json(value, 2)
 
 
 def argument_list(arguments: dict[str, Any]) -> list[tuple[str, str]]:
-    """Never shortened: this is what an approval covers."""
+    """Lists a call's arguments as text. They are never shortened, as an approval covers them."""
     return [(as_text(name), as_text(value)) for name, value in arguments.items()]
 
 
 def visitor_name(row: Any) -> str:
-    """For a conversation or an approval."""
+    """Names the visitor of a conversation, an approval or a session."""
     if row.user is not None:
         return str(row.user.get_username())
     kind, _, key = row.visitor.partition(":")
     return f"Anonymous {key[:6]}" if kind == "anonymous" else "Removed"
 
 
-def _spelled_out(text: str) -> str:
-    return _REORDERING.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+def _escape_bidi_controls(text: str) -> str:
+    return _BIDI_CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

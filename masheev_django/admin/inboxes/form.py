@@ -1,4 +1,4 @@
-"""An inbox's settings and its tool table, saved together."""
+"""The form that saves an inbox's settings and its tool table together."""
 
 import re
 from typing import Any
@@ -7,9 +7,9 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.core.validators import URLValidator
 
-from ..conf import config, limits
-from ..models import Inbox, InboxTool
-from .fields import (
+from ...conf import config, limits
+from ...models import Inbox, InboxTool
+from ..shared.forms import (
     LinesField,
     TextField,
     clean_client_tool_name,
@@ -18,8 +18,7 @@ from .fields import (
     clean_origin,
     textarea,
 )
-from .tool_form import ToolForm
-from .tool_rows import tool_rows
+from .tool_table import ToolForm, tool_rows
 
 
 class InboxForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -89,7 +88,7 @@ class InboxForm(forms.ModelForm):  # type: ignore[type-arg]
             raise ValidationError(f"Check the settings of {', '.join(wrong)} in the table of tools.")
 
     def save_tools(self) -> list[tuple[str, list[str]]]:
-        """Returns each changed tool's name and what changed."""
+        """Saves the tool table, and returns each changed tool's name and what changed."""
         changes = [(form.row.name, form.save()) for form in self.tool_forms if form.is_bound]
         for name in self.cleaned_data.get("list_client_tools", ()):
             InboxTool.objects.update_or_create(

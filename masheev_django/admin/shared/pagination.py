@@ -1,4 +1,4 @@
-"""Lists that cost the same however long they are: rows are counted only a little past the page."""
+"""Pagination that counts rows only a little past the page, so that long lists stay fast."""
 
 from copy import copy
 from functools import cached_property
@@ -9,7 +9,7 @@ from django.contrib.admin.views.main import ChangeList
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 
-from ..text import storable_json
+from ...text import storable_json
 
 _COUNT_AHEAD = 1000
 
@@ -40,7 +40,7 @@ class CappedChangeList(ChangeList):
         return bool(self.result_count >= self.paginator.cap)
 
     def as_shown(self) -> "CappedChangeList":
-        """For the stock pagination template, which prints the count."""
+        """Returns a copy whose count reads "1000+", for the stock pagination template."""
         shown = copy(self)
         if self.is_capped:
             vars(shown)["result_count"] = f"{self.result_count}+"

@@ -1,4 +1,4 @@
-"""An inbox's usage by day. It reads the engine's counters, so deleting conversations leaves it true."""
+"""The page of an inbox's usage by day. It reads counters, which deleting conversations leaves intact."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,20 +9,19 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from django.http import HttpRequest, HttpResponse
 
-from ..conf import Prices, config
-from ..models import Inbox
-from .base import require
+from ...conf import Prices, config
+from ...models import Inbox
+from ..shared.base import OperatorAdmin, require
 
 if TYPE_CHECKING:
-    from ..providers import Usage
-    from .inboxes import InboxAdmin
+    from ...providers import Usage
 
 _PERIODS = ("7", "30", "90")
 _MOST_LABELS = 7
 
 
 @dataclass
-class Tally:
+class UsageTotals:
     conversations: int = 0
     input: int = 0
     output: int = 0
@@ -34,7 +33,7 @@ class Tally:
 
 
 class Bar(NamedTuple):
-    """Lengths are SVG percentages, as text, so that no locale gives them a comma."""
+    """One bar of a chart. Lengths are SVG percentages, as text, so that no locale gives them a comma."""
 
     day: date
     value: int
@@ -52,14 +51,14 @@ class Chart(NamedTuple):
     bars: list[Bar]
 
 
-def page(admin: "InboxAdmin", request: HttpRequest, object_id: str) -> HttpResponse:
-    from ..engine import budget
+def page(admin: OperatorAdmin[Inbox], request: HttpRequest, object_id: str) -> HttpResponse:
+    from ...engine import budget
 
     require(admin.has_view_permission(request))
     inbox = admin.find(request, object_id)
     period = request.GET["days"] if request.GET.get("days") in _PERIODS else "30"
     days = [budget.today() - timedelta(days=ago) for ago in reversed(range(int(period)))]
-    by_day, total, unpriced = _tally(inbox, days)
+    by_day, total, unpriced = _sum_usage(inbox, days)
     return admin.render(
         request,
         "inbox/usage",
@@ -75,28 +74,28 @@ def page(admin: "InboxAdmin", request: HttpRequest, object_id: str) -> HttpRespo
         budget=budget.daily_tokens(inbox),
         left=budget.tokens_left(inbox),
         charts=[
-            _chart("Conversations", by_day, lambda tally: tally.conversations),
-            _chart("Tokens", by_day, lambda tally: tally.tokens),
+            _chart("Conversations", by_day, lambda totals: totals.conversations),
+            _chart("Tokens", by_day, lambda totals: totals.tokens),
         ],
     )
 
 
-def _tally(inbox: Inbox, days: list[date]) -> tuple[dict[date, Tally], Tally, set[str]]:
-    """Each day, the whole period, and the models that were used but have no prices."""
-    from ..engine.budget import conversations_by_day, usage_by_day
+def _sum_usage(inbox: Inbox, days: list[date]) -> tuple[dict[date, UsageTotals], UsageTotals, set[str]]:
+    """Returns each day's totals, the period's, and the models that were used but have no prices."""
+    from ...engine.budget import conversations_by_day, usage_by_day
 
     models = config().models
     started = conversations_by_day(inbox, days)
-    by_day = {day: Tally(started.get(day, 0)) for day in days}
-    total, unpriced = Tally(sum(started.values())), set()
+    by_day = {day: UsageTotals(started.get(day, 0)) for day in days}
+    total, unpriced = UsageTotals(sum(started.values())), set()
     for day, alias, used in usage_by_day(inbox, days, {*models, inbox.model}):
         prices = models[alias].prices if alias in models else None
         if prices is None and used.input_tokens + used.output_tokens:
             unpriced.add(alias)
-        for tally in (by_day[day], total):
-            tally.input += used.input_tokens
-            tally.output += used.output_tokens
-            tally.cost += _cost(used, prices) if prices else 0
+        for totals in (by_day[day], total):
+            totals.input += used.input_tokens
+            totals.output += used.output_tokens
+            totals.cost += _cost(used, prices) if prices else 0
     return by_day, total, unpriced
 
 
@@ -106,8 +105,8 @@ def _cost(used: "Usage", prices: Prices) -> Decimal:
     return (fresh + used.cached_tokens * cached_price + used.output_tokens * prices.output) / 1_000_000
 
 
-def _chart(title: str, by_day: dict[date, Tally], measure: Callable[[Tally], int]) -> Chart:
-    values = {day: measure(tally) for day, tally in by_day.items()}
+def _chart(title: str, by_day: dict[date, UsageTotals], measure: Callable[[UsageTotals], int]) -> Chart:
+    values = {day: measure(totals) for day, totals in by_day.items()}
     middle = _round_up(max(values.values()) / 2)
     slot, every = 1 / len(values), ceil(len(values) / _MOST_LABELS)
     bars = []
@@ -121,6 +120,6 @@ def _chart(title: str, by_day: dict[date, Tally], measure: Callable[[Tally], int
 
 
 def _round_up(value: float) -> int:
-    """To one significant figure, and at least 1."""
+    """Rounds up to one significant figure, and to at least 1."""
     step: int = 10 ** int(log10(max(value, 1)))
     return max(ceil(value / step), 1) * step

@@ -1,4 +1,4 @@
-"""A conversation as staff read it, in a fixed number of queries, and the fragment that keeps it live."""
+"""Loads a conversation for staff to read, in a fixed number of queries."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -9,15 +9,15 @@ from uuid import UUID
 from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 
-from ..models import Approval, Conversation, Event, Message, ToolCall
-from .readable import argument_list, as_text, visitor_name
+from ...models import Approval, Conversation, Event, Message, ToolCall
+from .formatting import argument_list, as_text, visitor_name
 
 PAGE_MESSAGES = 100
 _RESULT_CHARS = 10_000
 
 
 @dataclass
-class ShownCall:
+class TranscriptCall:
     call: ToolCall
     approvals: list[Approval]
 
@@ -41,12 +41,12 @@ class ShownCall:
 @dataclass
 class Entry:
     message: Message
-    calls: list[ShownCall]
+    calls: list[TranscriptCall]
     failures: list[dict[str, Any]] = field(default_factory=list)  # of the turn that ends here
 
 
 class Transcript:
-    """The latest messages, or those from before the position in the request's `before`."""
+    """One page of a conversation: the latest messages, or those before the request's `before`."""
 
     def __init__(self, request: HttpRequest, conversation: Conversation) -> None:
         self.conversation = conversation
@@ -77,17 +77,20 @@ class Transcript:
 
 
 def revision(conversation: Conversation) -> str:
+    """Returns a string that changes whenever the transcript does."""
     return f"{conversation.version}.{conversation.seq}.{len(conversation.draft)}"
 
 
-def if_changed(
+def render_if_changed(
     request: HttpRequest, conversation: Conversation, render: Callable[[], HttpResponse]
 ) -> HttpResponse:
-    """Open pages ask every second, and most are told "nothing new" for the price of one row."""
+    """Renders the transcript, or answers 204 if the polling page already has this revision."""
     return HttpResponse(status=204) if request.GET.get("seen") == revision(conversation) else render()
 
 
-def _calls_by_message(conversation: Conversation, messages: list[Message]) -> dict[UUID, list[ShownCall]]:
+def _calls_by_message(
+    conversation: Conversation, messages: list[Message]
+) -> dict[UUID, list[TranscriptCall]]:
     approvals = defaultdict(list)
     for approval in Approval.objects.filter(conversation=conversation).order_by("created_at"):
         approvals[approval.call_id].append(approval)
@@ -95,7 +98,7 @@ def _calls_by_message(conversation: Conversation, messages: list[Message]) -> di
     span = (min(positions, default=0), max(positions, default=0))
     by_message = defaultdict(list)
     for call in ToolCall.objects.filter(conversation=conversation, position__range=span):
-        by_message[call.message_id].append(ShownCall(call, approvals[call.pk]))
+        by_message[call.message_id].append(TranscriptCall(call, approvals[call.pk]))
     return by_message
 
 

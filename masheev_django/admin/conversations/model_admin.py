@@ -1,4 +1,4 @@
-"""Conversations: the list, the transcript, and staff's side of a handoff."""
+"""The conversation list, the transcript page, and staff's side of a handoff."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
-from django import forms
 from django.contrib import admin
 from django.db.models import Exists, OuterRef, QuerySet, Sum
 from django.http import Http404, HttpRequest, HttpResponse
@@ -15,24 +14,20 @@ from django.urls import URLPattern
 from django.utils.html import format_html_join
 from django.utils.timesince import timesince
 
-from ..errors import MasheevError, NotFound
-from ..models import Conversation, Handoff
-from . import visitors
-from .approvals import waiting_for_staff
-from .base import READ, WRITE, RecordAdmin, may, operator, require
-from .fields import TextField, textarea
-from .finding import AttentionFilter, search
-from .readable import argument_list, visitor_name
-from .scope import InboxFilter
-from .transcript import Transcript, if_changed
-
-
-class MessageForm(forms.Form):
-    content = TextField(widget=textarea(2))
+from ...errors import MasheevError, NotFound
+from ...models import Conversation, Handoff
+from ..approvals import waiting_for_staff
+from ..shared.base import READ, WRITE, RecordAdmin, has_permission, operator, require
+from ..shared.formatting import argument_list, visitor_name
+from ..shared.forms import MessageForm
+from ..shared.scope import InboxFilter
+from ..shared.transcript import Transcript, render_if_changed
+from . import visitor_pages
+from .search import ConversationStateFilter, search_conversations
 
 
 def _badges(conversation: Any) -> list[tuple[str, str]]:
-    """Each is a tone and a label."""
+    """Returns the tone and label of each badge that applies."""
     handoff = conversation.handoff
     badges = [
         (handoff == Handoff.REQUESTED, "waiting", Handoff.REQUESTED.label),
@@ -47,13 +42,13 @@ def _badges(conversation: Any) -> list[tuple[str, str]]:
 
 class ConversationAdmin(RecordAdmin[Conversation]):
     list_display = ["subject", "customer", "inbox", "attention", "last_active"]
-    list_filter = [AttentionFilter, InboxFilter]
+    list_filter = [ConversationStateFilter, InboxFilter]
     ordering = ["-updated_at"]
     search_fields = ["title"]  # shows the box; `get_search_results` does the work
     search_help_text = "Words from a message, a username or email address, a tool's name, or an id."
 
     def has_view_permission(self, request: HttpRequest, obj: Conversation | None = None) -> bool:
-        return may(request, "view_conversation") or may(request, "reply_conversation")
+        return has_permission(request, "view_conversation") or has_permission(request, "reply_conversation")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Conversation]:
         awaits_staff = Exists(waiting_for_staff().filter(conversation=OuterRef("pk")))
@@ -64,7 +59,7 @@ class ConversationAdmin(RecordAdmin[Conversation]):
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Conversation], search_term: str
     ) -> tuple[QuerySet[Conversation], bool]:
-        return search(queryset, search_term), False
+        return search_conversations(queryset, search_term), False
 
     @admin.display(description="conversation")
     def subject(self, conversation: Conversation) -> str:
@@ -83,9 +78,9 @@ class ConversationAdmin(RecordAdmin[Conversation]):
 
     def extra_urls(self) -> list[URLPattern]:
         return [
-            self.route("visitor/", partial(visitors.page, self), READ),
-            self.route("visitor/export/", partial(visitors.export, self), WRITE),
-            self.route("visitor/erase/", partial(visitors.erase, self), WRITE),
+            self.route("visitor/", partial(visitor_pages.find_visitor, self), READ),
+            self.route("visitor/export/", partial(visitor_pages.export, self), WRITE),
+            self.route("visitor/erase/", partial(visitor_pages.erase, self), WRITE),
             self.route("<object_id>/live/", self.live, READ),
             self.route("<object_id>/reply/", self.reply, WRITE),
             self.route("<object_id>/take-over/", self.take_over, WRITE),
@@ -107,51 +102,51 @@ class ConversationAdmin(RecordAdmin[Conversation]):
             badges=_badges(row),
             tokens=row.messages.aggregate(input=Sum("input_tokens"), output=Sum("output_tokens")),
             site_context=argument_list(row.context),
-            form=(form or MessageForm()) if may(request, "reply_conversation") else None,
+            form=(form or MessageForm()) if has_permission(request, "reply_conversation") else None,
         )
 
     def live(self, request: HttpRequest, object_id: str) -> HttpResponse:
         require(self.has_view_permission(request))
         row = self.find(request, object_id)
-        return if_changed(request, row, lambda: self.record_page(request, row, part="live"))
+        return render_if_changed(request, row, lambda: self.record_page(request, row, part="live"))
 
     # Handoff
 
     def reply(self, request: HttpRequest, object_id: str) -> HttpResponse:
-        from ..engine.handoff import reply_as_staff
+        from ...engine.handoff import reply_as_staff
 
-        require(may(request, "reply_conversation"))
+        require(has_permission(request, "reply_conversation"))
         form = MessageForm(request.POST)
         if form.is_valid():
             job = partial(reply_as_staff, user=operator(request), content=form.cleaned_data["content"])
             try:
-                return self._act(request, object_id, job, "Replied.")
+                return self._run_handoff_command(request, object_id, job, "Replied.")
             except MasheevError as error:
                 form.add_error("content", error.message)
         return self.record_page(request, self.find(request, object_id), form)
 
     def take_over(self, request: HttpRequest, object_id: str) -> HttpResponse:
-        from ..engine.handoff import take_over
+        from ...engine.handoff import take_over
 
-        return self._act(request, object_id, take_over, "Took over.")
+        return self._run_handoff_command(request, object_id, take_over, "Took over.")
 
     def hand_back(self, request: HttpRequest, object_id: str) -> HttpResponse:
-        from ..engine.handoff import hand_back
+        from ...engine.handoff import hand_back
 
-        return self._act(request, object_id, hand_back, "Handed back to the assistant.")
+        return self._run_handoff_command(request, object_id, hand_back, "Handed back to the assistant.")
 
-    def _act(
+    def _run_handoff_command(
         self, request: HttpRequest, object_id: str, job: Callable[[UUID], None], done: str
     ) -> HttpResponse:
-        from ..engine.entry import perform
+        from ...engine.entry import perform
 
-        require(may(request, "reply_conversation"))
+        require(has_permission(request, "reply_conversation"))
         conversation = self.find(request, object_id)
         try:
             perform(job, conversation.pk)
         except NotFound:
             raise Http404("This conversation has been deleted.") from None
-        self.log_change(request, _untitled(conversation), done)
+        self.log_change(request, _without_title(conversation), done)
         return redirect(self.url("conversation_change", conversation.pk))
 
     # Deleting
@@ -165,15 +160,15 @@ class ConversationAdmin(RecordAdmin[Conversation]):
         return listed, {"conversations": 1, "messages": conversation.messages.count()}, set(), []
 
     def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
-        return super().log_deletions(request, [_untitled(row) for row in queryset])  # type: ignore[arg-type]
+        return super().log_deletions(request, [_without_title(row) for row in queryset])  # type: ignore[arg-type]
 
     def delete_model(self, request: HttpRequest, obj: Conversation) -> None:
-        from ..engine.erasure import delete_conversation
+        from ...engine.erasure import delete_conversation
 
         with suppress(NotFound):
             delete_conversation(obj.pk)
 
 
-def _untitled(conversation: Conversation) -> Conversation:
-    """The log outlives erasure, and a title is the visitor's own words."""
+def _without_title(conversation: Conversation) -> Conversation:
+    """Returns a blank copy for the admin log, which outlives erasure; a title is the visitor's words."""
     return Conversation(pk=conversation.pk)

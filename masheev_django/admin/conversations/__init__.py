@@ -1,0 +1,1 @@
+"""The admin pages for conversations and for one visitor's data."""

@@ -1,0 +1,1 @@
+"""Base classes, form fields and formatting that several admin pages use."""
