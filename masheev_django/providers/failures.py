@@ -65,7 +65,9 @@ def loggable(error: ProviderError, secrets: Iterable[str | None]) -> ProviderErr
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         text = text.replace(secret, "[hidden]")
     line = "".join(char if char.isprintable() else " " for char in text[:_DETAIL_CHARS])
-    return ProviderError(error.kind, line, retry_after=error.retry_after)
+    clean = ProviderError(error.kind, line)
+    vars(clean).update(vars(error))
+    return clean
 
 
 def _kind(status: int, text: str) -> Failure:

@@ -1,28 +1,28 @@
-"""One streamed POST through a vendor's SDK, with the body written and the events read by us.
-
-The SDKs' typed methods walk every message and tool on each request, and build a model for each chunk. That
-costs several times the rest of a turn, so their generic `post` is used instead.
-"""
+"""What the providers that speak to a server themselves share: settings, and reading one streamed reply."""
 
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from importlib import import_module
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 from pydantic_core import to_json
 
 from ..conf import ModelConfig
-from .base import ModelRequest, ProviderError, Reply
+from .base import ProviderError, Reply
 from .checked import CheckedProvider, Options
-from .failures import loggable, secrets_in, status_failure
+from .failures import loggable, secrets_in
 from .sse import EventSplitter
-from .stall import Watch, unless_stalled
+from .stall import unless_stalled
 
-_IDLE_CONNECTION_SECONDS = 30
 _DRAIN_SECONDS = 0.25  # a response that is read to its end leaves its connection fit for reuse
+_HEADERS = {
+    "content-type": "application/json",
+    "accept": "application/json",
+    "accept-encoding": "identity",
+    "user-agent": "masheev-django",
+}
 
 parse_event = json.JSONDecoder(strict=False).decode
 
@@ -54,8 +54,10 @@ class Reader(ABC):
 
 
 class HostedProvider(CheckedProvider):
-    path: ClassVar[str]
-    key_variable: ClassVar[str]
+    """A subclass's `stream` writes a body, picks a `Reader`, and calls `post`."""
+
+    vendor: ClassVar[str]  # in upper case, it starts the names of the vendor's environment variables
+    vendor_url: ClassVar[str]
     options_class: ClassVar[type[HostedOptions]]
 
     @classmethod
@@ -66,120 +68,94 @@ class HostedProvider(CheckedProvider):
             problems.append("MODEL is missing; name the model to use")
         if not key and not config.base_url:
             problems.append(
-                f"API_KEY is missing; set it or the {cls.key_variable} environment variable, "
+                f"API_KEY is missing; set it or the {cls.vendor.upper()}_API_KEY environment variable, "
                 "or set BASE_URL to a server that needs no key"
             )
         if not (key.isascii() and key.isprintable()):
             problems.append("API_KEY holds a character that no key has; copy it again")
-        if config.base_url and not _is_web_address(config.base_url):
-            problems.append("BASE_URL must be an address such as http://localhost:11434/v1")
+        if not _is_web_address(cls.address(config)):
+            name = "BASE_URL" if config.base_url else f"{cls.vendor.upper()}_BASE_URL"
+            problems.append(f"{name} must be an address such as http://localhost:11434/v1")
         return problems
 
     @classmethod
+    def address(cls, config: ModelConfig) -> str:
+        return config.base_url or cls.variable(config, "BASE_URL") or cls.vendor_url
+
+    @classmethod
+    def variable(cls, config: ModelConfig, name: str) -> str:
+        """One of the vendor's environment variables. A server named in `BASE_URL` never gets these."""
+        return "" if config.base_url else os.environ.get(f"{cls.vendor.upper()}_{name}", "").strip()
+
+    @classmethod
     def _key(cls, config: ModelConfig) -> str:
-        # The environment's key belongs to the vendor, so another server never gets it unasked.
-        return config.api_key or ("" if config.base_url else os.environ.get(cls.key_variable, "").strip())
+        return config.api_key or cls.variable(config, "API_KEY")
 
-    def __init__(self, config: ModelConfig, sdk_name: str, client_name: str) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
-        import httpx2
+        from .connection import Connection  # aiohttp is slow to import, and the system check needs none
 
-        sdk = self.sdk = import_module(sdk_name)
         options = self.options_class.model_validate(config.options)
         key = self._key(config)
         # Signatures are valid only for the model that made them.
-        self.data_key = f"{sdk_name}:{config.model}"
-        self._response_class = httpx2.Response
-        self._transport_errors = (httpx2.HTTPError, sdk.APIConnectionError)
+        self.data_key = f"{self.vendor}:{config.model}"
         self._extra_body = options.body
-        self._secrets = [key, *secrets_in(config, *options.headers.values(), *options.query.values())]
+        lines = (line.partition(":") for line in self.variable(config, "CUSTOM_HEADERS").splitlines())
+        added = {name.strip(): value.strip() for name, colon, value in lines if colon} | options.headers
+        self._secrets = [key, *secrets_in(config, *added.values(), *options.query.values())]
+        headers = {**_HEADERS, **self.vendor_headers(key), **added}
+        self.headers = {name.lower(): value for name, value in headers.items() if value}
+        self._connection = Connection(self.address(config), self.headers, options.query)
 
-        # Spelt as in the SDKs, whose older versions match header names by case.
-        unasked = [] if key else ["Authorization", "X-Api-Key"]
-        if config.base_url:
-            unasked += ["OpenAI-Organization", "OpenAI-Project"]
-        headers = dict.fromkeys(unasked, sdk.omit) | {"Accept-Encoding": "identity"}
-        headers |= {name.title(): value for name, value in options.headers.items()}
-        self._request_options = {"headers": headers, "params": options.query}
-        self._client = getattr(sdk, client_name)(
-            api_key=key or "none",
-            base_url=config.base_url or None,
-            max_retries=0,
-            timeout=None,
-            http_client=sdk.DefaultAioHttpClient(
-                follow_redirects=False,
-                # To aiohttp 0 means no limit; the engine has its own.
-                limits=httpx2.Limits(max_connections=0, keepalive_expiry=_IDLE_CONNECTION_SECONDS),
-            ),
+    @abstractmethod
+    def vendor_headers(self, key: str) -> dict[str, str]:
+        """The headers of every request. An empty one is left out, and `key` may be empty."""
+
+    async def post(
+        self,
+        path: str,
+        body: dict[str, Any],
+        reader: Reader,
+        on_text: Callable[[str], None],
+        headers: Mapping[str, str] | None = None,
+    ) -> Reply:
+        """Sends `body` with the site's own fields, less any that is None. Name `headers` in lower case."""
+        content = to_json(
+            {name: value for name, value in (body | self._extra_body).items() if value is not None}
         )
+        split = EventSplitter().feed
 
-    @abstractmethod
-    def body(self, request: ModelRequest) -> dict[str, Any]: ...
+        def take(chunk: bytes) -> None:
+            watch.progressed()
+            for data in split(chunk):
+                if reader.ended:
+                    return
+                if text := reader.take(data):
+                    on_text(text)
+                if reader.ended:
+                    watch.end_within(_DRAIN_SECONDS)
 
-    @abstractmethod
-    def reader(self) -> Reader: ...
-
-    async def stream(self, request: ModelRequest, on_text: Callable[[str], None]) -> Reply:
-        body = self.body(request) | self._extra_body
-        content = to_json({name: value for name, value in body.items() if value is not None})
-        reader = self.reader()
         try:
             async with unless_stalled(self.config.timeout) as watch:
-                response = await self._open(content)
-                try:
-                    await self._read(response, reader, on_text, watch)
-                finally:
-                    await response.aclose()
+                kind = await self._connection.post(path, content, headers or {}, take)
+                take(b"\n\n")  # some servers end their last event by closing
+            if not reader.complete:
+                raise _unfinished(kind)
         except ProviderError as error:
             if not reader.complete:
                 raise loggable(error, self._secrets) from None
         return reader.reply()
 
     async def aclose(self) -> None:
-        await self._client.close()
+        await self._connection.aclose()
 
-    async def _open(self, content: bytes) -> Any:
-        try:
-            return await self._client.post(
-                self.path,
-                cast_to=self._response_class,
-                content=content,
-                options=self._request_options,
-                stream=True,
-            )
-        except self.sdk.APIStatusError as error:
-            raise status_failure(error.status_code, error.body, error.response.headers) from None
-        except Exception as error:  # the SDKs pass on those of aiohttp's errors that they do not know
-            raise ProviderError("unavailable", f"no answer: {error.__cause__ or error!r}") from None
 
-    async def _read(
-        self, response: Any, reader: Reader, on_text: Callable[[str], None], watch: Watch
-    ) -> None:
-        split = EventSplitter().feed
-
-        def take(chunk: bytes) -> None:
-            for data in split(chunk):
-                if reader.ended:
-                    return
-                if text := reader.take(data):
-                    on_text(text)
-                elif reader.ended:
-                    watch.end_within(_DRAIN_SECONDS)
-
-        encoded = "content-encoding" in response.headers
-        try:
-            async for chunk in response.aiter_bytes() if encoded else response.stream:
-                watch.progressed()
-                take(chunk)
-        except self._transport_errors as error:
-            raise ProviderError("unavailable", f"the stream broke: {error!r}") from None
-        take(b"\n\n")  # some servers end their last event by closing
-        if reader.complete:
-            return
-        kind = response.headers.get("content-type", "")
-        if "text/event-stream" not in kind:
-            raise ProviderError("rejected", f"the answer is {kind!r}, not a stream of events; check BASE_URL")
-        raise ProviderError("unavailable", "the stream ended before the answer did")
+def _unfinished(content_type: str) -> ProviderError:
+    if "text/event-stream" in content_type:
+        return ProviderError("unavailable", "the stream ended before the answer did")
+    return ProviderError(
+        "rejected", f"the answer is {content_type!r}, not a stream of events; check BASE_URL"
+    )
 
 
 def _is_web_address(text: str) -> bool:

@@ -115,7 +115,7 @@ async def test_another_server_never_gets_the_key_in_the_environment(server, vend
 
 
 @read_by_us
-async def test_without_a_base_url_the_environment_configures_the_sdk(server, vendor, build, monkeypatch):
+async def test_without_a_base_url_the_environment_gives_address_and_key(server, vendor, build, monkeypatch):
     monkeypatch.setenv(f"{vendor.provider.upper()}_API_KEY", KEY)
     monkeypatch.setenv(f"{vendor.provider.upper()}_BASE_URL", server.url)
     server.stream(vendor.start, vendor.end)
@@ -212,3 +212,38 @@ async def test_an_authorization_header_of_the_sites_own_is_sent_alone(server, ve
     server.stream(vendor.start, vendor.end)
     await ask(build(options={"headers": {"authorization": "Basic abc"}}))
     assert server.requests[0].headers["authorization"] == "Basic abc"
+
+
+@read_by_us
+async def test_the_environments_proxy_is_used_unless_the_host_is_exempt(server, vendor, build, monkeypatch):
+    for name in ("HTTP_PROXY", "NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", server.url)
+    for exempt in ("", "127.0.0.1"):
+        monkeypatch.setenv("no_proxy", exempt)
+        server.stream(vendor.start, vendor.end)
+        await ask(build())
+    assert [request.path.startswith(server.url) for request in server.requests] == [True, False]
+
+
+@read_by_us
+async def test_a_base_url_keeps_its_path_query_and_password(server, vendor, build):
+    server.stream(vendor.start, vendor.end)
+    await ask(build(base_url=server.url.replace("//", "//ana:p%40ss@") + "/a%20b/?api-version=1"))
+    (request,) = server.requests
+    assert (request.path[:7], request.path[-14:]) == ("/a%20b/", "?api-version=1")
+    assert request.headers["authorization"] == "Basic YW5hOnBAc3M="
+
+
+async def test_the_organisation_and_project_go_only_to_the_vendors_address(server, connect, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-1")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "proj-1")
+    for base_url in (None, server.url):
+        server.stream(OPENAI.start, OPENAI.end)
+        await ask(connect("openai", base_url=base_url, api_key=KEY))
+    sent = [
+        [each.headers.get(f"openai-{name}") for name in ("organization", "project")]
+        for each in server.requests
+    ]
+    assert sent == [["org-1", "proj-1"], [None, None]]

@@ -1,11 +1,13 @@
 """Anthropic's Messages API."""
 
+from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 from pydantic_core import to_json
 
 from ...conf import ModelConfig
-from ..base import ModelRequest
+from ..base import ModelRequest, Reply
 from ..checked import missing_extra
 from ..hosted import HostedOptions, HostedProvider
 from .messages import Block, messages
@@ -20,8 +22,8 @@ class AnthropicOptions(HostedOptions):
 
 
 class AnthropicProvider(HostedProvider):
-    path = "/v1/messages"
-    key_variable = "ANTHROPIC_API_KEY"
+    vendor = "anthropic"
+    vendor_url = "https://api.anthropic.com"
     options_class = AnthropicOptions
 
     @classmethod
@@ -29,7 +31,8 @@ class AnthropicProvider(HostedProvider):
         return missing_extra("anthropic", "anthropic") + super().problems(config)
 
     def __init__(self, config: ModelConfig) -> None:
-        super().__init__(config, "anthropic", "AsyncAnthropic")
+        super().__init__(config)
+        self.sdk = import_module("anthropic")
         self._cache = AnthropicOptions.model_validate(config.options).cache
 
     def body(self, request: ModelRequest) -> dict[str, Any]:
@@ -53,8 +56,11 @@ class AnthropicProvider(HostedProvider):
             "messages": sent,
         }
 
-    def reader(self) -> EventReader:
-        return EventReader(self.data_key)
+    def vendor_headers(self, key: str) -> dict[str, str]:
+        return {"x-api-key": key, "anthropic-version": "2026-10-21"}
+
+    async def stream(self, request: ModelRequest, on_text: Callable[[str], None]) -> Reply:
+        return await self.post("/v1/messages", self.body(request), EventReader(self.data_key), on_text)
 
     def _output_config(self, schema: dict[str, Any] | None) -> dict[str, Any] | None:
         """A schema that the API cannot express is left to the instructions."""

@@ -1,10 +1,11 @@
 """OpenAI, and any other server that speaks chat completions."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from ...conf import ModelConfig
-from ..base import ModelRequest, ToolSpec
+from ..base import ModelRequest, Reply, ToolSpec
 from ..hosted import HostedOptions, HostedProvider
 from .messages import messages
 from .reader import ChunkReader
@@ -18,14 +19,14 @@ class OpenAIOptions(HostedOptions):
 
 
 class OpenAIProvider(HostedProvider):
-    path = "/chat/completions"
-    key_variable = "OPENAI_API_KEY"
+    vendor = "openai"
+    vendor_url = "https://api.openai.com/v1"
     options_class = OpenAIOptions
 
     def __init__(self, config: ModelConfig) -> None:
-        super().__init__(config, "openai", "AsyncOpenAI")
+        super().__init__(config)
         options = OpenAIOptions.model_validate(config.options)
-        self._is_openai = (urlsplit(str(self._client.base_url)).hostname or "").endswith(_OPENAI_HOSTS)
+        self._is_openai = (urlsplit(self.address(config)).hostname or "").endswith(_OPENAI_HOSTS)
         # OpenAI's reasoning models refuse the older name; many other servers refuse or ignore the newer.
         usual_field = "max_completion_tokens" if self._is_openai else "max_tokens"
         self._max_tokens_field = options.max_tokens_field or usual_field
@@ -42,8 +43,15 @@ class OpenAIProvider(HostedProvider):
             "messages": messages(request, self.data_key),
         }
 
-    def reader(self) -> ChunkReader:
-        return ChunkReader(self.data_key)
+    def vendor_headers(self, key: str) -> dict[str, str]:
+        return {
+            "authorization": key and f"Bearer {key}",
+            "openai-organization": self.variable(self.config, "ORG_ID"),
+            "openai-project": self.variable(self.config, "PROJECT_ID"),
+        }
+
+    async def stream(self, request: ModelRequest, on_text: Callable[[str], None]) -> Reply:
+        return await self.post("/chat/completions", self.body(request), ChunkReader(self.data_key), on_text)
 
     def _tool(self, tool: ToolSpec) -> dict[str, Any]:
         function: dict[str, Any] = {"name": tool.name, "description": tool.description}
