@@ -1,4 +1,4 @@
-"""A chat-completions server on loopback that answers from a script."""
+"""Model servers on loopback that answer from a script."""
 
 import json
 import re
@@ -39,6 +39,12 @@ class Reply:
     usage: tuple[int, int] = (10, 5)
     status: int = 200
     headers: dict[str, str] = field(default_factory=dict)
+    error: dict | list | None = None  # the body that goes with another status than 200
+
+    @property
+    def written_calls(self):
+        """Each call's name, and its arguments as text."""
+        return [(name, each if isinstance(each, str) else json.dumps(each)) for name, each in self.calls]
 
 
 say = Reply
@@ -53,8 +59,8 @@ def calls(*replies):
     return Reply(calls=[each for reply in replies for each in reply.calls])
 
 
-def fail(status, headers=None):
-    return Reply(status=status, headers=headers or {})
+def fail(status, headers=None, error=None):
+    return Reply(status=status, headers=headers or {}, error=error)
 
 
 def history_faults(messages):
@@ -78,15 +84,16 @@ def history_faults(messages):
         yield f"calls without a result: {awaited}"
 
 
-class ModelServer(ThreadingHTTPServer):
+class ScriptedServer(ThreadingHTTPServer):
+    """Keeps the script. A subclass writes each reply in its own wire format."""
+
     request_queue_size = 1024
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.settings = {"PROVIDER": "openai", "MODEL": "scripted", "BASE_URL": self.url}
+        super().__init__(("127.0.0.1", 0), Exchange)
+        self.origin = f"http://127.0.0.1:{self.server_port}"
         self.reset()
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def reset(self):
         self.replies = deque()
@@ -97,6 +104,126 @@ class ModelServer(ThreadingHTTPServer):
     def script(self, *replies):
         """Queues replies: each a `Reply`, a string, or a function from the request's body to either."""
         self.replies.extend(replies)
+
+    def reply_to(self, request):
+        self.requests.append(request)
+        try:
+            reply = self.replies.popleft()
+        except IndexError:
+            reply = self.default
+        reply = reply(request) if callable(reply) else reply
+        return Reply(reply) if isinstance(reply, str) else reply
+
+    def answer(self, exchange):
+        reply = self.reply_to(exchange.body)
+        if reply.status == 200:
+            exchange.begin(200, "text/event-stream", reply.headers)
+            self.stream(exchange, reply)
+        else:
+            error = reply.error or {"error": {"message": "provider detail", "type": "scripted"}}
+            exchange.refuse(reply.status, error, reply.headers)
+
+    def stream(self, exchange, reply):
+        raise NotImplementedError
+
+
+class Exchange(BaseHTTPRequestHandler):
+    """One request, with its `path`, `headers` and parsed `body`, and the means to answer it."""
+
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        with suppress(ConnectionError):
+            super().handle()
+
+    def log_message(self, *args):
+        pass
+
+    def do_POST(self):
+        self.body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.answer(self)
+        self.write("")
+
+    def begin(self, status, kind, headers=None):
+        self.send_response(status)
+        for name, value in {"Content-Type": kind, "Transfer-Encoding": "chunked", **(headers or {})}.items():
+            self.send_header(name, value)
+        self.end_headers()
+
+    def refuse(self, status, error, headers=None):
+        self.begin(status, "application/json", headers)
+        self.write(json.dumps(error))
+
+    def paced(self, reply):
+        """Yields the reply's text chunk by chunk, and sees to its delay, its gate and its cut."""
+        chunks = re.findall(r"\s*\S+|\s+", reply.text) if isinstance(reply.text, str) else reply.text
+        for sent, chunk in enumerate([*chunks, None]):
+            if reply.gate and reply.gate.after == sent:
+                self.hold(reply.gate)
+            if chunk is not None:
+                time.sleep(reply.delay)
+                yield chunk
+        if reply.cut:
+            raise ConnectionAbortedError
+
+    def hold(self, gate):
+        gate.reached = True
+        script = self.server.replies
+        while not gate.released and script is self.server.replies:
+            # The request has been read in full, so a readable socket is a closed one.
+            if select([self.connection], [], [], 0.02)[0]:
+                gate.abandoned = True
+                raise ConnectionAbortedError
+
+    def event(self, data, name=None):
+        self.write((f"event: {name}\n" if name else "") + f"data: {json.dumps(data)}\n\n")
+
+    def write(self, text):
+        data = text.encode()
+        self.wfile.write(b"%x\r\n%b\r\n" % (len(data), data))
+
+
+def stream_chunks(exchange, reply, opening=None, on_first_call=None):
+    """Writes a reply as chat completions, with a vendor's own fields in an opening delta and on a call."""
+
+    def event(**fields):
+        chunk = {"id": "scripted", "object": "chat.completion.chunk", "created": 0, "model": "scripted"}
+        exchange.event(chunk | fields)
+
+    def delta(delta, finish=None):
+        event(choices=[{"index": 0, "delta": delta, "finish_reason": finish}])
+
+    if opening:
+        delta(opening)
+    for chunk in exchange.paced(reply):
+        delta({"content": chunk})
+    for index, (name, arguments) in enumerate(reply.written_calls):
+        function = {"name": name, "arguments": arguments}
+        extra = on_first_call if on_first_call and index == 0 else {}
+        delta(
+            {
+                "tool_calls": [
+                    {"index": index, "id": f"c{index}", "type": "function", "function": function} | extra
+                ]
+            }
+        )
+    delta({}, reply.finish or ("tool_calls" if reply.calls else "stop"))
+    read, written = reply.usage
+    event(
+        choices=[],
+        usage={"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
+    )
+    exchange.write("data: [DONE]\n\n")
+
+
+class ModelServer(ScriptedServer):
+    """Speaks chat completions, and notes in `faults` any history that a strict provider would refuse."""
+
+    def __init__(self):
+        super().__init__()
+        self.url = f"{self.origin}/v1"
+        self.settings = {"PROVIDER": "openai", "MODEL": "scripted", "BASE_URL": self.url}
 
     @property
     def results(self):
@@ -109,82 +236,8 @@ class ModelServer(ThreadingHTTPServer):
         return {each["function"]["name"] for each in self.requests[-1].get("tools", ())}
 
     def reply_to(self, request):
-        self.requests.append(request)
         self.faults.extend(history_faults(request["messages"]))
-        try:
-            reply = self.replies.popleft()
-        except IndexError:
-            reply = self.default
-        reply = reply(request) if callable(reply) else reply
-        return Reply(reply) if isinstance(reply, str) else reply
+        return super().reply_to(request)
 
-
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def handle(self):
-        with suppress(ConnectionError):
-            super().handle()
-
-    def log_message(self, *args):
-        pass
-
-    def do_POST(self):
-        reply = self.server.reply_to(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-        self.send_response(reply.status)
-        kind = "text/event-stream" if reply.status == 200 else "application/json"
-        for name, value in {"Content-Type": kind, "Transfer-Encoding": "chunked", **reply.headers}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        if reply.status == 200:
-            self.stream(reply)
-        else:
-            self.write(json.dumps({"error": {"message": "provider detail", "type": "scripted"}}))
-        self.write("")
-
-    def stream(self, reply):
-        chunks = re.findall(r"\s*\S+|\s+", reply.text) if isinstance(reply.text, str) else reply.text
-        for sent, chunk in enumerate([*chunks, None]):
-            if reply.gate and reply.gate.after == sent:
-                self.hold(reply.gate)
-            if chunk is not None:
-                time.sleep(reply.delay)
-                self.delta({"content": chunk})
-        if reply.cut:
-            raise ConnectionAbortedError
-        for index, (name, arguments) in enumerate(reply.calls):
-            text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-            function = {"name": name, "arguments": text}
-            self.delta(
-                {
-                    "tool_calls": [
-                        {"index": index, "id": f"c{index}", "type": "function", "function": function}
-                    ]
-                }
-            )
-        self.delta({}, reply.finish or ("tool_calls" if reply.calls else "stop"))
-        read, written = reply.usage
-        usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
-        self.event(choices=[], usage=usage)
-        self.write("data: [DONE]\n\n")
-
-    def hold(self, gate):
-        gate.reached = True
-        script = self.server.replies
-        while not gate.released and script is self.server.replies:
-            # The request has been read in full, so a readable socket is a closed one.
-            if select([self.connection], [], [], 0.02)[0]:
-                gate.abandoned = True
-                raise ConnectionAbortedError
-
-    def delta(self, delta, finish=None):
-        self.event(choices=[{"index": 0, "delta": delta, "finish_reason": finish}])
-
-    def event(self, **fields):
-        chunk = {"id": "scripted", "object": "chat.completion.chunk", "created": 0, "model": "scripted"}
-        self.write(f"data: {json.dumps(chunk | fields)}\n\n")
-
-    def write(self, text):
-        data = text.encode()
-        self.wfile.write(b"%x\r\n%b\r\n" % (len(data), data))
+    def stream(self, exchange, reply):
+        stream_chunks(exchange, reply)
