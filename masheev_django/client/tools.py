@@ -12,8 +12,8 @@ from asgiref.sync import async_to_sync
 
 from ..errors import BadInput
 from ..tools import ToolError, ToolResult
-from ..tools.plain import NotJson, json_size, json_text, plain
-from ..tools.signatures import read_signature
+from ..tools.declaring.signatures import read_signature
+from ..tools.json_values import NotJson, json_size, json_text, to_json_value
 
 logger = logging.getLogger("masheev.client")
 
@@ -67,7 +67,7 @@ def as_program_tool(tool: AnyTool) -> ProgramTool:
     if isinstance(tool, Mapping):
         definition = {key: value for key, value in tool.items() if key != "implementation"}
         name = tool.get("function", tool).get("name", "")
-        return ProgramTool(name, plain(definition), tool.get("implementation"))
+        return ProgramTool(name, to_json_value(definition), tool.get("implementation"))
     return _from_function(tool)
 
 
@@ -114,7 +114,7 @@ def sendable(answer: Mapping[str, Any], most_bytes: int | None) -> dict[str, Any
     output, error = answer.get("output"), answer.get("error")
     failed = isinstance(output, Mapping) and output.get("success") is False
     try:
-        output = plain(output)
+        output = to_json_value(output)
     except NotJson as problem:
         logger.error("A tool's result is not JSON: %s", problem)
         output = "The tool ran, but its result is not JSON."
@@ -123,5 +123,5 @@ def sendable(answer: Mapping[str, Any], most_bytes: int | None) -> dict[str, Any
     return {
         "success": bool(answer.get("success", not error)) and not failed,
         "output": output,
-        "error": plain(str(error)[: most_bytes and most_bytes // 8]) if error else None,
+        "error": to_json_value(str(error)[: most_bytes and most_bytes // 8]) if error else None,
     }

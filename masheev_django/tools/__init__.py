@@ -1,16 +1,16 @@
-"""Declaring tools, checking their arguments and running them. Everything here is synchronous."""
+"""Declares tools, checks their arguments, runs them and converts their results. All of it is synchronous."""
 
-from .base import Tool
-from .client import ClientTool, parse_client_tools
-from .components import Card
 from .context import API_KEY, IN_PROCESS, ToolContext, Visit
+from .declaring.client import ClientTool, parse_client_tools
+from .declaring.functions import tool
+from .declaring.options import HANDOFF_TOOL
+from .declaring.registry import registry
+from .declaring.server import Tool
 from .exceptions import InvalidArguments, ToolError
-from .functions import tool
-from .names import HANDOFF_TOOL
-from .registration import registry
-from .results import Result, ToolResult, client_result, failure, model_text
-from .running import localised, run_scoped, visitor_scope
-from .schemas import check_schema, schema_problems
+from .results.cards import Card
+from .results.conversion import Result, ToolResult, client_result, failure, model_text
+from .running.scope import localised, run_scoped, visitor_scope
+from .schemas.client_schemas import check_schema, schema_problems
 from .views.declaring import view_tool
 
 __all__ = [

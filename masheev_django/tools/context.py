@@ -1,4 +1,4 @@
-"""What a tool knows about the call that it serves."""
+"""The information that a tool is given about the call that it serves."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Visit:
-    """What is kept of the request that opened the visitor's session."""
+    """The details that are kept of the request that opened the visitor's session."""
 
     host: str = ""  # empty in process
     secure: bool = False
@@ -31,6 +31,8 @@ API_KEY = "api-key"
 
 @dataclass(frozen=True, slots=True)
 class ToolContext:
+    """The visitor, conversation and inbox that a call is made for."""
+
     user: Any  # the site's user model, or AnonymousUser
     session: "SessionBase"  # without a `session_key` it is a scratch session, and is not saved
     context: dict[str, Any]

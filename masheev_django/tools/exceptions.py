@@ -10,11 +10,11 @@ _PROBLEM_CHARS = 300
 
 
 class ToolError(Exception):
-    """Raise it in a tool to fail the call. Its text reaches the model, which may repeat it."""
+    """Fails a call when a tool raises it. Its text reaches the model, which may repeat it."""
 
 
 class InvalidArguments(ToolError):
-    """The tool did not run, and the text says what to correct."""
+    """Reports that a tool did not run, and which arguments to correct."""
 
     def __init__(self, problems: str) -> None:
         super().__init__(f"Invalid arguments, so the tool did not run. {problems}")

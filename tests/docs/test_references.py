@@ -7,7 +7,7 @@ import pytest
 
 from masheev_django import signals, view_tool
 from masheev_django.conf import Config, Limits, ModelConfig, Prices
-from masheev_django.tools.options import Options
+from masheev_django.tools.declaring.options import Options
 
 from .pages import PAGES, ROOT, text_of
 

@@ -162,14 +162,13 @@ def test_tools_are_listed_by_name_and_forgotten_after_isolation():
         for name in "ba":
             tool(fine, name=name, description="One.")
         assert [each.name for each in registry.all()] == ["a", "b"]
-        version = registry.version
-    assert (registry.get("a"), registry.version > version) == (None, True)
+    assert registry.get("a") is None
 
 
 def test_a_signature_can_be_read_without_settings_or_heavy_imports():
     script = """
 import sys
-from masheev_django.tools.signatures import read_signature
+from masheev_django.tools.declaring.signatures import read_signature
 def add(a: int): "Add."
 assert read_signature(add).parameters.parse({"a": "1"}) == {"a": 1}
 assert not {"rest_framework", "jsonschema_rs", "docstring_parser"} & set(sys.modules)

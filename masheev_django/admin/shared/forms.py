@@ -12,7 +12,7 @@ from django.core.validators import validate_email
 from django.utils.text import normalize_newlines
 
 from ...tools import registry
-from ...tools.names import name_problem
+from ...tools.declaring.options import name_problem
 
 _MOST_LINES = 100
 

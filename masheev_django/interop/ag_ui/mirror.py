@@ -5,7 +5,7 @@ from typing import Any
 
 from ag_ui import core as ag
 
-from ...tools.plain import json_text
+from ...tools.json_values import json_text
 from .intake import result_id
 
 Events = Iterator[ag.BaseEvent]

@@ -1,1 +1,1 @@
-"""A site's existing views as tools. Only `declaring` loads early; the rest needs the apps and the URLconf."""
+"""Makes tools of a site's views. Only `declaring` loads early; the rest needs the apps and the URLconf."""

@@ -1,166 +1,44 @@
-"""Sends one request through the project's middleware, in this thread."""
+"""Makes the requests that one call of a view tool needs."""
 
-from copy import copy, deepcopy
-from dataclasses import dataclass, field
-from functools import cache
-from io import BytesIO
 from typing import Any
 
-from django.conf import settings
-from django.core.handlers.base import BaseHandler
-from django.core.handlers.wsgi import WSGIRequest
-from django.core.signals import setting_changed
-from django.dispatch import receiver
-from django.http import Http404, HttpResponseBase
-from django.http.request import validate_host
-from django.urls import ResolverMatch, get_script_prefix, get_urlconf, set_urlconf
-from django.utils import timezone, translation
-from django.utils.crypto import get_random_string
-
 from ..context import ToolContext
-from .drf import is_drf
-from .identity import accepting_tokens, django_user, token_authenticators
-from .routes import Route
+from ..json_values import json_text, to_json_value
+from ..results.conversion import ToolResult
+from .endpoint import Endpoint
+from .form_encoding import form_encoded, shown_values
+from .requests import close_response, send
+from .responses import read_response, shown_form
 
 
-@dataclass(slots=True)
-class Call:
-    ctx: ToolContext
-    route: Route
-    kwargs: dict[str, Any]
-    token_authenticators: list[type] = field(default_factory=list)
-    reached_view: bool = False
+def call_view(
+    ctx: ToolContext, endpoint: Endpoint, parsed: dict[str, Any], encoding: str | None
+) -> ToolResult:
+    """Calls the view, after fetching its form if a browser would have."""
+    data, method = endpoint.data(parsed), endpoint.method
+    fields, prefix, shown = endpoint.form_fields, endpoint.form_prefix, {}
+    if endpoint.shows_form and (fields or endpoint.edits):
+        request, response = send(ctx, endpoint.route, parsed, "GET", "", "")
+        close_response(response)
+        if form := shown_form(response):
+            fields, prefix, shown = form.fields, form.prefix, shown_values(form)
+        elif endpoint.edits:  # without its present values, each field left out would be erased
+            refusal = read_response(request, response, ())
+            return refusal if refusal.error else ToolResult(error="The site did not show the form.")
 
-
-class ToolRequest(WSGIRequest):
-    _dont_enforce_csrf_checks = True  # no browser sent it, so no other site can have forged it
-
-    def __init__(
-        self, call: Call, method: str, path: str, query: str, body: bytes, content_type: str
-    ) -> None:
-        ctx = call.ctx
-        self.masheev_call = call
-        self._visitor_session = _unsaved_copy(ctx.session)
-        # Pages that vary by cookie must not be read from a cache as if there were none.
-        cookie = f"{settings.SESSION_COOKIE_NAME}={ctx.session.session_key or get_random_string(32)}"
-        secure = ctx.visit.secure or not ctx.visit.host
-        host = ctx.visit.host or _any_allowed_host()
-        environ = {
-            "REQUEST_METHOD": method,
-            "SCRIPT_NAME": _wsgi_text(get_script_prefix().rstrip("/")),
-            "PATH_INFO": _wsgi_text(path),
-            "QUERY_STRING": query,
-            "CONTENT_TYPE": content_type,
-            "CONTENT_LENGTH": str(len(body)),
-            "SERVER_NAME": host,
-            "SERVER_PORT": "443" if secure else "80",
-            "SERVER_PROTOCOL": "HTTP/1.1",
-            "REMOTE_ADDR": ctx.visit.address,
-            "HTTP_HOST": host,
-            "HTTP_ACCEPT": "application/json, */*;q=0.8",
-            "HTTP_ACCEPT_LANGUAGE": translation.get_language() or "",
-            "HTTP_COOKIE": cookie,
-            "HTTP_USER_AGENT": "masheev-django",
-            "wsgi.input": BytesIO(body),
-            "wsgi.url_scheme": "https" if secure else "http",
-        }
-        super().__init__(environ)
-        # Seeded where the authentication middleware looks, so later middleware can still replace the user.
-        if (user := django_user(ctx)) is not None:
-            self._cached_user = self._acached_user = user
-
-    @property
-    def session(self) -> Any:
-        return self._visitor_session
-
-    @session.setter
-    def session(self, value: Any) -> None:
-        """The session middleware's own is ignored."""
-
-    @property
-    def _cache_update_cache(self) -> bool:
-        """Without the visitor's real headers, their page would be cached under a key that others share."""
-        return False
-
-    @_cache_update_cache.setter
-    def _cache_update_cache(self, value: bool) -> None:
-        pass
-
-
-def send(
-    ctx: ToolContext, route: Route, parsed: dict[str, Any], method: str, text: str, content_type: str
-) -> tuple[ToolRequest, HttpResponseBase]:
-    """`text` is the body, or the query if there is no `content_type`. The answer needs `release`."""
-    path, kwargs = route.locate(parsed)
-    call = Call(ctx, route, kwargs, token_authenticators(ctx))
-    query, body = ("", text.encode()) if content_type else (text, b"")
-    request = ToolRequest(call, method, path, query, body, content_type)
-    urlconf = get_urlconf()
+    if method in ("GET", "DELETE"):
+        text, content_type = form_encoded(data, fields, prefix), ""
+    elif (encoding or _default_encoding(endpoint)) == "json":
+        text, content_type = json_text(to_json_value(data)), "application/json"
+    else:
+        text, content_type = form_encoded(data, fields, prefix, shown), "application/x-www-form-urlencoded"
+    request, response = send(ctx, endpoint.route, parsed, method, text, content_type)
     try:
-        with (
-            translation.override(translation.get_language()),
-            timezone.override(timezone.get_current_timezone()),
-        ):
-            response = _handler().get_response(request)
+        return read_response(request, response, data)
     finally:
-        set_urlconf(urlconf)
-    if response.status_code < 500:
-        changed = dict(request.session.items())
-        ctx.session.clear()
-        ctx.session.update(changed)
-    return request, response
+        close_response(response)
 
 
-def release(response: Any) -> None:
-    """`response.close()` would also send `request_finished`, which closes this thread's connections."""
-    for close in response._resource_closers:
-        close()
-
-
-class _Handler(BaseHandler):
-    def resolve_request(self, request: Any) -> ResolverMatch:
-        match: ResolverMatch = super().resolve_request(request)
-        call = request.masheev_call
-        if not call.route.is_match(match, call.kwargs):  # middleware changed the path or the URLconf
-            raise Http404
-        if call.token_authenticators and is_drf(call.route):
-            match.func = accepting_tokens(match.func) or match.func
-        call.reached_view = True
-        return match
-
-
-@cache
-def _handler() -> _Handler:
-    handler = _Handler()
-    handler.load_middleware()
-    return handler
-
-
-@receiver(setting_changed)
-def _reload(**kwargs: Any) -> None:
-    _handler.cache_clear()  # middleware reads its settings once
-
-
-def _unsaved_copy(session: Any) -> Any:
-    """The middleware would save the whole session, undoing what other requests have changed meanwhile."""
-
-    async def asave(must_create: bool = False) -> None:
-        pass
-
-    values = deepcopy(dict(session.items()))
-    unsaved = copy(session)
-    unsaved.clear()
-    unsaved.update(values)
-    unsaved.save, unsaved.asave = lambda must_create=False: None, asave
-    return unsaved
-
-
-def _any_allowed_host() -> str:
-    allowed = settings.ALLOWED_HOSTS
-    local = (host for host in ("testserver", "localhost") if validate_host(host, allowed))
-    host = next(local, allowed[0].lstrip(".") if allowed else "localhost")
-    return f"www.{host}" if settings.PREPEND_WWW and not host.startswith("www.") else host
-
-
-def _wsgi_text(text: str) -> str:
-    return text.encode().decode("latin-1")
+def _default_encoding(endpoint: Endpoint) -> str:
+    takes_json = endpoint.drf.takes_json if endpoint.drf else endpoint.method != "POST"
+    return "json" if takes_json else "form"

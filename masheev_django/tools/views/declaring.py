@@ -10,20 +10,19 @@ from django.urls import get_resolver
 from pydantic import BaseModel, PydanticUserError
 
 from ...conf import config
-from ..base import Tool
 from ..context import ToolContext
-from ..options import Options
-from ..registration import registry
-from ..signatures import read_docstring
-from ..subschemas import Schema, SchemaError
-from .routes import Unusable, find_route
+from ..declaring.options import Options
+from ..declaring.registry import registry
+from ..declaring.server import Tool
+from ..declaring.signatures import read_docstring
+from ..schemas.subschemas import Schema, SchemaError
+from .routes import METHODS, UnusableView, find_route
 
 if TYPE_CHECKING:
     from .endpoint import Endpoint
 
 logger = logging.getLogger("masheev.tools")
 
-METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 Encoding = Literal["form", "json"]
 
 
@@ -49,6 +48,8 @@ def view_tool(
 
 
 class ViewTool(Tool):
+    """A tool that sends a request to one of the site's views."""
+
     kind = "view"
 
     def __init__(
@@ -87,7 +88,7 @@ class ViewTool(Tool):
 
     @property
     def public(self) -> bool:
-        """Unless declared, it is offered to anonymous visitors if the view might serve them."""
+        """Tells whether anonymous visitors get the tool: by default, if the view might serve them."""
         if "public" in self._options:
             return self._options["public"]
         try:
@@ -114,7 +115,7 @@ class ViewTool(Tool):
         return []
 
     def _call(self, ctx: ToolContext, parsed: dict[str, Any]) -> Any:
-        from .running import call_view
+        from .calling import call_view
 
         return call_view(ctx, self._endpoint, parsed, self._encoding)
 
@@ -137,7 +138,7 @@ class ViewTool(Tool):
 
         try:
             endpoint = Endpoint(find_route(resolver, self.url_name), self.method, self._params, self._fields)
-        except Unusable as error:
+        except UnusableView as error:
             raise self.misdeclared(str(error)) from error
         except SchemaError as error:
             raise self.misdeclared(f"its input {error}") from error

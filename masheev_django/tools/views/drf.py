@@ -1,4 +1,4 @@
-"""What a DRF view takes: its serializer's fields, or a list's filters and pagination."""
+"""Finds a DRF view's inputs: its serializer's fields, or a list's filters and pagination."""
 
 from dataclasses import replace
 from typing import Any, Literal
@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from .fields import Input, form_input, key_type, serializer_inputs
-from .routes import Route, Unusable
+from .routes import Route, UnusableView
 
 _WRITES = ("create", "update", "partial_update")
 
@@ -75,10 +75,10 @@ class DrfView:
                 return {}
             serializer = chosen(context={"request": view.request, "view": view, "format": None})
             return serializer_inputs(serializer, partial=self.method == "PATCH")
-        except Unusable:
+        except UnusableView:
             raise
         except Exception as error:
-            raise Unusable(
+            raise UnusableView(
                 f"its serializer cannot be built without a real request ({error!r}); "
                 "describe its input with params="
             ) from error
@@ -133,7 +133,7 @@ class DrfView:
 
 
 def filterset_inputs(filterset: Any) -> dict[str, Input]:
-    """For a django-filter `FilterSet`."""
+    """Returns the inputs of a django-filter `FilterSet`."""
     inputs = {}
     for name, declared in getattr(filterset, "base_filters", {}).items():
         if callable(getattr(declared, "queryset", None)) or "AllValues" in type(declared).__name__:

@@ -1,4 +1,4 @@
-"""What one method of one URL takes, and how a call's arguments become its request."""
+"""Finds the inputs of one method of one URL, and parses a call's arguments for it."""
 
 import inspect
 from dataclasses import replace
@@ -13,11 +13,10 @@ from django.views.generic.list import MultipleObjectMixin
 from pydantic import BaseModel, create_model
 from rest_framework.serializers import BaseSerializer
 
-from ..parameters import Parameters, record_type
-from .declaring import METHODS
+from ..schemas.parameters import Parameters, record_type
 from .drf import DrfView, filterset_inputs, is_drf
 from .fields import Input, form_inputs, serializer_inputs
-from .routes import Route, Unusable
+from .routes import METHODS, Route, UnusableView
 
 _CONVERTED = {IntConverter: int, UUIDConverter: UUID}
 
@@ -27,7 +26,7 @@ class Endpoint:
         self.route, self.method = route, method
         self.drf = DrfView(route, method) if is_drf(route) else None
         if method not in (methods := self._methods()):
-            raise Unusable(f"the view does not take {method}; set method= to {' or '.join(methods)}")
+            raise UnusableView(f"the view does not take {method}; set method= to {' or '.join(methods)}")
         view_class = route.view_class or object
         # Such a view shows its form first, and a browser sends back whatever the visitor did not change.
         self.shows_form = method == "POST" and issubclass(view_class, FormMixin) and "GET" in self._methods()
@@ -40,7 +39,7 @@ class Endpoint:
             added: dict[str, Any] = {n: each.type for n, each in url.items() if n not in params.model_fields}
             shape = create_model(params.__name__, __base__=params, **added)
         else:
-            inputs = _narrowed(self._declared_inputs(params) if params else self._found_inputs(), fields)
+            inputs = _select_fields(self._declared_inputs(params) if params else self._found_inputs(), fields)
             self._renamed = {f"new_{name}": name for name in inputs if name in url}
             inputs = {f"new_{name}" if name in url else name: each for name, each in inputs.items()}
             shape = record_type({name: each.annotation for name, each in (url | inputs).items()})
@@ -52,7 +51,7 @@ class Endpoint:
 
     @property
     def docstring(self) -> str:
-        """The view's own, and not one that it inherits from a framework."""
+        """Returns the view's own docstring, and not one that it inherits from a framework."""
         view_class = self.route.view_class
         handler = (self.drf and self.drf.action) or self.method.lower()
         for source in (vars(view_class).get(handler), view_class) if view_class else (self.route.view,):
@@ -63,7 +62,7 @@ class Endpoint:
 
     @property
     def needs_sign_in(self) -> bool:
-        """Whether the view plainly turns anonymous visitors away."""
+        """Tells whether the view plainly refuses anonymous visitors."""
         if self.drf:
             return self.drf.needs_sign_in
         return issubclass(self.route.view_class or object, LoginRequiredMixin | PermissionRequiredMixin)
@@ -81,7 +80,7 @@ class Endpoint:
         return dict(parsed)
 
     def data(self, parsed: dict[str, Any]) -> dict[str, Any]:
-        """The arguments that go in the query or the body, by the view's names for them."""
+        """Returns the arguments that go in the query or the body, by the view's names for them."""
         sent = {name: value for name, value in parsed.items() if name not in self.route.converters}
         return {self._renamed.get(name, name): value for name, value in sent.items()}
 
@@ -137,19 +136,21 @@ def _form_class(view: Any) -> Any:
     try:
         form = view.get_form_class()
     except Exception as error:
-        raise Unusable(
+        raise UnusableView(
             f"its form cannot be found without a real request ({error!r}); name it with params="
         ) from error
     if not hasattr(form, "base_fields"):
-        raise Unusable("it has no single form; describe its input with params=")
+        raise UnusableView("it has no single form; describe its input with params=")
     return form
 
 
-def _narrowed(inputs: dict[str, Input], fields: list[str] | None) -> dict[str, Input]:
+def _select_fields(inputs: dict[str, Input], fields: list[str] | None) -> dict[str, Input]:
     if fields is None:
         return inputs
     if unknown := [name for name in fields if name not in inputs]:
-        raise Unusable(f"fields names {unknown[0]!r}, but the view takes: {', '.join(inputs) or 'nothing'}")
+        raise UnusableView(
+            f"fields names {unknown[0]!r}, but the view takes: {', '.join(inputs) or 'nothing'}"
+        )
     if missing := [name for name, each in inputs.items() if each.required and name not in fields]:
-        raise Unusable(f"fields leaves out {missing[0]!r}, which the view requires")
+        raise UnusableView(f"fields leaves out {missing[0]!r}, which the view requires")
     return {name: inputs[name] for name in fields}

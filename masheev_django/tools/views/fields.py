@@ -1,4 +1,4 @@
-"""Types for the fields of forms and serializers. The view still does the real validation."""
+"""Maps the fields of forms and serializers to types. The view still does the real validation."""
 
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time
@@ -12,8 +12,8 @@ from django.utils.choices import BaseChoiceIterator, CallableChoiceIterator, fla
 from pydantic import BeforeValidator, Field
 from rest_framework import serializers
 
-from ..parameters import record_type
-from .routes import Unusable
+from ..schemas.parameters import record_type
+from .routes import UnusableView
 
 _CHOICES_LISTED = 50
 _DEEPEST = 8
@@ -50,7 +50,7 @@ class Input:
 
 
 def key_type(model: Any, field_name: str = "pk") -> Any:
-    """The type of the value that picks one of a model's rows."""
+    """Returns the type of the value that picks one of a model's rows."""
     if model is None:
         return str
     fields = {field.name: field for field in model._meta.concrete_fields} | {"pk": model._meta.pk}
@@ -85,7 +85,7 @@ def form_input(name: str, field: Any) -> Input:
 
 def serializer_inputs(serializer: Any, *, partial: bool, depth: int = 0) -> dict[str, Input]:
     if depth > _DEEPEST:
-        raise Unusable("its serializer is recursive; describe its input with params=")
+        raise UnusableView("its serializer is recursive; describe its input with params=")
     inputs = {}
     for name, field in getattr(serializer, "fields", {}).items():
         if not (field.read_only or isinstance(field, serializers.HiddenField | serializers.FileField)):
@@ -128,7 +128,7 @@ def _scalar(field: Any) -> Any:
 
 
 def _choices(choices: Any, *, blank: bool = False) -> tuple[Any, str]:
-    """The type, and what its values mean where they do not say so themselves."""
+    """Returns a choice field's type, and the labels of the values that do not explain themselves."""
     pairs: list[Any] = [] if _are_computed(choices) else list(flatten_choices(choices))
     labels = {value: str(label) for value, label in pairs if value not in ("", None)}
     if not 0 < len(labels) <= _CHOICES_LISTED:
@@ -144,7 +144,7 @@ def _choices(choices: Any, *, blank: bool = False) -> tuple[Any, str]:
 
 
 def _are_computed(choices: Any) -> bool:
-    """A function gives choices for each request, so those found now could be stale or another visitor's."""
+    """Tells whether a function gives the choices, which could then be stale or another visitor's."""
     if isinstance(choices, CallableChoiceIterator):
         return True
     return isinstance(choices, BaseChoiceIterator) and _are_computed(getattr(choices, "choices", None))

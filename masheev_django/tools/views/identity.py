@@ -1,4 +1,4 @@
-"""Who the visitor is to a view: signed in only where their own credential would have been accepted."""
+"""Signs the visitor in to a view, but only where their own credential would have been accepted."""
 
 import logging
 from copy import copy
@@ -18,7 +18,7 @@ logger = logging.getLogger("masheev.tools")
 
 
 def django_user(ctx: ToolContext) -> Any:
-    """The user for Django's authentication middleware, or None to let it read the session as usual."""
+    """Returns the user for the authentication middleware, or None to let it read the session."""
     if not all(map(is_token_class, _authenticators(ctx))):
         return ctx.user
     also_logged_in = ctx.user.is_authenticated and ctx.session.get(SESSION_KEY) == str(ctx.user.pk)
@@ -26,11 +26,12 @@ def django_user(ctx: ToolContext) -> Any:
 
 
 def token_authenticators(ctx: ToolContext) -> list[type]:
+    """Lists the DRF classes, other than the session's, that would accept this visitor."""
     return list(filter(is_token_class, _authenticators(ctx)))
 
 
 def is_token_class(authenticator: Any) -> bool:
-    """Whether a DRF class knows a visitor by something other than Django's session."""
+    """Tells whether a DRF class identifies visitors by something other than Django's session."""
     return not issubclass(authenticator, SessionAuthentication)
 
 
@@ -46,7 +47,7 @@ def _authenticators(ctx: ToolContext) -> list[Any]:
         return []
 
 
-class _Credential:
+class _MissingToken:
     """Stands for `request.auth`. Tokens are not kept, so a view that reads one's claims must refuse."""
 
     def _refuse(self, *args: Any) -> NoReturn:
@@ -62,42 +63,44 @@ class _Credential:
 
 @lru_cache(maxsize=1024)
 def accepting_tokens(view: Any) -> Any:
-    """A copy of a DRF view whose authenticators vouch for a tool's visitor; None if it has been wrapped.
+    """Copies a DRF view so that its authenticators accept a tool's visitor; None if it is wrapped.
 
-    DRF's own forced authentication would hide which class signed the visitor in, and permissions
-    such as "a session, or a token with this scope" depend on that.
+    DRF's own forced authentication would hide which class signed the visitor in, and permissions such as "a
+    session, or a token with this scope" depend on that.
     """
 
     def get_authenticators(self: Any) -> list[Any]:
         authenticators: list[Any] = view.cls.get_authenticators(self)
-        return [_vouching(each) for each in authenticators]
+        return [_accepting_tool_visitor(each) for each in authenticators]
 
     names = {"__module__": view.cls.__module__, "__doc__": view.cls.__doc__}
     subclass: Any = type(view.cls.__name__, (view.cls,), names | {"get_authenticators": get_authenticators})
     actions = [dict(view.actions)] if getattr(view, "actions", None) else []
     rebuilt = subclass.as_view(*actions, **view.initkwargs)
-    if _layers(rebuilt) != _layers(view):  # a decorator round it may be a check, and cannot be copied
+    if _decorator_chain(rebuilt) != _decorator_chain(
+        view
+    ):  # a decorator round it may be a check, and cannot be copied
         return None
     vars(rebuilt).update({key: value for key, value in vars(view).items() if key not in vars(rebuilt)})
     return rebuilt
 
 
-def _vouching(authenticator: Any) -> Any:
+def _accepting_tool_visitor(authenticator: Any) -> Any:
     real = authenticator.authenticate
 
     def authenticate(request: Any) -> Any:
         call = request.masheev_call
         return (
-            (call.ctx.user, _Credential())
+            (call.ctx.user, _MissingToken())
             if type(authenticator) in call.token_authenticators
             else real(request)
         )
 
-    vouching = copy(authenticator)
-    vouching.authenticate = authenticate
-    return vouching
+    accepting = copy(authenticator)
+    accepting.authenticate = authenticate
+    return accepting
 
 
-def _layers(view: Any) -> list[Any]:
+def _decorator_chain(view: Any) -> list[Any]:
     inner = getattr(view, "__wrapped__", None)
-    return [getattr(view, "__code__", None), *(_layers(inner) if inner else ())]
+    return [getattr(view, "__code__", None), *(_decorator_chain(inner) if inner else ())]

@@ -19,9 +19,11 @@ from django.urls import (
 
 from ..exceptions import InvalidArguments
 
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 
-class Unusable(Exception):
-    """The view cannot be a tool as declared. The text says what to change."""
+
+class UnusableView(Exception):
+    """Reports that a view cannot be a tool as declared. The text says what to change."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +42,7 @@ class Route:
         return getattr(self.view, "initkwargs", None) or getattr(self.view, "view_initkwargs", {})
 
     def locate(self, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-        """The path, without the script prefix, and the view's keyword arguments."""
+        """Returns the path, without the script prefix, and the view's keyword arguments."""
         try:
             kwargs = {name: self._to_python(name, str(arguments[name])) for name in self.converters}
             path = unquote(reverse(self.name, self.urlconf, kwargs=kwargs))[len(get_script_prefix()) - 1 :]
@@ -70,24 +72,27 @@ class Route:
 
 
 def find_route(resolver: URLResolver, url_name: str) -> Route:
+    """Finds the route with this URL name. Raises `UnusableView`."""
     routes = list(_routes(resolver, resolver.urlconf_name, "", "", {}))
     found = [route for route, _ in routes if route.name == url_name]
     # For an application namespace Django, too, takes the last instance.
     found = found or [route for route, by_app in reversed(routes) if by_app == url_name]
     if not found:
         similar = get_close_matches(url_name, {route.name for route, _ in routes})
-        raise Unusable(f"no URL is named {url_name!r}" + (f"; try {', '.join(similar)}" if similar else ""))
+        raise UnusableView(
+            f"no URL is named {url_name!r}" + (f"; try {', '.join(similar)}" if similar else "")
+        )
     # One name may have several patterns, such as a router's format suffixes.
     route = min(found, key=lambda route: len(route.converters))
     if "" in route.converters:
-        raise Unusable("its URL pattern has a group without a name; name it, as in (?P<pk>...)")
+        raise UnusableView("its URL pattern has a group without a name; name it, as in (?P<pk>...)")
     return route
 
 
 def _routes(
     resolver: URLResolver, urlconf: Any, instances: str, apps: str, outer: dict[str, Any]
 ) -> Iterator[tuple[Route, str]]:
-    """Each named route, and its name by application namespaces."""
+    """Yields each named route, with its name by application namespaces."""
     for entry in resolver.url_patterns:
         regex = entry.pattern.regex
         names = list(regex.groupindex) or [""] * regex.groups

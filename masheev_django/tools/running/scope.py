@@ -1,4 +1,4 @@
-"""Runs a server tool in its visitor's surroundings."""
+"""Runs a server tool with the visitor's language, time zone and session."""
 
 import logging
 from asyncio import CancelledError
@@ -11,12 +11,12 @@ from django.conf import settings
 from django.urls import get_script_prefix, set_script_prefix
 from django.utils import timezone, translation
 
-from ..conf import config
-from .base import Tool
-from .context import ToolContext, Visit
-from .exceptions import ToolError
-from .results import FAILED, Result, failure
-from .sessions import SessionChanges
+from ...conf import config
+from ..context import ToolContext, Visit
+from ..declaring.server import Tool
+from ..exceptions import ToolError
+from ..results.conversion import FAILED, Result, failure
+from .django_session import SessionChanges
 
 logger = logging.getLogger("masheev.tools")
 
@@ -36,13 +36,17 @@ def localised(visit: Visit) -> Iterator[None]:
 
 @contextmanager
 def visitor_scope(ctx: ToolContext) -> Iterator[None]:
+    """Activates the visitor's locale, and enters the site's `AROUND_TOOL` hook."""
     around = config().around_tool
     with localised(ctx.visit), around(ctx) if around else nullcontext():
         yield
 
 
 def run_scoped(tool: Tool, ctx: ToolContext, parsed: dict[str, Any]) -> Result:
-    """Never raises. `AROUND_TOOL` sees the tool's exception first, so that a transaction can roll back."""
+    """Runs a tool in `visitor_scope`, saves its changes to the session, and never raises.
+
+    `AROUND_TOOL` sees the tool's exception first, so that a transaction can roll back.
+    """
     result = failure(FAILED)  # stands if AROUND_TOOL swallows an exception
     try:
         changes = SessionChanges(ctx.session)

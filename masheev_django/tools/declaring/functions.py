@@ -1,4 +1,4 @@
-"""Functions as tools."""
+"""The `tool` decorator, which makes a tool of a typed function."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -8,12 +8,12 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.utils import timezone
 
-from .base import Tool, call_now
-from .context import ToolContext
+from ..context import ToolContext
+from ..schemas.subschemas import Schema
 from .options import Options
-from .registration import registry
+from .registry import registry
+from .server import Tool, call_sync
 from .signatures import read_signature
-from .subschemas import Schema
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -35,6 +35,8 @@ def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
 
 
 class FunctionTool(Tool):
+    """A tool that calls a Python function."""
+
     kind = "function"
 
     def __init__(self, function: Callable[..., Any], options: Options) -> None:
@@ -73,7 +75,7 @@ class FunctionTool(Tool):
 
     def _call(self, ctx: ToolContext, parsed: dict[str, Any]) -> Any:
         context = {self._signature.context_name: ctx} if self._signature.context_name else {}
-        return call_now(self.function, **parsed, **context)
+        return call_sync(self.function, **parsed, **context)
 
 
 def _names_datetime(hint: Any) -> bool:

@@ -15,6 +15,8 @@ _saving = threading.Lock()
 
 
 class SessionChanges:
+    """Remembers a session's values, so that only what changes afterwards is saved."""
+
     def __init__(self, session: SessionBase) -> None:
         self._session = session
         self._before = deepcopy(dict(session.items()))

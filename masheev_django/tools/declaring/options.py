@@ -1,12 +1,25 @@
-"""The options that every server tool takes."""
+"""Validates a tool's name, and the options that every server tool takes."""
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from django.utils.functional import Promise
 
-from .context import ToolContext
+from ..context import ToolContext
+
+HANDOFF_TOOL = "ask_for_a_person"
+
+
+def name_problem(name: object) -> str | None:
+    """Says why a tool cannot have this name, or returns None."""
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,63}", name):
+        return "a name starts with a letter and has at most 64 letters, digits and underscores"
+    if name.lower() == HANDOFF_TOOL:
+        return "that name is reserved"
+    return None
+
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
@@ -73,6 +86,7 @@ _RULES: dict[str, _Rule] = {
 
 
 def option_problem(options: Mapping[str, Any]) -> str | None:
+    """Says what is wrong with the first invalid option, or returns None."""
     for key, value in options.items():
         if key not in _RULES:
             return f"there is no option {key!r}; the options are {', '.join(_RULES)}"

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
-from ..protocol.shapes import Shape
+from ...protocol.shapes import Shape
 
 # {label: value}, [(label, value)], [{"label": ..., "value": ...}], or [text] for both
 Labelled = Mapping[Any, Any] | Iterable[Any]
@@ -22,11 +22,13 @@ class Card:
 
 
 def card_json(card: Card) -> dict[str, Any]:
+    """Converts a card to the JSON that the page is sent."""
     subtitle = None if card.subtitle is None else str(card.subtitle)
     return {"title": str(card.title), "subtitle": subtitle, "fields": labelled_json(card.fields) or None}
 
 
 def labelled_json(items: Labelled) -> list[dict[str, str]]:
+    """Converts a card's fields, or quick replies, to a list of labels and values."""
     pairs = items.items() if isinstance(items, Mapping) else map(_pair, items)
     return [{"label": str(label), "value": "" if value is None else str(value)} for label, value in pairs]
 

@@ -14,8 +14,8 @@ _READ_INPUTS = {"text", "number", "email", "tel", "url", "date", "time", "dateti
 _ERROR_CLASSES = {"errorlist", "is-invalid"}
 
 
-class Page(HTMLParser):
-    """Of attributes it copies only links' targets and visible fields' values, so tokens stay behind."""
+class HtmlText(HTMLParser):
+    """Extracts a page's text, links and visible field values. Hidden tokens are left out."""
 
     def __init__(self, html: str) -> None:
         super().__init__()
@@ -29,7 +29,7 @@ class Page(HTMLParser):
         self.close()
 
     def text(self, *, whole: bool) -> str:
-        """Unless `whole`, only what is in <main>, if the page has one."""
+        """Returns the text: unless `whole`, only what is in <main>, if the page has one."""
         whole = whole or len(self._main) != 2
         parts = self._parts if whole else self._parts[self._main[0] : self._main[1]]
         lines = (" ".join(line.split()).removeprefix("|").strip() for line in "".join(parts).split("\n"))

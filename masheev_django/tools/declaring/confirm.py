@@ -7,20 +7,21 @@ from enum import Enum
 from string import Formatter
 from typing import Any
 
-from ..text import storable
+from ...text import storable
 
 
 def named_arguments(template: str) -> set[str]:
-    """Raises `ValueError` if the braces do not match."""
+    """Returns the arguments that a template uses. Raises `ValueError` if the braces do not match."""
     fields = (field for _, field, _, _ in Formatter().parse(template) if field is not None)
     return {re.split(r"[.\[]", field)[0] for field in fields}
 
 
-def fill(template: str, arguments: Mapping[str, Any]) -> str:
-    return one_line(_Sentence().vformat(template, (), arguments))
+def fill_sentence(template: str, arguments: Mapping[str, Any]) -> str:
+    """Fills a template with a call's arguments, on one line."""
+    return one_line(_SentenceFormatter().vformat(template, (), arguments))
 
 
-class _Sentence(Formatter):
+class _SentenceFormatter(Formatter):
     def get_field(self, field_name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """`{address.city}` reads a key or a public attribute. What was left out reads as None."""
         value: Any = kwargs
@@ -44,10 +45,10 @@ class _Sentence(Formatter):
 
 
 def one_line(text: str) -> str:
-    """The model wrote part of it, and may not break the line or reorder the words around that part."""
-    return storable("".join(" " if _disturbs(char) else char for char in text))
+    """Replaces line breaks and direction controls, with which a model could disguise a sentence."""
+    return storable("".join(" " if _is_control(char) else char for char in text))
 
 
-def _disturbs(char: str) -> bool:
+def _is_control(char: str) -> bool:
     reorders = "\u202a" <= char <= "\u202e" or "\u2066" <= char <= "\u2069"
     return reorders or unicodedata.category(char) in ("Cc", "Zl", "Zp")

@@ -1,15 +1,15 @@
-"""JSON Schemas from clients, who are not trusted: they may reach nothing, and cost little to check."""
+"""Checks untrusted JSON Schemas, and values against them, with no network access and at a bounded cost."""
 
 import json
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from ..conf import exceeds, limits
-from ..errors import BadInput
-from ..text import storable, storable_json
-from .exceptions import list_problems
+from ...conf import exceeds, limits
+from ...errors import BadInput
+from ...text import storable, storable_json
+from ..exceptions import list_problems
+from ..json_values import deeper_than, json_size
 from .patterns import as_conditions, looks_ahead, weight
-from .plain import deeper_than, json_size
 from .subschemas import Schema, SchemaError, inline_references, map_subschemas
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _LIGHTEST_PATTERN, _HEAVIEST_KEPT, _HEAVIEST_PATTERNS = 50, 500, 5000  # in the 
 
 
 def check_schema(schema: Any, what: str) -> Schema:
-    """The schema with its references inlined, ready to store. Raises `BadInput`, naming it as `what`."""
+    """Returns the schema with references inlined, ready to store. Raises `BadInput`, naming `what`."""
     try:
         return _checked(schema)
     except SchemaError as error:
@@ -34,7 +34,7 @@ def check_schema(schema: Any, what: str) -> Schema:
 
 
 def schema_problems(schema: Schema, value: Any) -> str | None:
-    """What is wrong with a value, given a schema that `check_schema` returned."""
+    """Says what is wrong with a value, given a schema that `check_schema` returned."""
     try:
         text = json.dumps(value, allow_nan=False)
     except ValueError:

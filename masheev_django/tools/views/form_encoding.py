@@ -7,11 +7,11 @@ from urllib.parse import urlencode
 from django import forms
 from django.utils.formats import get_format
 
-from ..plain import json_text, plain
+from ..json_values import json_text, to_json_value
 
 
 def shown_values(form: forms.BaseForm) -> dict[str, Any]:
-    """What a visitor would send by submitting this form untouched."""
+    """Returns what a visitor would send by submitting this form untouched."""
     return {bound.name: bound.value() for bound in form if not isinstance(bound.field, forms.FileField)}
 
 
@@ -21,13 +21,14 @@ def form_encoded(
     prefix: str | None = None,
     shown: Mapping[str, Any] | None = None,
 ) -> str:
+    """URL-encodes `values` over the form's `shown` ones, as each field's widget would."""
     written = dict(shown or {})
     for name, value in values.items():
         field = fields.get(name)
         if isinstance(field, forms.JSONField):
-            written[name] = json_text(plain(value))
+            written[name] = json_text(to_json_value(value))
         else:
-            written[name] = value if isinstance(field, forms.SplitDateTimeField) else plain(value)
+            written[name] = value if isinstance(field, forms.SplitDateTimeField) else to_json_value(value)
     pairs = []
     for name, value in written.items():
         field = fields.get(name)
@@ -56,5 +57,5 @@ def _pairs(name: str, value: Any, widget: Any) -> Iterator[tuple[str, str]]:
 
 
 def _lists_choices(widget: Any) -> bool:
-    """Whether it spells a boolean as its choices do, which is "True"."""
+    """Tells whether a widget spells a boolean as its choices do, which is "True"."""
     return hasattr(widget, "choices") and not isinstance(widget, forms.NullBooleanSelect)

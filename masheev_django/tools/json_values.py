@@ -1,4 +1,4 @@
-"""Turns Python values into JSON that the database, a channel layer and a provider all take unchanged."""
+"""Converts Python values to JSON that the database, a channel layer and a provider all take unchanged."""
 
 import json
 import math
@@ -6,6 +6,7 @@ from collections.abc import ItemsView, Iterator, KeysView, Mapping, Sequence, Va
 from typing import Any
 
 from django.db import DatabaseError
+from django.db.models import Model, QuerySet
 from django.utils.functional import Promise
 from pydantic_core import to_jsonable_python
 
@@ -16,10 +17,13 @@ class NotJson(ValueError):
     """A value has no JSON form."""
 
 
-def plain(value: Any) -> Any:
-    """Raises `NotJson`. A queryset's database error passes through, since it may have ended a transaction."""
+def to_json_value(value: Any) -> Any:
+    """Converts a value to dicts, lists and scalars, or raises `NotJson`.
+
+    A queryset's database error passes through, since it may have ended a transaction.
+    """
     try:
-        return portable(to_jsonable_python(value, fallback=_django_value, by_alias=True))
+        return portable_json(to_jsonable_python(value, fallback=_django_value, by_alias=True))
     except DatabaseError:
         raise
     except Exception as error:
@@ -27,8 +31,6 @@ def plain(value: Any) -> Any:
 
 
 def _django_value(value: Any) -> Any:
-    from django.db.models import Model, QuerySet
-
     if isinstance(value, Promise):
         return str(value)
     if isinstance(value, Model):  # never its fields, which may be a password hash or a cost price
@@ -40,13 +42,14 @@ def _django_value(value: Any) -> Any:
     raise NotJson(f"{type(value).__qualname__} has no JSON form")
 
 
-def portable(value: Any) -> Any:
+def portable_json(value: Any) -> Any:
+    """Replaces the strings and numbers that a database or a channel layer would refuse."""
     if isinstance(value, str):
         return storable(value)
     if isinstance(value, dict):
-        return {storable(key): portable(item) for key, item in value.items()}
+        return {storable(key): portable_json(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [portable(item) for item in value]
+        return [portable_json(item) for item in value]
     # JSON has no NaN, and the Redis layer no integer beyond 64 bits.
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
@@ -56,14 +59,17 @@ def portable(value: Any) -> Any:
 
 
 def json_text(value: Any) -> str:
+    """Serialises a value as compact JSON."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
 
 
 def json_size(value: Any) -> int:
+    """Returns the number of bytes in a value's compact JSON."""
     return len(json_text(value).encode())
 
 
 def deeper_than(value: Any, levels: int | None) -> bool:
+    """Tells whether a value is nested more than `levels` deep."""
     if levels is None or not isinstance(value, dict | list):
         return False
     items = value.values() if isinstance(value, dict) else value

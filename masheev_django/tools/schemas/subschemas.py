@@ -18,11 +18,11 @@ _DEEPEST = 64
 
 
 class SchemaError(ValueError):
-    """Its text completes a sentence that starts with the schema's name."""
+    """Reports an unusable schema. Its text completes a sentence that starts with the schema's name."""
 
 
 def map_subschemas(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
-    """A copy with `change` applied to each direct subschema, and never to names or literal values."""
+    """Copies a schema, applying `change` to each direct subschema but never to names or literals."""
 
     def each(value: Any) -> Any:
         if isinstance(value, list):
@@ -39,7 +39,7 @@ def map_subschemas(schema: Schema, change: Callable[[Schema], Schema]) -> Schema
 
 
 def inline_references(root: Schema, max_growth: int = 1024 * 1024) -> Schema:
-    """A copy with no `$ref`, which may be at most `max_growth` bytes larger."""
+    """Copies a schema with every `$ref` written out, adding at most `max_growth` bytes."""
     growth = 0
 
     def inline(schema: Schema, trail: tuple[str, ...], depth: int) -> Schema:

@@ -1,4 +1,4 @@
-"""What function tools and view tools have in common."""
+"""The base class of the tools that run on the server: functions and views."""
 
 import inspect
 import logging
@@ -9,18 +9,17 @@ from typing import Any, ClassVar, Literal
 from asgiref.sync import async_to_sync
 from django.core.exceptions import ImproperlyConfigured
 
-from ..conf import exceeds, limits
-from .context import ToolContext
-from .names import name_problem
-from .options import Approver, Options, option_problem
-from .results import Result, server_result
-from .sentences import fill, named_arguments, one_line
-from .subschemas import Schema
+from ...conf import exceeds, limits
+from ..context import ToolContext
+from ..results.conversion import Result, server_result
+from ..schemas.subschemas import Schema
+from .confirm import fill_sentence, named_arguments, one_line
+from .options import Approver, Options, name_problem, option_problem
 
 logger = logging.getLogger("masheev.tools")
 
 
-def call_now(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def call_sync(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Calls a sync or async function. An async one's ORM calls come back to this thread."""
     value = function(*args, **kwargs)
     return async_to_sync(_awaited)(value) if inspect.isawaitable(value) else value
@@ -31,6 +30,8 @@ async def _awaited(value: Awaitable[Any]) -> Any:
 
 
 class Tool(ABC):
+    """A tool that runs on the server, with the options that it was declared with."""
+
     kind: ClassVar[Literal["function", "view"]]
 
     def __init__(self, source: str, default_name: str, options: Options) -> None:
@@ -70,10 +71,11 @@ class Tool(ABC):
     def _call(self, ctx: ToolContext, parsed: dict[str, Any]) -> Any: ...
 
     def run(self, ctx: ToolContext, parsed: dict[str, Any]) -> Result:
-        """Raises whatever the tool raises; `run_scoped` does not."""
+        """Runs the tool and converts its result. Unlike `run_scoped`, it raises what the tool raises."""
         return server_result(self._call(ctx, parsed))
 
     def problems(self) -> list[str]:
+        """Lists the mistakes in the declaration that show only once the site has loaded."""
         return []
 
     @property
@@ -82,6 +84,7 @@ class Tool(ABC):
 
     @property
     def audience(self) -> str:
+        """Says in words who may use the tool, for the admin."""
         who = "Anyone" if self.public else "Signed-in visitors"
         if callable(self.permission):
             return f"{who}, if {getattr(self.permission, '__name__', 'its check')}() agrees"
@@ -94,6 +97,7 @@ class Tool(ABC):
         return [] if callable(self.permission) else list(self.permission or ())
 
     def starts_on_in(self, inbox_slug: str) -> bool:
+        """Tells whether the tool is on in an inbox until an operator switches it."""
         return inbox_slug in self.inboxes or "*" in self.inboxes
 
     def allows(self, ctx: ToolContext) -> bool:
@@ -101,7 +105,7 @@ class Tool(ABC):
             if not (self.public or ctx.user.is_authenticated):
                 return False
             if callable(self.permission):
-                return bool(call_now(self.permission, ctx))
+                return bool(call_sync(self.permission, ctx))
             return not self.permission or bool(ctx.user.has_perms(self._permissions))
         except Exception:
             logger.exception("Could not tell who may use the tool %s, so it is withheld.", self.name)
@@ -110,7 +114,7 @@ class Tool(ABC):
     def approver(self, ctx: ToolContext, parsed: dict[str, Any]) -> Approver | None:
         answer = self.needs_approval
         if callable(answer):
-            answer = call_now(answer, ctx, **_wanted_by(answer, parsed))
+            answer = call_sync(answer, ctx, **_arguments_for(answer, parsed))
         if answer is False:
             return None
         if answer is True or answer == "visitor":
@@ -124,10 +128,11 @@ class Tool(ABC):
         """What the approver is asked. A `confirm` function's exceptions pass through."""
         confirm = self._options.get("confirm", "")
         if callable(confirm):
-            return one_line(str(call_now(confirm, ctx, **_wanted_by(confirm, parsed)) or ""))
-        return fill(str(confirm), parsed)
+            return one_line(str(call_sync(confirm, ctx, **_arguments_for(confirm, parsed)) or ""))
+        return fill_sentence(str(confirm), parsed)
 
     def misdeclared(self, problem: str) -> ImproperlyConfigured:
+        """Builds the error for a mistake in the declaration."""
         return ImproperlyConfigured(f"Tool {self.name!r} ({self.source}): {problem}.")
 
     def _check_against(self, names: Collection[str], remedy: str) -> None:
@@ -166,8 +171,8 @@ def _named_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
     return [p for p in after_ctx if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
 
 
-def _wanted_by(function: Callable[..., Any], parsed: dict[str, Any]) -> dict[str, Any]:
-    """The arguments that a function asks for, with None for any that the call left out."""
+def _arguments_for(function: Callable[..., Any], parsed: dict[str, Any]) -> dict[str, Any]:
+    """Picks the arguments that a function asks for, with None for any that the call left out."""
     named = _named_parameters(function)
     wanted = {p.name: parsed.get(p.name) for p in named if p.name in parsed or p.default is p.empty}
     takes_all = any(p.kind is p.VAR_KEYWORD for p in inspect.signature(function).parameters.values())

@@ -1,4 +1,4 @@
-"""What a call produced, in the one form that is stored, shown and sent to the model."""
+"""Converts what a tool returned to the one form that is stored, shown and sent to the model."""
 
 import logging
 from collections.abc import Mapping
@@ -8,10 +8,10 @@ from typing import Any, Literal, NotRequired, TypedDict, cast, get_args
 
 from pydantic import ValidationError
 
-from ..conf import exceeds, limits
-from ..text import storable
-from .components import Card, Components, Labelled, card_json, labelled_json
-from .plain import NotJson, deeper_than, json_size, json_text, plain, portable
+from ...conf import exceeds, limits
+from ...text import storable
+from ..json_values import NotJson, deeper_than, json_size, json_text, portable_json, to_json_value
+from .cards import Card, Components, Labelled, card_json, labelled_json
 
 logger = logging.getLogger("masheev.tools")
 
@@ -22,6 +22,8 @@ _SHORTENED = "The tool ran. Its result was too long, so it was shortened; this i
 
 
 class Result(TypedDict):
+    """A call's result as it is stored."""
+
     success: bool
     data: NotRequired[Any]
     error: NotRequired[str]
@@ -32,7 +34,7 @@ class Result(TypedDict):
 
 @dataclass(frozen=True, slots=True)
 class ToolResult:
-    """`data` and `error` go to the model; the rest goes to the page."""
+    """A result with more than data. `data` and `error` go to the model; the rest goes to the page."""
 
     _: KW_ONLY
     success: bool | None = None  # by default, whether there is no `error`
@@ -46,30 +48,32 @@ class ToolResult:
 
 
 def failure(text: object) -> Result:
-    return _capped({"success": False, "error": storable(str(text)) or FAILED})
+    """Builds the result of a call that failed."""
+    return _limit_size({"success": False, "error": storable(str(text)) or FAILED})
 
 
 def client_result(value: Any) -> Result:
-    """A page's or a program's answer."""
+    """Converts a page's or a program's answer."""
     if deeper_than(value, limits().json_depth):
         return {"success": not _reports_failure(value), "data": _UNREADABLE}
-    return _capped(_from_json(portable(value)))
+    return _limit_size(_from_json(portable_json(value)))
 
 
 def server_result(value: Any) -> Result:
-    """What a server tool returned. It has run by now, so a fault in the value does not fail the call."""
+    """Converts a server tool's return value. It has run, so a fault in the value does not fail it."""
     if isinstance(value, Card):
         value = ToolResult(card=value)
     if isinstance(value, ToolResult):
-        return _capped(_from_tool_result(value))
+        return _limit_size(_from_tool_result(value))
     try:
-        return _capped(_from_json(plain(value)))
+        return _limit_size(_from_json(to_json_value(value)))
     except NotJson:
         logger.exception("A tool's result is not JSON.")
         return {"success": not _reports_failure(value), "data": _UNREADABLE}
 
 
 def model_text(result: Result) -> str:
+    """Returns the text that the model reads for a result."""
     data = result.get("data")
     if data is None and (card := result.get("components", {}).get("card")):
         data = {"card": card}
@@ -110,13 +114,15 @@ def _from_tool_result(given: ToolResult) -> Result:
     error = None if given.error is None else storable(str(given.error))
     outcome = {"success": not error if given.success is None else bool(given.success), "error": error}
     try:
-        outcome["data"] = plain(given.data)
+        outcome["data"] = to_json_value(given.data)
     except NotJson:
         logger.exception("A tool's result is not JSON.")
         outcome["data"] = _UNREADABLE
     try:
         shown = {"display": given.display, "components": _components(given)}
-        events = plain(dict.fromkeys(given.events) if isinstance(given.events, list) else given.events)
+        events = to_json_value(
+            dict.fromkeys(given.events) if isinstance(given.events, list) else given.events
+        )
     except (ValueError, TypeError, LookupError):
         logger.exception("A tool's components or events cannot be shown.")
         return _from_json(outcome)
@@ -132,10 +138,11 @@ def _components(given: ToolResult) -> dict[str, Any]:
         components["card"] = card_json(card if isinstance(card, Card) else Card(**card))
     if replies := given.quick_replies or components.get("quickReplies"):
         components["quickReplies"] = labelled_json(replies)
-    return Components.model_validate(plain(components)).wire()
+    return Components.model_validate(to_json_value(components)).wire()
 
 
-def _capped(result: Result) -> Result:
+def _limit_size(result: Result) -> Result:
+    """Shortens a result that is larger than `LIMITS["RESULT_BYTES"]`."""
     limit = limits().result_bytes
     if limit is None or not exceeds(json_size(result), limit):
         return result

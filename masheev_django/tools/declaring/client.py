@@ -1,23 +1,24 @@
-"""Tools that a page or a program declares, and runs itself."""
+"""Parses the tools that a page or a program declares and runs itself."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ..conf import exceeds, limits
-from ..errors import BadInput
-from ..text import storable
-from .exceptions import InvalidArguments
-from .names import name_problem
-from .options import is_duration
-from .registration import registry
-from .schemas import check_schema, schema_problems
-from .subschemas import Schema
+from ...conf import exceeds, limits
+from ...errors import BadInput
+from ...text import storable
+from ..exceptions import InvalidArguments
+from ..schemas.client_schemas import check_schema, schema_problems
+from ..schemas.subschemas import Schema
+from .options import is_duration, name_problem
+from .registry import registry
 
 LONGEST_TIMEOUT = 3600  # seconds
 
 
 @dataclass(frozen=True, slots=True)
 class ClientTool:
+    """A tool that a page or a program runs."""
+
     name: str
     description: str
     parameters: Schema
@@ -35,44 +36,46 @@ class ClientTool:
 
 
 def parse_client_tools(definitions: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Checks a client's tools, and gives the fields of a `ClientTool` for each. Raises `BadInput`."""
+    """Checks a client's tools, and returns the fields of a `ClientTool` for each. Raises `BadInput`."""
     if exceeds(len(definitions), most := limits().client_tools):
         raise BadInput("too_many_tools", f"A session may have {most} client tools, not {len(definitions)}.")
     tools: dict[str, ClientTool] = {}
     for definition in definitions:
         tool = _parse(definition)
         if tools.setdefault(tool.name.lower(), tool) is not tool:
-            raise _refusal(tool.name, "it is declared twice")
+            raise _invalid_tool(tool.name, "it is declared twice")
     return [asdict(tool) for tool in tools.values()]
 
 
 def _parse(definition: Any) -> ClientTool:
     if not isinstance(definition, dict):
-        raise _refusal(definition, "a tool is an object with a name, a description and parameters")
+        raise _invalid_tool(definition, "a tool is an object with a name, a description and parameters")
     function = definition.get("function", {})
     if definition.get("type", "function") != "function" or not isinstance(function, dict):
-        raise _refusal(definition.get("name"), 'write it as {type: "function", function: {name, ...}}')
+        raise _invalid_tool(definition.get("name"), 'write it as {type: "function", function: {name, ...}}')
     fields = {
         key: value for part in (definition, function) for key, value in part.items() if value is not None
     }
     name: Any = fields.get("name")
     if problem := name_problem(name):
-        raise _refusal(name, problem)
+        raise _invalid_tool(name, problem)
     if registry.clash(name):
-        raise _refusal(name, "a server tool has that name")
+        raise _invalid_tool(name, "a server tool has that name")
 
     description = fields.get("description", "")
     if not isinstance(description, str):
-        raise _refusal(name, "description must be text")
+        raise _invalid_tool(name, "description must be text")
     if exceeds(len(description), most := limits().description_chars):
-        raise _refusal(name, f"description may have at most {most} characters")
+        raise _invalid_tool(name, f"description may have at most {most} characters")
     # Either spelling, at either level: an approval that was asked for must never be dropped.
     flags = [part.get(key) for part in (definition, function) for key in ("needsApproval", "needs_approval")]
     if not all(flag is None or isinstance(flag, bool) for flag in flags):
-        raise _refusal(name, "needsApproval must be true or false")
+        raise _invalid_tool(name, "needsApproval must be true or false")
     timeout = fields.get("timeout")
     if timeout is not None and (not is_duration(timeout) or timeout > LONGEST_TIMEOUT * 1000):
-        raise _refusal(name, f"timeout must be a number of milliseconds, at most {LONGEST_TIMEOUT * 1000}")
+        raise _invalid_tool(
+            name, f"timeout must be a number of milliseconds, at most {LONGEST_TIMEOUT * 1000}"
+        )
     parameters = _parameters(name, fields.get("parameters", {}))
     return ClientTool(name, storable(description), parameters, any(flags), timeout and timeout / 1000)
 
@@ -80,11 +83,11 @@ def _parse(definition: Any) -> ClientTool:
 def _parameters(name: str, given: Any) -> Schema:
     schema = {"type": "object", "properties": {}} | check_schema(given, f"The parameter schema of {name!r}")
     if schema["type"] != "object":
-        raise _refusal(name, 'parameters must have the type "object"')
+        raise _invalid_tool(name, 'parameters must have the type "object"')
     if exceeds(len(schema["properties"]), most := limits().tool_parameters):
-        raise _refusal(name, f"it may have at most {most} parameters")
+        raise _invalid_tool(name, f"it may have at most {most} parameters")
     return schema
 
 
-def _refusal(name: object, problem: str) -> BadInput:
+def _invalid_tool(name: object, problem: str) -> BadInput:
     return BadInput("invalid_tool", f"Client tool {name!r:.80}: {problem}.")

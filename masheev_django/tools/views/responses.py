@@ -13,9 +13,9 @@ from django.shortcuts import resolve_url
 from django.urls import NoReverseMatch
 
 from ...conf import exceeds, limits
-from ..results import ToolResult
-from .calling import ToolRequest
-from .pages import Page
+from ..results.conversion import ToolResult
+from .html_text import HtmlText
+from .requests import ToolRequest
 
 _NOT_ALLOWED = "The visitor must sign in, or is not allowed to do this."
 _FORM_ERRORS = "The form was not accepted."
@@ -23,10 +23,11 @@ _FORM_AGAIN = "The site showed the form again, so it may not have been accepted.
 
 
 class ViewCrashed(Exception):
-    """A 5xx. Its body may hold a traceback, so none of it is kept."""
+    """Reports a 5xx. Its body may hold a traceback, so none of it is kept."""
 
 
-def read_answer(request: ToolRequest, response: Any, sent: Collection[str]) -> ToolResult:
+def read_response(request: ToolRequest, response: Any, sent: Collection[str]) -> ToolResult:
+    """Converts a response to a result. `sent` names the fields that the request carried."""
     status = response.status_code
     if status >= 500:
         raise ViewCrashed(f"{request.method} {request.path!r} answered {status}")
@@ -35,7 +36,7 @@ def read_answer(request: ToolRequest, response: Any, sent: Collection[str]) -> T
         return ToolResult(error=_NOT_ALLOWED, data={"redirected_to": location})
     body = {"redirected_to": location} if location else _body(response)
     # After a change, the site's verdict may be in a banner anywhere on the page.
-    data = body.text(whole=request.method != "GET") if isinstance(body, Page) else body
+    data = body.text(whole=request.method != "GET") if isinstance(body, HtmlText) else body
     if status >= 400:
         return ToolResult(error=f"The site answered {status} {response.reason_phrase}.", data=data or None)
     if not request.masheev_call.reached_view and (location or request.method != "GET"):
@@ -47,7 +48,7 @@ def read_answer(request: ToolRequest, response: Any, sent: Collection[str]) -> T
     if errors := _form_errors(response):
         return ToolResult(error=_FORM_ERRORS, data=errors, events=_events(response))
     remarks = [str(notice) for notice in notices]
-    if isinstance(body, Page) and sent:
+    if isinstance(body, HtmlText) and sent:
         if body.has_errors:
             return ToolResult(error=_FORM_ERRORS, data=data, events=_events(response))
         if request.method != "GET" and body.field_names >= set(sent):
@@ -58,6 +59,7 @@ def read_answer(request: ToolRequest, response: Any, sent: Collection[str]) -> T
 
 
 def shown_form(response: Any) -> BaseForm | None:
+    """Returns the form that a template response displays, if there is one."""
     form = (getattr(response, "context_data", None) or {}).get("form")
     return form if isinstance(form, BaseForm) else None
 
@@ -95,7 +97,7 @@ def _body(response: Any) -> Any:
     if is_json:
         with suppress(ValueError, RecursionError):
             return json.loads(text)
-    return Page(text) if "html" in kind else text
+    return HtmlText(text) if "html" in kind else text
 
 
 def _content(response: Any) -> bytes:

@@ -1,4 +1,4 @@
-"""A tool's parameters as pydantic sees them. Needs no Django settings."""
+"""Builds the schema of typed parameters with pydantic, and parses arguments. Needs no Django settings."""
 
 import json
 import math
@@ -13,15 +13,15 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 from typing_extensions import TypedDict
 
-from .exceptions import InvalidArguments, list_problems
-from .plain import plain
+from ..exceptions import InvalidArguments, list_problems
+from ..json_values import to_json_value
 from .subschemas import Schema, inline_references, map_subschemas
 
 _NULL = {"type": "null"}
 
 
 def record_type(fields: Mapping[str, Any]) -> Any:
-    """A type for objects with these keys. Unlike a model's fields, they may have any name."""
+    """Builds a type for objects with these keys. Unlike a model's fields, they may have any name."""
     record = TypedDict("Arguments", dict(fields))  # type: ignore[misc]  # noqa: UP013
     return with_config(ConfigDict(extra="forbid", coerce_numbers_to_str=True))(record)
 
@@ -36,10 +36,11 @@ class Parameters:
         # A nested model ignores unknown keys by default, so part of an approved call would be dropped.
         is_open = '"additionalProperties": true' in json.dumps(full, default=str)
         self._extra: Literal["forbid"] | None = None if is_open else "forbid"
-        self.schema: Schema = plain(_lean(full))
+        self.schema: Schema = to_json_value(_compact_schema(full))
         self.schema.pop("description", None)
 
     def parse(self, arguments: Mapping[str, Any]) -> Any:
+        """Converts JSON arguments to the declared types. Raises `InvalidArguments`."""
         known, required = self.schema["properties"], self.schema.get("required", ())
         if unknown := [name for name in arguments if name not in known]:
             problems = list_problems(([name], "no such parameter") for name in unknown)
@@ -55,23 +56,25 @@ class Parameters:
         except ValidationError as error:
             raise InvalidArguments(list_problems((e["loc"], e["msg"]) for e in error.errors())) from None
         defaults = known.keys() - given.keys()
-        if problems := list_problems(p for p in _false_numbers(given, parsed, ()) if p[0][0] not in defaults):
+        if problems := list_problems(
+            p for p in _invalid_numbers(given, parsed, ()) if p[0][0] not in defaults
+        ):
             raise InvalidArguments(problems)
         return parsed
 
 
-def _false_numbers(given: Any, parsed: Any, path: tuple[Any, ...]) -> Iterator[tuple[Any, str]]:
-    """What pydantic lets through as a number: `true`, and values such as NaN that slip past a threshold."""
+def _invalid_numbers(given: Any, parsed: Any, path: tuple[Any, ...]) -> Iterator[tuple[Any, str]]:
+    """Finds what pydantic lets through as a number: `true`, and NaN, which slips past a threshold."""
     if isinstance(parsed, BaseModel):
         parsed = {name: value for name, value in parsed if name in parsed.model_fields_set}
     elif is_dataclass(parsed):
         parsed = {name: getattr(parsed, name, None) for name in parsed.__dataclass_fields__}
     if isinstance(parsed, dict):
         for key, item in parsed.items():
-            yield from _false_numbers(_part(given, key), item, (*path, key))
+            yield from _invalid_numbers(_part(given, key), item, (*path, key))
     elif isinstance(parsed, list | tuple | set | frozenset | deque):
         for index, item in enumerate(parsed):
-            yield from _false_numbers(_part(given, index), item, (*path, index))
+            yield from _invalid_numbers(_part(given, index), item, (*path, index))
     elif isinstance(parsed, float | Decimal) and not math.isfinite(parsed):
         yield path, "Input should be a finite number"
     elif isinstance(given, bool) and type(parsed) in (int, float):
@@ -89,7 +92,7 @@ class _Generator(GenerateJsonSchema):
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}
 
     def decimal_schema(self, schema: core_schema.DecimalSchema) -> Schema:
-        """A plain number. Text is accepted too, but its pattern would only cost tokens."""
+        """Describes a decimal as a number. Text is accepted too, but its pattern would cost tokens."""
         number: Schema = super().decimal_schema(schema)["anyOf"][0]
         return number
 
@@ -100,20 +103,21 @@ def _takes_null(schema: Schema) -> bool:
     return schema.get("type") in (None, "null")
 
 
-def _lean(schema: Schema) -> Schema:
-    lean = map_subschemas(schema, _lean)
+def _compact_schema(schema: Schema) -> Schema:
+    """Removes the keywords that cost tokens and tell the model nothing."""
+    compact = map_subschemas(schema, _compact_schema)
     for keyword in ("title", "discriminator"):
-        lean.pop(keyword, None)
-    if lean.get("additionalProperties") is False:
-        del lean["additionalProperties"]
-    for name, part in lean.get("properties", {}).items():
-        if part.get("default", ...) is None and name not in lean.get("required", ()):
-            lean["properties"][name] = _without_null(part)
-    return lean
+        compact.pop(keyword, None)
+    if compact.get("additionalProperties") is False:
+        del compact["additionalProperties"]
+    for name, part in compact.get("properties", {}).items():
+        if part.get("default", ...) is None and name not in compact.get("required", ()):
+            compact["properties"][name] = _without_null(part)
+    return compact
 
 
 def _without_null(schema: Schema) -> Schema:
-    """For a parameter whose default is None, leaving it out already says null."""
+    """Removes null from a parameter whose default is None, since leaving it out says the same."""
     rest = {key: value for key, value in schema.items() if key not in ("default", "anyOf")}
     choices = [choice for choice in schema.get("anyOf", ()) if choice != _NULL]
     if len(choices) > 1:

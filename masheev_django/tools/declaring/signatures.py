@@ -10,9 +10,9 @@ from django.core.exceptions import ImproperlyConfigured
 from pydantic import Field, PydanticUserError
 from pydantic.fields import FieldInfo
 
-from .context import ToolContext
-from .parameters import Parameters, record_type
-from .subschemas import SchemaError
+from ..context import ToolContext
+from ..schemas.parameters import Parameters, record_type
+from ..schemas.subschemas import SchemaError
 
 
 @dataclass(frozen=True, slots=True)

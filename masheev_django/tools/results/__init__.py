@@ -1,0 +1,1 @@
+"""The results of calls, and the cards that they show."""

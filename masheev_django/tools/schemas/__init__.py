@@ -1,0 +1,1 @@
+"""Builds the JSON Schemas of tools, and checks arguments against them."""
