@@ -1,5 +1,6 @@
 """Declares tools, checks their arguments, runs them and converts their results. All of it is synchronous."""
 
+from .base import BaseTool
 from .context import API_KEY, IN_PROCESS, ToolContext, Visit
 from .declaring.client import ClientTool, parse_client_tools
 from .declaring.functions import tool
@@ -17,6 +18,7 @@ __all__ = [
     "API_KEY",
     "HANDOFF_TOOL",
     "IN_PROCESS",
+    "BaseTool",
     "Card",
     "ClientTool",
     "InvalidArguments",

@@ -15,8 +15,11 @@ from masheev_django.tools import (
     InvalidArguments,
     check_schema,
     parse_client_tools,
+    registry,
     schema_problems,
 )
+
+from .conftest import context
 
 PARAMETERS = {"type": "object", "properties": {"city": {"type": "string"}, "days": {"type": "integer"}}}
 WEATHER = {"name": "weather", "description": "Forecast.", "parameters": PARAMETERS}
@@ -32,7 +35,31 @@ WEATHER = {"name": "weather", "description": "Forecast.", "parameters": PARAMETE
 )
 def test_both_shapes_give_the_same_tool(definition):
     [stored] = json.loads(json.dumps(parse_client_tools([definition])))
-    assert ClientTool(**stored) == ClientTool("weather", "Forecast.", PARAMETERS, True, 1.5)
+    assert stored == WEATHER | {"needs_approval": True, "timeout": 1.5}
+
+
+@pytest.mark.parametrize(("needs_approval", "approver"), [(True, "visitor"), (False, None)])
+def test_client_and_server_tools_answer_through_one_interface(needs_approval, approver):
+    @tool(public=True, needs_approval=needs_approval)
+    def weather(days: int):
+        """Forecast."""
+
+    ctx, tools = context(), [registry.get("weather"), ClientTool(**WEATHER, needs_approval=needs_approval)]
+    assert [each.runs_on_client for each in tools] == [False, True]
+    for each in tools:
+        parsed = each.parse({"days": 2})
+        assert (each.allows(ctx), each.approver(ctx, parsed), each.sentence(ctx, parsed)) == (
+            True,
+            approver,
+            "",
+        )
+        assert not (each.checks_permission or each.conditional or each.background or each.idempotent)
+
+
+@pytest.mark.parametrize("permission", ["shop.refund", ["shop.refund"], lambda ctx: True])
+def test_a_tool_says_when_its_permission_runs_the_sites_code(permission):
+    tool(lambda: None, name="refund", description="Refund.", permission=permission)
+    assert registry.get("refund").checks_permission
 
 
 def test_a_name_is_enough():

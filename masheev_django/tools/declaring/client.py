@@ -1,11 +1,12 @@
 """Parses the tools that a page or a program declares and runs itself."""
 
-from dataclasses import asdict, dataclass
 from typing import Any
 
 from ...conf import exceeds, limits
 from ...errors import BadInput
 from ...text import storable
+from ..base import Approver, BaseTool
+from ..context import ToolContext
 from ..exceptions import InvalidArguments
 from ..schemas.client_schemas import check_schema, schema_problems
 from ..schemas.subschemas import Schema
@@ -15,15 +16,32 @@ from .registry import registry
 LONGEST_TIMEOUT = 3600  # seconds
 
 
-@dataclass(frozen=True, slots=True)
-class ClientTool:
+class ClientTool(BaseTool):
     """A tool that a page or a program runs."""
 
-    name: str
-    description: str
-    parameters: Schema
-    needs_approval: bool = False
-    timeout: float | None = None  # seconds
+    runs_on_client = True
+
+    def __init__(
+        self,
+        name: str,
+        description: str,
+        parameters: Schema,
+        needs_approval: bool = False,
+        timeout: float | None = None,
+    ) -> None:
+        self.name, self.needs_approval, self.timeout = name, needs_approval, timeout
+        self._description, self._parameters = description, parameters
+
+    @property
+    def description(self) -> str:
+        return self._description
+
+    @property
+    def parameters(self) -> Schema:
+        return self._parameters
+
+    def approver(self, ctx: ToolContext, parsed: dict[str, Any]) -> Approver | None:
+        return "visitor" if self.needs_approval else None
 
     def parse(self, arguments: dict[str, Any]) -> dict[str, Any]:
         problems = schema_problems(self.parameters, arguments)
@@ -39,15 +57,15 @@ def parse_client_tools(definitions: list[dict[str, Any]]) -> list[dict[str, Any]
     """Checks a client's tools, and returns the fields of a `ClientTool` for each. Raises `BadInput`."""
     if exceeds(len(definitions), most := limits().client_tools):
         raise BadInput("too_many_tools", f"A session may have {most} client tools, not {len(definitions)}.")
-    tools: dict[str, ClientTool] = {}
+    tools: dict[str, dict[str, Any]] = {}
     for definition in definitions:
         tool = _parse(definition)
-        if tools.setdefault(tool.name.lower(), tool) is not tool:
-            raise _invalid_tool(tool.name, "it is declared twice")
-    return [asdict(tool) for tool in tools.values()]
+        if tools.setdefault(tool["name"].lower(), tool) is not tool:
+            raise _invalid_tool(tool["name"], "it is declared twice")
+    return list(tools.values())
 
 
-def _parse(definition: Any) -> ClientTool:
+def _parse(definition: Any) -> dict[str, Any]:
     if not isinstance(definition, dict):
         raise _invalid_tool(definition, "a tool is an object with a name, a description and parameters")
     function = definition.get("function", {})
@@ -76,8 +94,13 @@ def _parse(definition: Any) -> ClientTool:
         raise _invalid_tool(
             name, f"timeout must be a number of milliseconds, at most {LONGEST_TIMEOUT * 1000}"
         )
-    parameters = _parameters(name, fields.get("parameters", {}))
-    return ClientTool(name, storable(description), parameters, any(flags), timeout and timeout / 1000)
+    return {
+        "name": name,
+        "description": storable(description),
+        "parameters": _parameters(name, fields.get("parameters", {})),
+        "needs_approval": any(flags),
+        "timeout": timeout and timeout / 1000,
+    }
 
 
 def _parameters(name: str, given: Any) -> Schema:

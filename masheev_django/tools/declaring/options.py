@@ -3,10 +3,11 @@
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from django.utils.functional import Promise
 
+from ..base import Approver
 from ..context import ToolContext
 
 HANDOFF_TOOL = "ask_for_a_person"
@@ -23,8 +24,6 @@ def name_problem(name: object) -> str | None:
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
-
-Approver = Literal["visitor", "staff"]
 
 
 class Options(TypedDict, total=False):

@@ -2,7 +2,7 @@
 
 import inspect
 import logging
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Collection
 from typing import Any, ClassVar, Literal
 
@@ -10,11 +10,11 @@ from asgiref.sync import async_to_sync
 from django.core.exceptions import ImproperlyConfigured
 
 from ...conf import exceeds, limits
+from ..base import Approver, BaseTool
 from ..context import ToolContext
 from ..results.conversion import Result, server_result
-from ..schemas.subschemas import Schema
 from .confirm import fill_sentence, named_arguments, one_line
-from .options import Approver, Options, name_problem, option_problem
+from .options import Options, name_problem, option_problem
 
 logger = logging.getLogger("masheev.tools")
 
@@ -29,7 +29,7 @@ async def _awaited(value: Awaitable[Any]) -> Any:
     return await value
 
 
-class Tool(ABC):
+class Tool(BaseTool):
     """A tool that runs on the server, with the options that it was declared with."""
 
     kind: ClassVar[Literal["function", "view"]]
@@ -41,6 +41,7 @@ class Tool(ABC):
             raise self.misdeclared(problem)
         self._options = options
         self.permission = options.get("permission")
+        self.checks_permission = bool(self.permission)
         self.needs_approval = options.get("needs_approval", False)
         self.conditional = callable(self.needs_approval)
         self.computes_sentence = callable(options.get("confirm"))
@@ -50,22 +51,6 @@ class Tool(ABC):
         self.background = options.get("background", False)
         inboxes = options.get("inboxes", ["default"])
         self.inboxes = (inboxes,) if isinstance(inboxes, str) else tuple(inboxes)
-
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self.name}>"
-
-    @property
-    @abstractmethod
-    def description(self) -> str:
-        """In the active language, if it was declared as a lazy string."""
-
-    @property
-    @abstractmethod
-    def parameters(self) -> Schema: ...
-
-    @abstractmethod
-    def parse(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """The arguments as Python values. Raises `InvalidArguments`."""
 
     @abstractmethod
     def _call(self, ctx: ToolContext, parsed: dict[str, Any]) -> Any: ...
@@ -125,7 +110,6 @@ class Tool(ABC):
         raise self.misdeclared(f"needs_approval must return True, False or 'staff', not {answer!r}")
 
     def sentence(self, ctx: ToolContext, parsed: dict[str, Any]) -> str:
-        """What the approver is asked. A `confirm` function's exceptions pass through."""
         confirm = self._options.get("confirm", "")
         if callable(confirm):
             return one_line(str(call_sync(confirm, ctx, **_arguments_for(confirm, parsed)) or ""))
