@@ -1,13 +1,17 @@
 """Bounds what one socket can pile up in memory. Daphne itself queues without limit in both directions."""
 
 import asyncio
+import logging
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from typing import Any
 
+from ..compat import DaphneSocket, is_served_by_daphne
 from ..conf import exceeds, limits
 from ..errors import TooMany
+
+logger = logging.getLogger("masheev.api")
 
 _MOST_WAITING_FRAMES = 1000
 
@@ -45,13 +49,11 @@ class Outgoing:
         self._backlog = 0
         self._drained = asyncio.Event()
         self._drained.set()
-        # Daphne's `send` is a partial of its protocol object.
-        self._protocol: Any = (getattr(send, "args", ()) or [send])[0]
-        self._is_daphne = hasattr(self._protocol, "maxMessagePayloadSize")
-        if self._is_daphne:
-            self._transport = self._protocol.transport
-            self._transport.unregisterProducer()  # the HTTP channel from before the upgrade
-            self._transport.registerProducer(self, True)
+        self._daphne = DaphneSocket.find(send)
+        if self._daphne:
+            self._daphne.register_producer(self)
+        elif is_served_by_daphne():
+            _warn_of_no_back_pressure()
 
     async def make_room(self, size: int) -> None:
         while exceeds(self._backlog, limits().backlog_bytes):
@@ -59,21 +61,13 @@ class Outgoing:
         if not self._drained.is_set():
             self._backlog += size
 
-    @contextmanager
-    def any_size(self) -> Iterator[None]:
-        """Daphne's cap on what it receives also refuses what we send, such as a turn with several cards."""
-        if not self._is_daphne:
-            yield
-            return
-        cap, self._protocol.maxMessagePayloadSize = self._protocol.maxMessagePayloadSize, 0
-        try:
-            yield
-        finally:
-            self._protocol.maxMessagePayloadSize = cap
+    def any_size(self) -> AbstractContextManager[None]:
+        """Allows frames of any size inside, such as a turn with several cards."""
+        return self._daphne.without_size_cap() if self._daphne else nullcontext()
 
     def close(self) -> None:
-        if self._is_daphne and getattr(self._transport, "producer", None) is self:
-            self._transport.unregisterProducer()
+        if self._daphne:
+            self._daphne.unregister_producer(self)
         self.stopProducing()
 
     def pauseProducing(self) -> None:
@@ -84,3 +78,12 @@ class Outgoing:
         self._drained.set()
 
     stopProducing = resumeProducing
+
+
+@cache
+def _warn_of_no_back_pressure() -> None:
+    logger.warning(
+        "Daphne is serving, but the connection behind a socket cannot be found, so LIMITS['BACKLOG_BYTES'] "
+        "does not hold for a client that stops reading. Put with_masheev() outside any ASGI middleware that "
+        "wraps `send`. If it is outermost already, this version of Daphne is not supported."
+    )

@@ -177,3 +177,18 @@ def test_an_endless_stream_is_cut_and_a_file_is_only_named(configure):
     expose("answer")
     assert "shortened" in run("view", kind="stream")["data"]
     assert "application/pdf" in run("view", kind="file")["data"]
+
+
+def test_an_error_message_fails_the_call_even_if_the_page_has_shown_it(store):
+    expose("answer", method="POST")
+    assert run("view", store.ctx, kind="shown-refusal")["error"] == "Too late to cancel."
+
+
+def test_a_message_that_was_waiting_is_neither_this_calls_nor_used_up(store, settings):
+    settings.MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+    expose("answer", method="POST")
+    assert not run("view", store.ctx, kind="refusal")["success"]
+    waiting = dict(store.ctx.session.items())
+    assert "Too late" in str(waiting)
+    assert run("view", store.ctx, kind="file")["success"]
+    assert dict(store.ctx.session.items()) == waiting

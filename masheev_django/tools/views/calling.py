@@ -2,12 +2,13 @@
 
 from typing import Any
 
+from ...compat import close_response
 from ..context import ToolContext
 from ..json_values import json_text, to_json_value
 from ..results.conversion import ToolResult
 from .endpoint import Endpoint
 from .form_encoding import form_encoded, shown_values
-from .requests import close_response, send
+from .requests import send
 from .responses import read_response, shown_form
 
 

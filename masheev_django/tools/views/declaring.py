@@ -69,7 +69,7 @@ class ViewTool(Tool):
             raise self.misdeclared(f"method must be one of {', '.join(METHODS)}")
         if encoding not in (None, "form", "json"):
             raise self.misdeclared("encoding must be 'form' or 'json'")
-        if params and not (is_model or hasattr(params, "base_fields") or hasattr(params, "_declared_fields")):
+        if params and not (is_model or hasattr(params, "base_fields") or hasattr(params, "many_init")):
             raise self.misdeclared("params must be a pydantic model, a form class or a serializer class")
         if isinstance(fields, str) or (is_model and fields is not None):
             raise self.misdeclared("fields must be a list of a form's or serializer's fields, or of filters")

@@ -1,22 +1,24 @@
 """Sends one request through the project's middleware, in this thread."""
 
+from collections.abc import Callable, Sized
 from copy import copy, deepcopy
 from dataclasses import dataclass, field
 from functools import cache
 from io import BytesIO
-from typing import Any
+from typing import Any, cast
 
 from django.conf import settings
-from django.core.handlers.base import BaseHandler
+from django.contrib.messages import get_messages
 from django.core.handlers.wsgi import WSGIRequest
 from django.core.signals import setting_changed
 from django.dispatch import receiver
-from django.http import Http404, HttpResponseBase
+from django.http import Http404, HttpRequest, HttpResponseBase
 from django.http.request import validate_host
 from django.urls import ResolverMatch, get_script_prefix, get_urlconf, set_urlconf
 from django.utils import timezone, translation
 from django.utils.crypto import get_random_string
 
+from ... import compat
 from ..context import ToolContext
 from .drf import is_drf
 from .identity import accepting_tokens, django_user, token_authenticators
@@ -32,12 +34,14 @@ class ViewCall:
     kwargs: dict[str, Any]
     token_authenticators: list[type] = field(default_factory=list)
     reached_view: bool = False
+    earlier_messages: int = 0  # how many were waiting for the visitor before the view ran
 
 
-class ToolRequest(WSGIRequest):
-    """A request that is made in the visitor's name, with a copy of their session."""
+class ToolRequest(compat.UncachedRequestMixin, WSGIRequest):
+    """A request that is made in the visitor's name, with a copy of their session.
 
-    _dont_enforce_csrf_checks = True  # no browser sent it, so no other site can have forged it
+    It lacks the visitor's real headers, so their page would be cached under a key that others share.
+    """
 
     def __init__(
         self, call: ViewCall, method: str, path: str, query: str, body: bytes, content_type: str
@@ -69,9 +73,9 @@ class ToolRequest(WSGIRequest):
             "wsgi.url_scheme": "https" if secure else "http",
         }
         super().__init__(environ)
-        # Seeded where the authentication middleware looks, so later middleware can still replace the user.
+        compat.exempt_from_csrf(self)  # no browser sent it, so no other site can have forged it
         if (user := django_user(ctx)) is not None:
-            self._cached_user = self._acached_user = user
+            compat.preset_user(self, user)
 
     @property
     def session(self) -> Any:
@@ -81,20 +85,11 @@ class ToolRequest(WSGIRequest):
     def session(self, value: Any) -> None:
         """The session middleware's own is ignored."""
 
-    @property
-    def _cache_update_cache(self) -> bool:
-        """Without the visitor's real headers, their page would be cached under a key that others share."""
-        return False
-
-    @_cache_update_cache.setter
-    def _cache_update_cache(self, value: bool) -> None:
-        pass
-
 
 def send(
     ctx: ToolContext, route: Route, parsed: dict[str, Any], method: str, text: str, content_type: str
 ) -> tuple[ToolRequest, HttpResponseBase]:
-    """Sends a request, and returns it with the response, which needs `close_response`.
+    """Sends a request, and returns it with the response, which needs `compat.close_response`.
 
     `text` is the body, or the query if there is no `content_type`.
     """
@@ -108,7 +103,7 @@ def send(
             translation.override(translation.get_language()),
             timezone.override(timezone.get_current_timezone()),
         ):
-            response = _handler().get_response(request)
+            response = _handler()(request)
     finally:
         set_urlconf(urlconf)
     if response.status_code < 500:
@@ -118,29 +113,19 @@ def send(
     return request, response
 
 
-def close_response(response: Any) -> None:
-    """`response.close()` would also send `request_finished`, which closes this thread's connections."""
-    for close in response._resource_closers:
-        close()
-
-
-class _Handler(BaseHandler):
-    def resolve_request(self, request: Any) -> ResolverMatch:
-        match: ResolverMatch = super().resolve_request(request)
-        call = request.masheev_call
-        if not call.route.is_match(match, call.kwargs):  # middleware changed the path or the URLconf
-            raise Http404
-        if call.token_authenticators and is_drf(call.route):
-            match.func = accepting_tokens(match.func) or match.func
-        call.reached_view = True
-        return match
+def _before_view(request: ToolRequest, match: ResolverMatch) -> None:
+    call = request.masheev_call
+    if not call.route.is_match(match, call.kwargs):  # middleware changed the path or the URLconf
+        raise Http404
+    if call.token_authenticators and is_drf(call.route):
+        match.func = accepting_tokens(match.func) or match.func
+    call.reached_view = True
+    call.earlier_messages = len(cast(Sized, get_messages(request)))  # counting does not mark them as read
 
 
 @cache
-def _handler() -> _Handler:
-    handler = _Handler()
-    handler.load_middleware()
-    return handler
+def _handler() -> Callable[[HttpRequest], HttpResponseBase]:
+    return compat.build_request_handler(_before_view)
 
 
 @receiver(setting_changed)

@@ -7,7 +7,8 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from django.conf import settings
-from django.contrib.messages import ERROR
+from django.contrib.messages import ERROR, get_messages
+from django.contrib.messages.storage.base import Message
 from django.forms import BaseForm, BaseFormSet
 from django.shortcuts import resolve_url
 from django.urls import NoReverseMatch
@@ -42,10 +43,11 @@ def read_response(request: ToolRequest, response: Any, sent: Collection[str]) ->
     if not request.masheev_call.reached_view and (location or request.method != "GET"):
         return ToolResult(error="The site turned the request away before it reached the view.", data=data)
 
-    notices = getattr(getattr(request, "_messages", None), "_queued_messages", [])
+    notices, errors = _new_messages(request), _form_errors(response)
     if refusals := [str(notice) for notice in notices if notice.level >= ERROR]:
-        return ToolResult(error=" ".join(refusals), events=_events(response))
-    if errors := _form_errors(response):
+        details = errors or (None if location else data)
+        return ToolResult(error=" ".join(refusals), data=details, events=_events(response))
+    if errors:
         return ToolResult(error=_FORM_ERRORS, data=errors, events=_events(response))
     remarks = [str(notice) for notice in notices]
     if isinstance(body, HtmlText) and sent:
@@ -62,6 +64,12 @@ def shown_form(response: Any) -> BaseForm | None:
     """Returns the form that a template response displays, if there is one."""
     form = (getattr(response, "context_data", None) or {}).get("form")
     return form if isinstance(form, BaseForm) else None
+
+
+def _new_messages(request: ToolRequest) -> list[Message]:
+    """Lists the messages that the view added. The middleware has stored them, so reading consumes none."""
+    call = request.masheev_call
+    return list(get_messages(request))[call.earlier_messages :] if call.reached_view else []
 
 
 def _is_login(location: str, request: ToolRequest) -> bool:

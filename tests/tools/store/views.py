@@ -120,6 +120,9 @@ def answer(request, kind):
         case "refusal":
             messages.error(request, "Too late to cancel.")
             return redirect("/done/")
+        case "shown-refusal":
+            messages.error(request, "Too late to cancel.")
+            return HttpResponse("".join(f"<p>{message}</p>" for message in messages.get_messages(request)))
         case "suspicious":
             raise SuspiciousOperation
         case "stream":

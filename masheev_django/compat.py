@@ -1,0 +1,197 @@
+"""Wraps every private or undocumented API that this package uses, so that an upgrade can break only this.
+
+Each wrapper has a test in `tests/test_compat.py`. Importing this loads neither models nor Daphne.
+"""
+
+import sys
+import threading
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.core.handlers.base import BaseHandler
+from django.http import HttpRequest, HttpResponseBase
+from django.urls import ResolverMatch
+
+# Python
+
+
+def register_before_thread_shutdown(function: Callable[[], object]) -> None:
+    """Calls a function at exit, while thread pools still take work. `atexit` runs after they close."""
+    threading._register_atexit(function)  # type: ignore[attr-defined]
+
+
+# Django's test runner
+
+
+def is_under_test() -> bool:
+    """Tells whether Django's or pytest-django's runner has set up a test environment."""
+    state = getattr(sys.modules.get("django.test.utils"), "_TestState", None)
+    return hasattr(state, "saved_data")
+
+
+def in_test_case_transaction(connection: Any) -> bool:
+    """Tells whether the connection is in the transaction that a `TestCase` will roll back."""
+    return any(block._from_testcase for block in connection.atomic_blocks)
+
+
+# Django's ORM
+
+Converter = tuple[int, Callable[..., Any], Any]
+
+
+@contextmanager
+def immediate_transactions(connection: Any) -> Iterator[None]:
+    """Makes SQLite transactions that start inside take the write lock at once. Other databases ignore it."""
+    if connection.vendor != "sqlite":
+        yield
+        return
+    connection.ensure_connection()  # which sets the site's own mode
+    mode, connection.transaction_mode = connection.transaction_mode, "IMMEDIATE"
+    try:
+        yield
+    finally:
+        connection.transaction_mode = mode
+
+
+def compile_queryset(queryset: Any, alias: str) -> tuple[str, tuple[Any, ...], list[Converter]]:
+    """Returns a queryset's SQL, its parameters, and the converters from database values to Python's.
+
+    Apply each `(index, convert, column)` as `row[index] = convert(row[index], column, connection)`.
+    """
+    compiler = queryset.query.get_compiler(alias)
+    sql, parameters = compiler.as_sql()
+    by_index = compiler.get_converters([selected[0] for selected in compiler.select])
+    converters = [(index, each, column) for index, (several, column) in by_index.items() for each in several]
+    return sql, tuple(parameters), converters
+
+
+# Django's requests, responses and sessions
+
+
+def forget_session_values(session: Any) -> None:
+    """Makes a Django session load its values from its store again when it is next read."""
+    vars(session).pop("_session_cache", None)
+
+
+def unwrap_lazy(value: Any) -> Any:
+    """Returns the object behind a lazy one that has been read, such as `request.user`."""
+    return getattr(value, "_wrapped", value)
+
+
+def django_csp_nonce(request: Any) -> Any:
+    """Returns the lazy nonce that Django's own CSP middleware gave a request, or None."""
+    return getattr(request, "_csp_nonce", None)
+
+
+def django_request(drf_request: Any) -> HttpRequest:
+    """Returns the Django request that a DRF request wraps."""
+    request: HttpRequest = drf_request._request
+    return request
+
+
+def preset_user(request: Any, user: Any) -> None:
+    """Makes the authentication middleware find this user. Later middleware can still replace them."""
+    request._cached_user = request._acached_user = user
+
+
+def exempt_from_csrf(request: Any) -> None:
+    """Makes Django's and DRF's CSRF checks pass this request."""
+    request._dont_enforce_csrf_checks = True
+
+
+class UncachedRequestMixin:
+    """Keeps the response to a request out of Django's page cache."""
+
+    @property
+    def _cache_update_cache(self) -> bool:
+        return False
+
+    @_cache_update_cache.setter
+    def _cache_update_cache(self, value: bool) -> None:
+        pass
+
+
+def close_response(response: Any) -> None:
+    """Closes a response's files. `response.close()` would also close this thread's database connections."""
+    for close in response._resource_closers:
+        close()
+
+
+def build_request_handler(
+    before_view: Callable[[Any, ResolverMatch], None],
+) -> Callable[[HttpRequest], HttpResponseBase]:
+    """Builds a function that sends a request through the site's middleware to its view, in this thread.
+
+    `before_view` is called once the URL is resolved. It may raise `Http404`, or replace the match's `func`.
+    """
+
+    class Handler(BaseHandler):
+        def resolve_request(self, request: HttpRequest) -> ResolverMatch:
+            match: ResolverMatch = super().resolve_request(request)
+            before_view(request, match)
+            return match
+
+    handler = Handler()
+    handler.load_middleware()
+    return handler.get_response
+
+
+# Channels
+
+
+class DirectDispatchMixin:
+    """Calls a consumer's handlers at once.
+
+    Channels would first queue for the one thread that all sync code shares, to close old database
+    connections. Use this only for a consumer that opens none on that thread.
+    """
+
+    async def dispatch(self, message: Any) -> None:
+        handler: Callable[[Any], Awaitable[None]] = getattr(self, message["type"].replace(".", "_"))
+        await handler(message)
+
+
+# Daphne
+
+
+def daphne_reactor() -> Any:
+    """Returns Twisted's reactor if Daphne's server is imported, or None. It runs only if Daphne serves."""
+    return sys.modules["twisted.internet.reactor"] if "daphne.server" in sys.modules else None
+
+
+def is_served_by_daphne() -> bool:
+    """Tells whether Daphne is serving in this process, and not merely installed as an app."""
+    reactor = daphne_reactor()
+    return reactor is not None and bool(reactor.running)
+
+
+class DaphneSocket:
+    """The Twisted connection behind one of Daphne's WebSockets."""
+
+    def __init__(self, protocol: Any) -> None:
+        self._protocol, self._transport = protocol, protocol.transport
+
+    @classmethod
+    def find(cls, send: Any) -> "DaphneSocket | None":
+        """Finds the connection behind an ASGI `send`; None for another server's, or a wrapped one."""
+        protocol = next(iter(getattr(send, "args", ())), None)  # Daphne's is a partial of its protocol
+        return cls(protocol) if hasattr(protocol, "maxMessagePayloadSize") else None
+
+    def register_producer(self, producer: Any) -> None:
+        """Has Twisted call the producer's `pauseProducing`, `resumeProducing` and `stopProducing`."""
+        self._transport.unregisterProducer()  # the HTTP channel from before the upgrade
+        self._transport.registerProducer(producer, True)
+
+    def unregister_producer(self, producer: Any) -> None:
+        if getattr(self._transport, "producer", None) is producer:
+            self._transport.unregisterProducer()
+
+    @contextmanager
+    def without_size_cap(self) -> Iterator[None]:
+        """Lifts the cap on incoming messages, which Daphne also applies to outgoing ones."""
+        cap, self._protocol.maxMessagePayloadSize = self._protocol.maxMessagePayloadSize, 0
+        try:
+            yield
+        finally:
+            self._protocol.maxMessagePayloadSize = cap
