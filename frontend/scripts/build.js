@@ -5,14 +5,13 @@ import { fileURLToPath } from "node:url";
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 import { minify } from "terser";
-import { markedLexer } from "./marked-lexer.js";
 
 const BUNDLES = [
-  { name: "client", format: "esm", gzipped: 8_000 },
+  { name: "client", format: "esm", gzipped: 11_000 },
   {
     name: "widget",
     format: "iife",
-    gzipped: 35_000,
+    gzipped: 48_000,
     banner:
       "/*! Includes marked (MIT), copyright MarkedJS and Christopher Jeffrey: github.com/markedjs/marked */",
   },
@@ -58,7 +57,6 @@ for (const { name, format, gzipped, banner = "" } of BUNDLES) {
     bundle: true,
     minify: true,
     write: false,
-    plugins: [markedLexer],
     banner: { js: banner },
     define: { STYLES: JSON.stringify(styles.outputFiles[0].text.trim()) },
   });
