@@ -131,7 +131,7 @@ def test_with_eager_celery_and_no_worker_a_background_tool_runs(make_project, mo
 @pytest.mark.venv
 def test_a_missing_extra_is_named(installed, tmp_path):
     project = Project.fresh(tmp_path, installed()).follow_readme()
-    extras = ["anthropic", "local", "pydantic-ai"]
+    extras = ["local", "pydantic-ai"]
     models = {name: {"PROVIDER": name, "MODEL": "vendor:model"} for name in extras}
     project.add(f"MASHEEV['MODELS'] |= {models}", to="mysite/settings.py")
     project.replace("shop/assistant_tools.py", "public=True", "background=True")

@@ -1,6 +1,6 @@
 import pytest
 
-from masheev_django.providers import Entry, PastCall, ToolSpec, Usage
+from masheev_django.providers import Entry, PastCall, Source, ToolSpec, Usage
 
 from .asking import HELLO, SEARCH, ask, calls_of, stored
 from .wire import block, closing, event, opening, text_block, tool_block
@@ -38,7 +38,7 @@ async def test_text_calls_and_usage_are_read_past_events_that_we_do_not_know(ser
         closing("tool_use"),
     )
     text, reply = await ask(provider)
-    assert (text, reply.usage, reply.provider_data) == ("One moment.", Usage(125, 7, 100), None)
+    assert (text, reply.usage, reply.provider_data) == ("One moment.", Usage(125, 7, 100, 20), None)
     assert calls_of(reply) == [("search", '{"q":"tea"}'), ("cart", ""), ("cart", "")]
 
 
@@ -81,6 +81,24 @@ async def test_thinking_that_was_cut_before_its_signature_is_not_kept(server, pr
     assert (await ask(provider))[1].provider_data is None
 
 
+async def test_each_cited_page_is_a_source_once(server, provider):
+    page = {"type": "web_search_result_location", "url": "https://example.com/a", "title": "A"}
+    result = {"type": "search_result_location", "source": "https://example.com/b", "title": None}
+    others = [{"type": "page_location", "document_title": "C"}, {"url": "javascript:alert(1)"}]
+    deltas = ({"type": "citations_delta", "citation": each} for each in (page, result, page, *others))
+    server.stream(opening(), block(0, {"type": "text", "text": "Yes."}, *deltas), closing())
+    text, reply = await ask(provider)
+    assert (text, reply.sources) == ("Yes.", [Source("A", page["url"]), Source(*[result["source"]] * 2)])
+
+
+async def test_stored_thinking_is_sent_and_left_as_it_was(server, provider):
+    thought = {"type": "thinking", "thinking": "Hm.", "signature": "sig"}
+    data = {"anthropic:m": [thought, {"type": "text", "text": "Hi."}]}
+    sent = await sent_for(server, provider, HELLO, Entry("assistant", "Hi.", (), data), HELLO)
+    assert sent["messages"][1]["content"] == [thought, {"type": "text", "text": "Hi.", **MARK}]
+    assert "cache_control" not in str(data)
+
+
 async def test_roles_alternate_with_no_blank_text_and_no_foreign_data(server, connect):
     blank = Entry("assistant", " \n", SEARCHED.calls, {"openai:m": {"reasoning_content": "Hm."}})
     provider = connect("anthropic", options={"cache": False})
@@ -118,8 +136,8 @@ async def test_the_prefix_is_marked_for_caching_and_stays_the_same_as_the_histor
         ]
     )
     assert after["system"] == before["system"] == [{"type": "text", "text": "Be brief.", **MARK}]
-    assert after["messages"][2] == before["messages"][2]
-    assert ["cache_control" in message["content"][-1] for message in after["messages"]] == [0, 0, 1, 0, 1]
+    assert after["messages"][:2] == before["messages"][:2]
+    assert ["cache_control" in message["content"][-1] for message in after["messages"]] == [0, 1, 0, 0, 1]
 
 
 async def test_a_history_with_calls_stays_valid_when_no_tool_is_offered(server, provider):

@@ -63,9 +63,7 @@ def test_a_wrong_setting_is_named_by_the_check_and_by_the_provider(settings, adv
     assert str(caught.value) == problem
 
 
-@pytest.mark.parametrize(
-    ("extra", "module"), [("anthropic", "anthropic"), ("pydantic-ai", "pydantic_ai"), ("local", "mistralrs")]
-)
+@pytest.mark.parametrize(("extra", "module"), [("pydantic-ai", "pydantic_ai"), ("local", "mistralrs")])
 def test_a_missing_extra_gives_the_install_command(monkeypatch, extra, module):
     monkeypatch.setitem(sys.modules, module, None)
     (problem,) = config_problems(ModelConfig(provider=extra, model="a:b", api_key="key"))

@@ -2,7 +2,9 @@ from contextlib import ExitStack
 
 import pytest
 
+from masheev_django.conf import ModelConfig
 from masheev_django.models import Inbox
+from masheev_django.providers import provider_class
 from tests.providers.conftest import no_vendor_environment  # noqa: F401
 
 from .scenarios import SCENARIOS
@@ -21,6 +23,29 @@ def stand_in(db, settings):
 
     with ExitStack() as stack:
         yield stand_in
+
+
+@pytest.fixture
+async def connect():
+    """Starts a stand-in, and builds the provider for it."""
+    started = []
+
+    def connect(vendor):
+        server = vendor()
+        config = ModelConfig.model_validate(server.settings)
+        started.append((server, provider_class(config)(config)))
+        return started[-1]
+
+    yield connect
+    for server, provider in started:
+        await provider.aclose()
+        server.__exit__()
+
+
+@pytest.fixture(autouse=True)
+def nothing_known_of_models(monkeypatch):
+    """A stand-in may get the port, and so the address, of an earlier one."""
+    monkeypatch.setattr("masheev_django.providers.anthropic.thinking._binding_models", set())
 
 
 @pytest.fixture(params=SCENARIOS, ids=lambda scenario: scenario.__name__)

@@ -1,20 +1,19 @@
 """Anthropic's Messages API."""
 
 from collections.abc import Callable
-from importlib import import_module
+from functools import partial
 from typing import Any
-
-from pydantic_core import to_json
 
 from ...conf import ModelConfig
 from ..base import ModelRequest, Reply
-from ..checked import missing_extra
 from ..hosted import HostedOptions, HostedProvider
-from .messages import Block, messages
+from ..schemas import enforced_schema, tool_schema
+from .caching import mark_for_caching
+from .messages import declared_tools, messages
 from .reader import EventReader
+from .thinking import BINDING_BETA, can_drop_stale, dropping_stale, learning_whether_it_binds, may_think
 
 _MAX_TOKENS_WITHOUT_A_LIMIT = 16_384  # the API demands a number
-_NO_PARAMETERS = {"type": "object", "properties": {}}
 
 
 class AnthropicOptions(HostedOptions):
@@ -26,67 +25,61 @@ class AnthropicProvider(HostedProvider):
     vendor_url = "https://api.anthropic.com"
     options_class = AnthropicOptions
 
-    @classmethod
-    def problems(cls, config: ModelConfig) -> list[str]:
-        return missing_extra("anthropic", "anthropic") + super().problems(config)
-
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
-        self.sdk = import_module("anthropic")
         self._cache = AnthropicOptions.model_validate(config.options).cache
+        # These two of the site's fields are combined with ours, where the others replace them.
+        self._extra_body = dict(self._extra_body)
+        self._thinking = self._extra_body.pop("thinking", None) or {}
+        self._output_config = self._extra_body.get("output_config") and self._extra_body.pop("output_config")
+        self._model_id = f"{self.address(config)} {config.model}"
 
-    def body(self, request: ModelRequest) -> dict[str, Any]:
-        tools = _tools(request)
+    def vendor_headers(self, key: str) -> dict[str, str]:
+        return {"authorization": key and f"Bearer {key}", "anthropic-version": "2026-10-21"}
+
+    async def stream(self, request: ModelRequest, on_text: Callable[[str], None]) -> Reply:
+        return await learning_whether_it_binds(self._model_id, partial(self._send, request, on_text))
+
+    async def _send(self, request: ModelRequest, on_text: Callable[[str], None], binds: bool) -> Reply:
+        body = self._body(request, binds)
+        betas = [beta.strip() for beta in self.headers.get("anthropic-beta", "").split(",") if beta]
+        if "block_binding" in (body["thinking"] or ()) and BINDING_BETA not in betas:
+            betas.append(BINDING_BETA)
+        headers = {"anthropic-beta": ",".join(betas)} if betas else {}
+        return await self.post("/v1/messages", body, EventReader(self.data_key), on_text, headers)
+
+    def _body(self, request: ModelRequest, binds: bool) -> dict[str, Any]:
+        thinking, replay = self._thinking, not request.plain
+        if binds and replay:
+            replay = can_drop_stale(thinking)
+            thinking = dropping_stale(thinking) if replay else thinking
+        tools = [
+            {
+                "name": tool.name,
+                "description": tool.description,
+                "input_schema": tool_schema(tool.parameters, plain=request.plain),
+            }
+            for tool in declared_tools(request)
+        ]
         system = [{"type": "text", "text": request.instructions}] if request.instructions.strip() else []
-        sent = messages(request.history, self.data_key)
-        if self._cache:
-            # Four marks are allowed. The third is where the previous call wrote, which a wide batch of
-            # results would push past the API's own search of twenty blocks.
-            asked = [message["content"] for message in sent[-3:] if message["role"] == "user"]
-            for blocks in filter(None, (tools, system, *asked)):
-                blocks[-1]["cache_control"] = {"type": "ephemeral"}
+        sent = messages(request.history, self.data_key if replay else None)
+        if self._cache and not request.plain:
+            mark_for_caching(tools, system, sent)
+        output_config = dict(self._output_config or {})
+        if (
+            request.response_schema
+            and not request.plain
+            and (schema := enforced_schema(request.response_schema))
+        ):
+            output_config["format"] = {"type": "json_schema", "schema": schema}
         return {
             "model": self.config.model,
             "stream": True,
             "max_tokens": request.max_output_tokens or _MAX_TOKENS_WITHOUT_A_LIMIT,
+            "thinking": thinking if thinking and may_think(thinking, sent) else None,
             "tools": tools or None,
             "tool_choice": {"type": "none"} if tools and not request.tools else None,
             "system": system or None,
-            "output_config": self._output_config(request.response_schema),
+            "output_config": output_config or None,
             "messages": sent,
         }
-
-    def vendor_headers(self, key: str) -> dict[str, str]:
-        return {"x-api-key": key, "anthropic-version": "2026-10-21"}
-
-    async def stream(self, request: ModelRequest, on_text: Callable[[str], None]) -> Reply:
-        return await self.post("/v1/messages", self.body(request), EventReader(self.data_key), on_text)
-
-    def _output_config(self, schema: dict[str, Any] | None) -> dict[str, Any] | None:
-        """A schema that the API cannot express is left to the instructions."""
-        if not schema:
-            return None
-        try:
-            strict = self.sdk.transform_schema(schema)
-        except (ValueError, TypeError, AssertionError):
-            return None
-        # The API would force a free-form object to be empty, and refuses references that recur.
-        if any(mark in to_json(strict) for mark in (b'"properties":{}', b'"$ref"')):
-            return None
-        return {"format": {"type": "json_schema", "schema": strict}}
-
-
-def _tools(request: ModelRequest) -> list[Block]:
-    if request.tools:
-        return [
-            {
-                "name": tool.name,
-                "description": tool.description,
-                "input_schema": _NO_PARAMETERS | tool.parameters,
-            }
-            for tool in request.tools
-        ]
-    # A history with calls is refused unless some tool is defined.
-    if any(entry.calls for entry in request.history):
-        return [{"name": "none", "description": "No tool is available.", "input_schema": _NO_PARAMETERS}]
-    return []

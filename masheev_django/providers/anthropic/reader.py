@@ -4,10 +4,10 @@ import json
 from collections import defaultdict
 from typing import Any
 
-from ..base import Finish, Reply, RequestedCall, Usage
+from ..base import Finish, Reply, RequestedCall, Source, Usage
 from ..failures import event_failure
 from ..hosted import Reader, parse_event
-from .messages import Block
+from .messages import THINKING, Block
 
 _FINISHES: dict[str, Finish] = {
     "max_tokens": "length",
@@ -20,7 +20,6 @@ _DELTA_FIELDS = {
     "thinking_delta": "thinking",
     "signature_delta": "signature",
 }
-_THINKING = ("thinking", "redacted_thinking")
 
 
 class EventReader(Reader):
@@ -29,6 +28,7 @@ class EventReader(Reader):
         self._blocks: dict[int, Block] = {}
         self._pieces: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
         self._counts: dict[str, int] = {}
+        self._sources: dict[str, Source] = {}
         self._finish: Finish = "stop"
 
     def read(self, data: str) -> str | None:
@@ -38,6 +38,8 @@ class EventReader(Reader):
                 return self._read_delta(event["index"], event["delta"])
             case "content_block_start":
                 block = self._blocks[event["index"]] = event["content_block"]
+                for citation in block.get("citations") or ():
+                    self._cite(citation)
                 return str(block["text"]) if block["type"] == "text" else None
             case "message_start":
                 self._count(event["message"].get("usage"))
@@ -65,12 +67,15 @@ class EventReader(Reader):
                 layout.append({"type": "tool_use"})
             elif block["type"] == "text":
                 layout.append({"type": "text", "text": block["text"]})
-            elif block["type"] in _THINKING and (block.get("signature") or block.get("data")):
+            elif block["type"] in THINKING and (block.get("signature") or block.get("data")):
                 layout.append(block)  # thinking that was cut short has no signature, and would be refused
-        thought = any(block["type"] in _THINKING for block in layout)
-        return Reply(calls, self._finish, self._usage(), {self._data_key: layout} if thought else None)
+        thought = any(block["type"] in THINKING for block in layout)
+        kept = {self._data_key: layout} if thought and self._finish != "filtered" else None
+        return Reply(calls, self._finish, self._usage(), kept, list(self._sources.values()))
 
     def _read_delta(self, index: int, delta: dict[str, Any]) -> str | None:
+        if delta["type"] == "citations_delta":
+            self._cite(delta["citation"])
         if not (name := _DELTA_FIELDS.get(delta["type"])):
             return None
         piece = delta[name]
@@ -79,6 +84,11 @@ class EventReader(Reader):
         self._pieces[index, name].append(piece)
         return piece if name == "text" else None
 
+    def _cite(self, citation: dict[str, Any]) -> None:
+        url = citation.get("url") or citation.get("source")  # a citation of a document has neither
+        if isinstance(url, str) and url.startswith(("https://", "http://")):
+            self._sources.setdefault(url, Source(str(citation.get("title") or url), url))
+
     def _count(self, usage: dict[str, Any] | None) -> None:
         self._counts |= {name: count for name, count in (usage or {}).items() if isinstance(count, int)}
 
@@ -86,6 +96,5 @@ class EventReader(Reader):
         if not self._counts:
             return None
         count = defaultdict(int, self._counts)
-        cached = count["cache_read_input_tokens"]
-        sent = count["input_tokens"] + count["cache_creation_input_tokens"] + cached
-        return Usage(sent, count["output_tokens"], cached)
+        read, written = count["cache_read_input_tokens"], count["cache_creation_input_tokens"]
+        return Usage(count["input_tokens"] + read + written, count["output_tokens"], read, written)
