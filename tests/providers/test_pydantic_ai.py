@@ -1,10 +1,10 @@
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
-from masheev_django.providers import Entry, PastCall, Usage
+from masheev_django.providers import Entry, PastCall, Source, Usage
 
 from .asking import HELLO, SEARCH, ask, calls_of
-from .wire import DONE, call, chunk, data
+from .wire import DONE, block, call, chunk, closing, data, opening
 
 MODEL = "openai-chat:m"
 
@@ -46,3 +46,12 @@ async def test_the_history_tools_and_settings_reach_the_server(server, connect):
 async def test_an_unknown_vendor_is_a_configuration_error(connect):
     with pytest.raises(ImproperlyConfigured, match="cannot use MODEL 'nobody:m'"):
         connect("pydantic-ai", model="nobody:m")
+
+
+async def test_a_cited_page_is_a_source(server, connect):
+    page = {"type": "web_search_result_location", "url": "https://example.com/a", "title": "A"}
+    cited = {"type": "citations_delta", "citation": page | {"cited_text": "Yes", "encrypted_index": "x"}}
+    said = {"type": "text_delta", "text": "Yes."}
+    server.stream(opening(), block(0, {"type": "text", "text": ""}, cited, said), closing())
+    _, reply = await ask(connect("pydantic-ai", model="anthropic:m"))
+    assert reply.sources == [Source("A", page["url"])]

@@ -9,6 +9,8 @@ from ..checked import CheckedProvider, Options, missing_extra
 from ..failures import loggable, secrets_in
 from ..stall import unless_stalled
 
+_NOT_SECRET = ("region_name", "location")
+
 
 class PydanticAIOptions(Options):
     provider: dict[str, Any] = {}  # arguments of pydantic-ai's provider class
@@ -30,7 +32,8 @@ class PydanticAIProvider(CheckedProvider):
         options = PydanticAIOptions.model_validate(config.options)
         self._adapter = Adapter(config, options.provider, options.settings)
         headers = options.settings.get("extra_headers", {})
-        self._secrets = secrets_in(config, *options.provider.values(), *headers.values())
+        private = (value for name, value in options.provider.items() if name not in _NOT_SECRET)
+        self._secrets = secrets_in(config, *private, *headers.values())
 
     async def stream(self, request: ModelRequest, on_text: Callable[[str], None]) -> Reply:
         try:

@@ -1,6 +1,7 @@
 """Calls through pydantic-ai's direct API."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
 from django.core.exceptions import ImproperlyConfigured
@@ -15,10 +16,14 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from ...conf import ModelConfig
+from ..anthropic.messages import declared_tools
+from ..anthropic.thinking import BINDING_BETA, can_drop_stale, dropping_stale, learning_whether_it_binds
 from ..base import Failure, ModelRequest, ProviderError, Reply
 from ..failures import status_failure
+from ..schemas import tool_schema
 from .messages import messages, reply
 
+_BEDROCK_FIELDS = "bedrock_additional_model_requests_fields"
 _KINDS: dict[type[Exception], Failure] = {
     exceptions.ModelQuotaExceededError: "credentials",
     exceptions.ModelAuthenticationError: "credentials",
@@ -50,24 +55,49 @@ class Adapter:
             self._model = OpenAIChatModel(
                 model.model_name, provider=cast(Any, model.provider), profile=strict
             )
-        self._settings = {"max_retries": 0, "cache": True} | settings
+        if self._model.system == "bedrock":
+            # botocore would try five times within each of the engine's attempts.
+            cast(Any, self._model).client.meta.events.register_first("needs-retry.bedrock-runtime", _no_retry)
+        ours = {"max_retries": 0, "cache": True}
+        self._defaults = {name: ours[name] for name in ours.keys() - self._model.unsupported_settings}
+        self._settings = settings
         self._data_key = f"pydantic-ai:{config.model}"
+        self._is_claude = self._model.canonical_system == "anthropic"
 
     async def stream(
         self, request: ModelRequest, on_text: Callable[[str], None], on_progress: Callable[[], None]
     ) -> Reply:
-        limit = {"max_tokens": request.max_output_tokens} if request.max_output_tokens else {}
+        send = partial(self._send, request, on_text, on_progress)
+        if self._model.system != "bedrock":  # on Anthropic's own API, pydantic-ai sees to stale thinking
+            return await send(False)
+        return await learning_whether_it_binds(f"{self._model.base_url} {self._model.model_name}", send)
+
+    async def _send(
+        self,
+        request: ModelRequest,
+        on_text: Callable[[str], None],
+        on_progress: Callable[[], None],
+        binds: bool,
+    ) -> Reply:
+        needs_a_tool = self._model.system in ("bedrock", "anthropic")
         tools = [
             ToolDefinition(
-                name=tool.name, description=tool.description, parameters_json_schema=tool.parameters
+                name=tool.name,
+                description=tool.description,
+                parameters_json_schema=tool_schema(tool.parameters, plain=request.plain),
+                strict=False if request.plain else None,
             )
-            for tool in request.tools
+            for tool in (declared_tools(request) if needs_a_tool else request.tools)
         ]
+        settings = self._settings_for(request, binds)
+        if tools and not request.tools:
+            settings["tool_choice"] = "none"
+        cache_point = settings.get("cache") is True and self._is_claude
         try:
             async with model_request_stream(
                 self._model,
-                messages(request, self._data_key),
-                model_settings=cast(ModelSettings, limit | self._settings),
+                messages(request, self._data_key, cache_point=cache_point),
+                model_settings=cast(ModelSettings, settings),
                 model_request_parameters=ModelRequestParameters(function_tools=tools),
             ) as stream:
                 async for event in stream:
@@ -90,6 +120,30 @@ class Adapter:
     async def aclose(self) -> None:
         async with self._model:  # leaving closes the client that it made
             pass
+
+    def _settings_for(self, request: ModelRequest, binds: bool) -> dict[str, Any]:
+        limit = {"max_tokens": request.max_output_tokens} if request.max_output_tokens else {}
+        settings: dict[str, Any] = self._defaults | limit | self._settings
+        fields = settings.get(_BEDROCK_FIELDS) or {}
+        if request.plain:
+            settings["cache"] = False
+            if self._is_claude and request.history[-1].calls:
+                # With a thinking budget, Claude refuses a tool loop whose thinking was left out.
+                for name in ("thinking", "anthropic_thinking"):
+                    settings.pop(name, None)
+                settings[_BEDROCK_FIELDS] = {name: fields[name] for name in fields.keys() - {"thinking"}}
+            return settings
+        if binds and can_drop_stale(thinking := fields.get("thinking", {})):
+            betas = [*fields.get("anthropic_beta", ()), BINDING_BETA]
+            settings[_BEDROCK_FIELDS] = fields | {
+                "thinking": dropping_stale(thinking),
+                "anthropic_beta": betas,
+            }
+        return settings
+
+
+def _no_retry(**details: Any) -> bool:
+    return False
 
 
 def _failure(error: Exception) -> ProviderError:
