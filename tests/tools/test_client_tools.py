@@ -132,9 +132,8 @@ DOUBLING = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in ran
         ({"type": "text"}, "not a valid JSON Schema"),
         ({"properties": []}, "not a valid JSON Schema"),
         ({"minimum": float("nan")}, "NaN"),
-        ({"pattern": r"(a)\1"}, "back-references"),
-        ({"pattern": "^(?=a)b|c"}, "look-aheads"),
-        ({"pattern": "((a|b){100}){100}"}, "repeat too much"),
+        ({"pattern": 5}, "not a valid JSON Schema"),
+        ({"not": {"pattern": "(?=a)", "type": "text"}}, "not a valid JSON Schema"),
     ],
 )
 def test_a_schema_that_is_wrong_or_costly_is_refused(schema, cause):
@@ -154,10 +153,11 @@ def test_a_schema_reads_no_file(tmp_path):
     ("schema", "good", "bad"),
     [
         ({"pattern": "^(a+)+$"}, "aaa", "a" * 5000 + "!"),
-        ({"pattern": r"^(?=.*\d)(?!.*[)| ])\w{3,}$"}, "ab1", "abc"),
-        ({"pattern": r"^(?!\.)(?!.*\.\.)[a-z.]+$"}, "a.b", "a..b"),
-        ({"pattern": r"^(?!a)b"}, 5, "ab"),
-        ({"pattern": r"^[\p{L} ]{1,100}$"}, "Zoë 李", "R2"),
+        ({"pattern": r"^[\p{L} ]+$"}, "Zoë 李", "R2"),
+        ({"pattern": "^(?=a)", "maxLength": 2}, "b", "abc"),
+        ({"not": {"pattern": "^a"}}, "b", "a"),
+        ({"oneOf": [{"pattern": "^a"}, {"pattern": "b$"}]}, "a", "ab"),
+        ({"patternProperties": {"^a": {"type": "integer"}, "^(?=b)": False}}, {"a": 1, "b": 1}, {"a": ""}),
         ({"format": "duration", "pattern": r"^P(?!$)(\d+D)?$"}, "P1D", "soon"),
         ({"format": "uri"}, "https://example.com/ü", "example"),
         ({"multipleOf": 0.01}, 19.99, 19.999),
@@ -172,6 +172,42 @@ def test_values_are_checked_against_a_schema(schema, good, bad):
     checked = check_schema(schema, "It")
     assert schema_problems(checked, good) is None
     assert 0 < len(schema_problems(checked, bad)) < 1000
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [r"^(a)\1", "^(?=a)b|c", "(?<=a)b", "[", "((a|b){100}){100}", r"(?i)[\p{Any}]a", "a" * 1001],
+    ids=lambda pattern: pattern[:20],
+)
+def test_a_pattern_that_is_costly_or_unknown_is_only_a_hint(pattern):
+    checked = check_schema({"type": "string", "pattern": pattern}, "It")
+    assert checked["pattern"] == pattern
+    assert schema_problems(checked, "x") is None
+    assert schema_problems(checked, 5)
+
+
+HINT = {"pattern": "^(?=a)"}
+
+
+@pytest.mark.parametrize(
+    ("schema", "valid"),
+    [
+        ({"not": HINT}, "b"),
+        ({"not": {"format": "date-time"}}, "b"),
+        ({"if": HINT, "then": False}, "b"),
+        ({"oneOf": [HINT, {"const": "b"}]}, "b"),
+        ({"contains": HINT, "maxContains": 1}, ["a", "b"]),
+        ({"patternProperties": {"^(?=a)": True}, "additionalProperties": False}, {"a": 1}),
+    ],
+)
+def test_a_hint_never_makes_a_valid_value_invalid(schema, valid):
+    assert schema_problems(check_schema(schema, "It"), valid) is None
+
+
+def test_a_schemas_patterns_share_one_budget():
+    names = [f"p{n}" for n in range(10)]
+    schema = check_schema({"properties": {name: {"pattern": "^[ab]{2000}$"} for name in names}}, "It")
+    assert [name for name in names if schema_problems(schema, {name: "x"})] == names[:2]
 
 
 def test_what_pydantic_writes_is_accepted_and_inlined():

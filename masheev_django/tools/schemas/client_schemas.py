@@ -1,7 +1,9 @@
 """Checks untrusted JSON Schemas, and values against them, with no network access and at a bounded cost."""
 
 import json
-from functools import lru_cache
+import re
+from functools import lru_cache, partial
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from ...conf import exceeds, limits
@@ -9,7 +11,6 @@ from ...errors import BadInput
 from ...text import storable, storable_json
 from ..exceptions import list_problems
 from ..json_values import deeper_than, json_size
-from .patterns import as_conditions, looks_ahead, weight
 from .subschemas import Schema, SchemaError, inline_references, map_subschemas
 
 if TYPE_CHECKING:
@@ -20,9 +21,12 @@ _REFUSED = ("$dynamicRef", "$recursiveRef", "unevaluatedProperties", "unevaluate
 # Not `time` and `date-time`: JSON Schema demands an offset there, and Zod and pydantic do not.
 _CHECKED_FORMATS = {name: name for name in ("date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")}
 _CHECKED_FORMATS["uri"] = "iri"  # both also accept an address in any script
-_PYDANTIC_DECIMAL = "^(?!^[-+.]*$)"
-_DECIMAL = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-_LIGHTEST_PATTERN, _HEAVIEST_KEPT, _HEAVIEST_PATTERNS = 50, 500, 5000  # in the units of `weight`
+# Matching costs up to a pattern's compiled size for each character, so a schema's patterns share a budget.
+_PATTERN_BUDGET_KIB = 512
+_PATTERN_SIZES_KIB = (256, 64, 16, 4)
+_LONGEST_PATTERN = 1000
+# Folding the case of a wide class takes milliseconds, whatever its compiled size.
+_IGNORES_CASE = re.compile(r"\(\?[A-Za-z]*i")
 
 
 def check_schema(schema: Any, what: str) -> Schema:
@@ -72,50 +76,69 @@ def _current_draft(schema: Schema) -> Schema:
     return schema
 
 
-def _validator(text: str) -> "Draft202012Validator":
-    schema, cached = _prepared(text)
-    return cached or _compile(schema)
-
-
 @lru_cache(maxsize=128)
-def _prepared(text: str) -> tuple[Schema, "Draft202012Validator | None"]:
-    """The schema as it is checked, and its validator unless that takes too much memory to keep."""
-    patterns: list[str] = []
-    schema = _checkable(json.loads(text), patterns)
-    load = sum(max(weight(pattern), _LIGHTEST_PATTERN) for pattern in patterns)
-    if load > _HEAVIEST_PATTERNS:
-        raise SchemaError("has patterns that repeat too much; limit a length with maxLength, not with {n}")
-    return schema, _compile(schema) if load <= _HEAVIEST_KEPT else None
-
-
-def _checkable(schema: Schema, patterns: list[str]) -> Schema:
-    schema = map_subschemas(schema, lambda child: _checkable(child, patterns))
-    if isinstance(named := schema.get("patternProperties"), dict):
-        patterns.extend(named)
-    checked_format = _CHECKED_FORMATS.get(str(schema.pop("format", "")))
-    pattern, others = schema.get("pattern"), schema.get("allOf", [])
-    if isinstance(pattern, str) and isinstance(others, list):
-        del schema["pattern"]
-        conditions = as_conditions(_DECIMAL if pattern.startswith(_PYDANTIC_DECIMAL) else pattern)
-        # Beside a format, a pattern is Zod's spelling of it, so checking either one is enough.
-        if not (checked_format and looks_ahead(conditions[-1]["pattern"])):
-            patterns.extend(each.get("not", each)["pattern"] for each in conditions)
-            return schema | {"allOf": others + conditions}
-    return schema | {"format": checked_format} if checked_format else schema
-
-
-def _compile(schema: Schema) -> "Draft202012Validator":
+def _validator(text: str) -> "Draft202012Validator":
+    """Compiles the rules of a schema that can be enforced. Raises `SchemaError`."""
     import jsonschema_rs
 
-    linear = jsonschema_rs.RegexOptions(size_limit=12 * 1024 * 1024, dfa_size_limit=64 * 1024)
     try:
-        return jsonschema_rs.Draft202012Validator(
-            schema, offline=True, validate_formats=True, pattern_options=linear
-        )
+        jsonschema_rs.meta.validate(schema := json.loads(text))
+        return _compile(_enforced_rules(schema, _PatternBudget()), max(_PATTERN_SIZES_KIB))
     except jsonschema_rs.ValidationError as error:
         problem = list_problems([(error.instance_path, error.message)])
-        if "regex" in error.message:
-            problem += " (no back-references, and look-aheads only straight after a leading ^)"
         raise SchemaError(f"is not a valid JSON Schema: {problem}") from None
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         raise SchemaError(f"is not a valid JSON Schema: {error!s:.200}") from None
+
+
+def _compile(schema: Schema, pattern_kib: int) -> "Draft202012Validator":
+    import jsonschema_rs
+
+    linear = jsonschema_rs.RegexOptions(size_limit=pattern_kib * 1024, dfa_size_limit=64 * 1024)
+    return jsonschema_rs.Draft202012Validator(
+        schema, offline=True, validate_formats=True, pattern_options=linear
+    )
+
+
+class _PatternBudget:
+    """Admits one schema's patterns, in order, for as long as their compiled sizes fit."""
+
+    def __init__(self) -> None:
+        self._left = _PATTERN_BUDGET_KIB
+
+    def admits(self, pattern: str) -> bool:
+        if self._left <= 0 or len(pattern) > _LONGEST_PATTERN or _IGNORES_CASE.search(pattern):
+            return False
+        size = min(takewhile(partial(_compiles, pattern), _PATTERN_SIZES_KIB), default=None)
+        fits = size is not None and size <= self._left
+        self._left -= size if size and fits else min(_PATTERN_SIZES_KIB)  # trying has a cost too
+        return fits
+
+
+def _compiles(pattern: str, kib: int) -> bool:
+    try:
+        _compile({"pattern": pattern}, kib)
+    except ValueError:
+        return False
+    return True
+
+
+def _enforced_rules(given: Schema, budget: _PatternBudget) -> Schema:
+    """Copies a schema without the patterns and formats that are only hints. It never refuses more."""
+    schema = map_subschemas(given, lambda child: _enforced_rules(child, budget))
+    if "pattern" in schema and not budget.admits(schema["pattern"]):
+        del schema["pattern"]
+    # Beside a format, a pattern is Zod's spelling of it, so checking either one is enough.
+    if (name := _CHECKED_FORMATS.get(schema.pop("format", ""))) and "pattern" not in schema:
+        schema["format"] = name
+    if named := schema.get("patternProperties"):
+        schema["patternProperties"] = {key: part for key, part in named.items() if budget.admits(key)}
+        if len(schema["patternProperties"]) < len(named):
+            schema.pop("additionalProperties", None)
+    # Under these keywords, a subschema that accepts more would make the whole refuse more.
+    for keyword, dependent in (("not", "not"), ("if", "if"), ("contains", "maxContains")):
+        if schema.get(keyword) != given.get(keyword):
+            schema.pop(dependent, None)
+    if schema.get("oneOf") != given.get("oneOf"):
+        schema["allOf"] = [*schema.get("allOf", ()), {"anyOf": schema.pop("oneOf")}]
+    return schema
