@@ -24,10 +24,10 @@ def _follow_daphne() -> None:
     """Daphne sends no lifespan events. Its reactor runs only in a process that serves, so we go by that."""
     from twisted.internet.defer import Deferred
 
-    from .engine import serving
+    from . import engine
 
     reactor: Any = sys.modules["twisted.internet.reactor"]
-    reactor.callLater(0, serving.start_on_this_loop)
+    reactor.callLater(0, engine.start_on_this_loop)
     reactor.addSystemEventTrigger(
-        "before", "shutdown", lambda: Deferred.fromFuture(asyncio.ensure_future(serving.stop()))
+        "before", "shutdown", lambda: Deferred.fromFuture(asyncio.ensure_future(engine.stop_serving()))
     )

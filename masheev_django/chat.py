@@ -11,11 +11,7 @@ from asgiref.sync import async_to_sync
 from django.contrib.sessions.backends.base import SessionBase
 from django.utils import timezone
 
-from .engine import client_calls, decisions, identity, messages, queries, sessions
-from .engine.entry import perform, working
-from .engine.messages import Receipt
-from .engine.threads import in_db
-from .engine.waiting import wait_for_turn
+from . import engine
 from .errors import BadInput
 from .models import Approval, Conversation, Session
 from .protocol.client_frames import ActionResult, Decision, NewMessage
@@ -59,14 +55,14 @@ class Chat:
         self.conversation_id = conversation_id
         self.turn: Turn | None = None
         self._inbox, self._tools = inbox, tools
-        self._caller = sessions.in_process_caller(user, context, session, host)
+        self._caller = engine.in_process_caller(user, context, session, host)
         self._opened: Session | None = None
 
     async def asend(self, content: str, *, response_schema: dict[str, Any] | None = None) -> Turn:
         message = validated(NewMessage, {"content": content, "response_schema": response_schema})
         if self.conversation_id is None:
-            return await self._do(lambda session: messages.start_conversation(session, message))
-        return await self._do(lambda session: messages.send_message(session, self._started(), message))
+            return await self._do(lambda session: engine.start_conversation(session, message))
+        return await self._do(lambda session: engine.send_message(session, self._started(), message))
 
     async def aapprove(
         self, request: _Request = None, *, approved: bool = True, by: Any = None, reason: str = ""
@@ -77,9 +73,9 @@ class Chat:
         )
         if by is not None:
             return await self._do(
-                lambda session: decisions.decide_as_staff(decision.approval_id, by, approved, reason, session)
+                lambda session: engine.decide_as_staff(decision.approval_id, by, approved, reason, session)
             )
-        return await self._do(lambda session: decisions.decide_as_visitor(session, self._started(), decision))
+        return await self._do(lambda session: engine.decide_as_visitor(session, self._started(), decision))
 
     async def adecline(self, request: _Request = None, *, by: Any = None, reason: str = "") -> Turn:
         return await self.aapprove(request, approved=False, by=by, reason=reason)
@@ -91,17 +87,17 @@ class Chat:
         answer = ActionResult(
             type="action:result", invocation_id=self.turn.pending_action.execution_id, result=result
         )
-        return await self._do(lambda session: client_calls.answer_call(session, self._started(), answer))
+        return await self._do(lambda session: engine.answer_call(session, self._started(), answer))
 
     async def astop(self) -> Turn:
-        return await self._do(lambda session: messages.stop(session, self._started()))
+        return await self._do(lambda session: engine.request_stop(session, self._started()))
 
     async def aretry(self) -> Turn:
-        return await self._do(lambda session: messages.retry(session, self._started()))
+        return await self._do(lambda session: engine.retry_turn(session, self._started()))
 
     async def arefresh(self) -> Turn:
         """The latest turn, such as after staff have decided in the admin."""
-        return await self._do(lambda _: Receipt(self._started(), None))
+        return await self._do(lambda _: engine.Receipt(self._started(), None))
 
     send = _blocking(asend)
     approve = _blocking(aapprove)
@@ -115,25 +111,27 @@ class Chat:
     def conversation(self) -> Conversation:
         return Conversation.objects.get(pk=self._started())
 
-    async def _do(self, act: Callable[[Session], Receipt]) -> Turn:
-        async with working():
-            session = await in_db(self._session)
-            receipt = await in_db(act, session)
+    async def _do(self, act: Callable[[Session], engine.Receipt]) -> Turn:
+        async with engine.ensure_worker():
+            session = await engine.arun_db(self._session)
+            receipt = await engine.arun_db(act, session)
             self.conversation_id = self.conversation_id or receipt.conversation_id
             # A call that staff approved late runs outside any turn, and its outcome starts the next one.
-            while receipt.turn_id is None and await in_db(_has_work, session, receipt):  # noqa: ASYNC110
+            while receipt.turn_id is None and await engine.arun_db(_has_work, session, receipt):  # noqa: ASYNC110
                 await asyncio.sleep(0.05)
-            self.turn = await wait_for_turn(session, receipt.conversation_id, receipt.turn_id, math.inf)
+            self.turn = await engine.wait_for_turn(
+                session, receipt.conversation_id, receipt.turn_id, math.inf
+            )
             self._caller.reload_django_session()
             return self.turn
 
     def _session(self) -> Session:
         self._caller.save_django_session()
         if self._opened is None or self._opened.expires_at <= timezone.now():
-            self._opened, _ = sessions.open_session(
-                sessions.find_inbox(self._inbox), self._caller, tools=self._tools
+            self._opened, _ = engine.open_session(
+                engine.find_inbox(self._inbox), self._caller, tools=self._tools
             )
-        return identity.reauthenticate(self._opened.pk)
+        return engine.reauthenticate(self._opened.pk)
 
     def _started(self) -> UUID:
         if self.conversation_id is None:
@@ -151,8 +149,8 @@ class Chat:
         return request.pk if isinstance(request, Approval) else request
 
 
-def _has_work(session: Session, receipt: Receipt) -> bool:
-    conversation = queries.own_conversation(session, receipt.conversation_id)
+def _has_work(session: Session, receipt: engine.Receipt) -> bool:
+    conversation = engine.own_conversation(session, receipt.conversation_id)
     return conversation.lease_until is not None and conversation.lease_until > timezone.now()
 
 
@@ -160,4 +158,4 @@ def decide_approval(approval: Approval | UUID, *, by: Any, approved: bool, reaso
     """Decides a staff approval as the user `by`. Raises `MasheevError` if they may not, or it is closed."""
     approval_id = approval.pk if isinstance(approval, Approval) else approval
     decision = validated(Decision, {"approval_id": approval_id, "approved": approved})
-    perform(decisions.decide_as_staff, decision.approval_id, by, decision.approved, reason)
+    engine.run_command(engine.decide_as_staff, decision.approval_id, by, decision.approved, reason)

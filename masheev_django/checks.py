@@ -11,8 +11,8 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import connections, router
 from django.urls import NoReverseMatch, reverse
 
+from . import engine
 from .conf import config
-from .engine.background import celery_problem
 from .models import Conversation
 from .providers import config_problems
 from .tools import registry
@@ -76,7 +76,9 @@ def _apps() -> Iterator[CheckMessage]:
 def _tools() -> Iterator[CheckMessage]:
     for problem in registry.problems():
         yield Error(problem, id="masheev.E003")
-    if (slow := [tool.name for tool in registry.all() if tool.background]) and (hint := celery_problem()):
+    if (slow := [tool.name for tool in registry.all() if tool.background]) and (
+        hint := engine.celery_problem()
+    ):
         yield Error(f"These tools need Celery: {', '.join(slow)}.", hint, id="masheev.E004")
 
 

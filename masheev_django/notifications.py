@@ -9,7 +9,7 @@ from django.core.mail import send_mail
 from django.dispatch import receiver
 from django.urls import NoReverseMatch, get_script_prefix, reverse
 
-from . import signals
+from . import engine, signals
 from .models import Approval, Approver, Conversation, Inbox, Role, Session
 
 MOST_MAILS_PER_HOUR = 60  # of each kind, for one inbox
@@ -30,7 +30,7 @@ def mail_about_handoff(*, conversation: Conversation, **kwargs: Any) -> None:
         return
     # A visitor can ask and take it back as often as they like. It is news again once staff have replied.
     replies = conversation.messages.filter(role=Role.STAFF).count()
-    if _count(f"handoff:{conversation.pk}:{replies}", _HANDOFF_QUIET_SECONDS) == 1:
+    if engine.count_mail(f"handoff:{conversation.pk}:{replies}", _HANDOFF_QUIET_SECONDS) == 1:
         news = "The assistant is silent in this conversation until someone replies or hands it back."
         _mail(inbox, "A visitor waits for a person", news, conversation, conversation.session_id)
 
@@ -38,7 +38,7 @@ def mail_about_handoff(*, conversation: Conversation, **kwargs: Any) -> None:
 def _mail(
     inbox: Inbox, subject: str, news: str, row: Approval | Conversation, session_id: UUID | None
 ) -> None:
-    sent = _count(f"{inbox.pk}:{row._meta.model_name}", 3600)
+    sent = engine.count_mail(f"{inbox.pk}:{row._meta.model_name}", 3600)
     if sent > MOST_MAILS_PER_HOUR:
         return
     paragraphs = [news, _link(row, session_id)]
@@ -48,12 +48,6 @@ def _mail(
         )
     name = " ".join(str(inbox).split())
     send_mail(f"[{name}] {subject}", "\n\n".join(filter(None, paragraphs)), None, inbox.notify_emails)
-
-
-def _count(key: str, seconds: int) -> int:
-    from .engine import counters
-
-    return counters.add({f"mail:{key}": 1}, seconds)[f"mail:{key}"].value
 
 
 def _link(row: Approval | Conversation, session_id: UUID | None) -> str:

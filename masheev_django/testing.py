@@ -11,9 +11,8 @@ from uuid import uuid4
 from django.contrib.sessions.backends.base import SessionBase
 from django.core.serializers.json import DjangoJSONEncoder
 
+from . import engine
 from .conf import ModelConfig
-from .engine import identity, model_pool, outcomes, sessions
-from .engine.toolbox import Toolbox
 from .models import Conversation
 from .providers import ModelRequest, Provider, Reply, RequestedCall
 from .tools import Result, Tool, ToolError, ToolResult, failure, registry, run_scoped, visitor_scope
@@ -67,11 +66,11 @@ class ScriptedModel(Provider):
 def scripted_model(*steps: Step) -> Iterator[ScriptedModel]:
     """Stands in for every model. Fails the test if the model was asked more often than it has steps."""
     model = ScriptedModel(*steps)
-    model_pool.stand_ins.append(model)
+    engine.test_providers.append(model)
     try:
         yield model
     finally:
-        model_pool.stand_ins.remove(model)
+        engine.test_providers.remove(model)
     if model.ran_out:
         raise AssertionError(
             f"The model was asked {len(model.requests)} times, which is more than it has steps."
@@ -95,15 +94,15 @@ def call_tool(
         raise LookupError(
             f"There is no tool {name!r}. There are: {', '.join(tool.name for tool in registry.all())}."
         )
-    caller = sessions.in_process_caller(user, context, session, host)
-    opened, _ = sessions.open_session(sessions.find_inbox(inbox), caller)
-    opened = identity.reauthenticate(opened.pk)
+    caller = engine.in_process_caller(user, context, session, host)
+    opened, _ = engine.open_session(engine.find_inbox(inbox), caller)
+    opened = engine.reauthenticate(opened.pk)
     conversation = Conversation(
         inbox=opened.inbox, visitor=opened.visitor, user=opened.user, context=opened.context
     )
-    ctx = identity.tool_context(opened, conversation, revoked=False, call_id=str(uuid4()))
-    offer = Toolbox(opened, {}).find(name, ctx)
-    result: Result = outcomes.not_run(outcomes.NOT_AVAILABLE)
+    ctx = engine.tool_context(opened, conversation, revoked=False, call_id=str(uuid4()))
+    offer = engine.Toolbox(opened, {}).find(name, ctx)
+    result: Result = engine.not_run(engine.NOT_AVAILABLE)
     if offer and isinstance(offer.tool, Tool):
         try:
             with visitor_scope(ctx):

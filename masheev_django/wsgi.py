@@ -3,6 +3,6 @@
 
 def start_serving() -> None:
     """Call it once Django is set up and after any fork, such as in gunicorn's `post_worker_init`."""
-    from .engine import serving
+    from . import engine  # a server's configuration may import this module before Django is set up
 
-    serving.start_on_own_thread()
+    engine.start_on_own_thread()

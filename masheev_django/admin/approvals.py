@@ -14,6 +14,7 @@ from django.utils.html import format_html_join
 from django.utils.text import Truncator
 from django.utils.timesince import timesince, timeuntil
 
+from .. import engine
 from ..errors import Conflict, NotFound
 from ..models import Approval, ApprovalState, Approver
 from .shared.base import WRITE, RecordAdmin, has_permission, operator, require
@@ -121,11 +122,9 @@ class ApprovalAdmin(RecordAdmin[Approval]):
     def record_page(
         self, request: HttpRequest, row: Approval, form: DecisionForm | None = None
     ) -> HttpResponse:
-        from ..engine.decisions import why_not_decide
-
         conversation = row.conversation
         is_open = row.state == ApprovalState.PENDING and conversation is not None
-        refusal = why_not_decide(row, request.user)
+        refusal = engine.why_not_decide(row, request.user)
         can_decide = is_open and refusal is None
         can_open = has_permission(request, "view_conversation") or has_permission(
             request, "reply_conversation"
@@ -149,20 +148,17 @@ class ApprovalAdmin(RecordAdmin[Approval]):
         )
 
     def decide(self, request: HttpRequest, object_id: str) -> HttpResponse:
-        from ..engine.decisions import decide_as_staff, why_not_decide
-        from ..engine.entry import perform
-
         require(has_permission(request, "decide_approval"))
         approval = self.find(request, object_id)
-        require(why_not_decide(approval, request.user) is None)
+        require(engine.why_not_decide(approval, request.user) is None)
         form = DecisionForm(request.POST)
         if not form.is_valid():
             return self.record_page(request, approval, form)
         approved = form.cleaned_data["decision"] == "approve"
         try:
             reason = form.cleaned_data["reason"]
-            was_first = not perform(
-                decide_as_staff, approval.pk, operator(request), approved, reason
+            was_first = not engine.run_command(
+                engine.decide_as_staff, approval.pk, operator(request), approved, reason
             ).repeated
         except (Conflict, NotFound):
             was_first = False

@@ -16,8 +16,7 @@ from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from ..engine import identity
-from ..engine.entry import perform
+from .. import engine
 from ..errors import BadInput, MasheevError, NotAuthenticated, TooLarge
 from ..models import Session
 from ..protocol.reading import check_size, read_json, validated
@@ -112,7 +111,7 @@ class Endpoint(APIView):
     def _may_read_answers(self, origin: str) -> bool:
         """A preflight names no inbox, and refusals must be readable. A request checks its own inbox."""
         try:
-            return perform(origins.any_inbox_allows, origin)
+            return engine.run_command(origins.any_inbox_allows, origin)
         except REFUSALS:
             return False
 
@@ -128,7 +127,7 @@ class SessionEndpoint(Endpoint):
             return
         if not (token := bearer_token(request)):
             raise NotAuthenticated("no_token", "Send a session's token as 'Authorization: Bearer TOKEN'.")
-        self.session = perform(identity.authenticate, token)
+        self.session = engine.run_command(engine.authenticate, token)
         origins.check_origin(self.session.inbox, self.foreign_origin)
 
     def handle_exception(self, exc: Exception) -> Any:
@@ -138,4 +137,4 @@ class SessionEndpoint(Endpoint):
 
     def call(self, job: Callable[..., T], *args: Any, **kwargs: Any) -> T:
         """Calls an engine function as this session."""
-        return perform(job, self.session, *args, **kwargs)
+        return engine.run_command(job, self.session, *args, **kwargs)

@@ -19,9 +19,8 @@ from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.parsers import BaseParser
 from rest_framework.request import Request
 
+from .. import engine
 from ..conf import config
-from ..engine.entry import perform
-from ..engine.sessions import Caller, find_api_key
 from ..errors import Forbidden, NotAuthenticated
 from ..models import ApiKey
 from ..models.session import session_store
@@ -35,13 +34,13 @@ _TOKEN_TRUSTED_FOR = timedelta(minutes=15)
 
 def identify(
     request: HttpRequest, *, foreign: bool, language: str | None = None, zone: str | None = None
-) -> Caller:
+) -> engine.Caller:
     token = bearer_token(request)
     is_key = token is not None and token.startswith(ApiKey.PREFIX)
     request = _without_cookies(request) if foreign or is_key else copy.copy(request)
     key, auth, authenticator = None, None, ""
     if token and is_key:
-        key = perform(find_api_key, token)
+        key = engine.run_command(engine.find_api_key, token)
         user, authenticator = key.user, API_KEY
     else:
         user, auth, authenticator = _authenticate(request)
@@ -58,7 +57,7 @@ def identify(
         time_zone=_time_zone(zone),
         authenticator=authenticator,
     )
-    caller = Caller(visit, user, key, _context(request), credentials_expire_at=_expiry(auth))
+    caller = engine.Caller(visit, user, key, _context(request), credentials_expire_at=_expiry(auth))
     if (session := getattr(request, "session", None)) is not None:
         signed_in_as = session.get(SESSION_KEY)
         caller.ends_with_login = user is not None and signed_in_as == user._meta.pk.value_to_string(user)

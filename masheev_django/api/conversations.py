@@ -6,14 +6,11 @@ from uuid import UUID
 from django.http import HttpResponse
 from rest_framework.request import Request
 
-from ..engine import client_calls, decisions, erasure, handoff, messages, queries
-from ..engine.entry import perform
-from ..engine.messages import Receipt
-from ..engine.waiting import wait_for_events, wait_for_turn
+from .. import engine
 from ..protocol import http
 from ..protocol.client_frames import NewMessage
 from .base import SessionEndpoint
-from .later import allowed_wait, answer_later
+from .deferred import allowed_wait, defer_response
 from .responses import json_response
 
 
@@ -22,61 +19,61 @@ class TurnEndpoint(SessionEndpoint):
         super().initial(request, *args, **kwargs)
         self.asked = self.query(http.TurnQuery)  # before anything changes
 
-    def turn(self, receipt: Receipt, status: int = 200) -> HttpResponse:
+    def turn(self, receipt: engine.Receipt, status: int = 200) -> HttpResponse:
         session, seconds = self.session, allowed_wait(self.request, self.asked.wait)
 
         async def answer() -> HttpResponse:
-            turn = await wait_for_turn(session, receipt.conversation_id, receipt.turn_id, seconds)
+            turn = await engine.wait_for_turn(session, receipt.conversation_id, receipt.turn_id, seconds)
             return json_response(turn, status)
 
-        return answer_later(self.request, answer)
+        return defer_response(self.request, answer)
 
 
 class ConversationsView(TurnEndpoint):
     def get(self, request: Request) -> HttpResponse:
         asked = self.query(http.PageQuery)
-        return json_response(self.call(queries.list_conversations, asked.page, asked.page_size))
+        return json_response(self.call(engine.list_conversations, asked.page, asked.page_size))
 
     def post(self, request: Request) -> HttpResponse:
         earlier, message = self.body(http.NewConversation).split()
-        return self.turn(self.call(messages.start_conversation, message, earlier=earlier), 201)
+        return self.turn(self.call(engine.start_conversation, message, earlier=earlier), 201)
 
 
 class ConversationView(SessionEndpoint):
     def get(self, request: Request, conversation_id: UUID) -> HttpResponse:
-        return json_response(self.call(queries.transcript, conversation_id))
+        return json_response(self.call(engine.read_transcript, conversation_id))
 
     def delete(self, request: Request, conversation_id: UUID) -> HttpResponse:
-        perform(erasure.delete_conversation, conversation_id, self.session)
+        engine.run_command(engine.delete_conversation, conversation_id, self.session)
         return HttpResponse(status=204)
 
 
 class TurnView(TurnEndpoint):
     def get(self, request: Request, conversation_id: UUID) -> HttpResponse:
-        return self.turn(Receipt(conversation_id, self.asked.turn_id))
+        return self.turn(engine.Receipt(conversation_id, self.asked.turn_id))
 
 
 class MessagesView(TurnEndpoint):
     def post(self, request: Request, conversation_id: UUID) -> HttpResponse:
-        return self.turn(self.call(messages.send_message, conversation_id, self.body(NewMessage)))
+        return self.turn(self.call(engine.send_message, conversation_id, self.body(NewMessage)))
 
 
 class ResumeView(TurnEndpoint):
     def post(self, request: Request, conversation_id: UUID) -> HttpResponse:
         asked = self.body(http.Resume)
         if answer := asked.tool_result:
-            return self.turn(self.call(client_calls.answer_call, conversation_id, answer.as_frame()))
-        return self.turn(self.call(decisions.decide_as_visitor, conversation_id, asked.approval))
+            return self.turn(self.call(engine.answer_call, conversation_id, answer.as_frame()))
+        return self.turn(self.call(engine.decide_as_visitor, conversation_id, asked.approval))
 
 
 class StopView(TurnEndpoint):
     def post(self, request: Request, conversation_id: UUID) -> HttpResponse:
-        return self.turn(self.call(messages.stop, conversation_id))
+        return self.turn(self.call(engine.request_stop, conversation_id))
 
 
 class RetryView(TurnEndpoint):
     def post(self, request: Request, conversation_id: UUID) -> HttpResponse:
-        return self.turn(self.call(messages.retry, conversation_id))
+        return self.turn(self.call(engine.retry_turn, conversation_id))
 
 
 class EventsView(SessionEndpoint):
@@ -85,27 +82,27 @@ class EventsView(SessionEndpoint):
         asked.wait = allowed_wait(request, asked.wait, polling=True)
 
         async def answer() -> HttpResponse:
-            frames, seq = await wait_for_events(session, conversation_id, asked)
+            frames, seq = await engine.wait_for_events(session, conversation_id, asked)
             return json_response({"events": frames, "seq": seq})
 
-        return answer_later(request, answer)
+        return defer_response(request, answer)
 
 
 class ProgressView(SessionEndpoint):
     def post(self, request: Request, conversation_id: UUID) -> HttpResponse:
         asked = self.body(http.Progress)
-        self.call(client_calls.report_progress, conversation_id, asked.execution_id, asked.message)
+        self.call(engine.report_progress, conversation_id, asked.execution_id, asked.message)
         return HttpResponse(status=204)
 
 
 class RatingView(SessionEndpoint):
     def post(self, request: Request, conversation_id: UUID) -> HttpResponse:
         asked = self.body(http.Rating)
-        self.call(messages.rate, conversation_id, asked.message_id, asked.rating)
+        self.call(engine.rate_message, conversation_id, asked.message_id, asked.rating)
         return HttpResponse(status=204)
 
 
 class HandoffView(SessionEndpoint):
     def post(self, request: Request, conversation_id: UUID) -> HttpResponse:
-        self.call(handoff.request_handoff, conversation_id, self.body(http.HandoffRequest).requested)
+        self.call(engine.request_handoff, conversation_id, self.body(http.HandoffRequest).requested)
         return HttpResponse(status=204)

@@ -7,13 +7,13 @@ from django.http import HttpResponse
 from django.utils.translation import gettext_lazy as _
 from pydantic_core import to_json
 
-from ..engine.threads import DATABASE_ADVICE, DATABASE_UNUSABLE
+from .. import engine
 from ..errors import MasheevError, Unavailable
 from ..protocol.shapes import Problem, Shape
 
 logger = logging.getLogger("masheev.api")
 
-REFUSALS = (MasheevError, *DATABASE_UNUSABLE)
+REFUSALS = (MasheevError, *engine.DATABASE_UNUSABLE)
 
 
 def json_response(body: Shape | dict[str, Any] | list[Any], status: int = 200) -> HttpResponse:
@@ -25,7 +25,7 @@ def as_refusal(error: Exception) -> MasheevError:
     """Takes any of `REFUSALS`."""
     if isinstance(error, MasheevError):
         return error
-    logger.error(DATABASE_ADVICE, error)
+    logger.error(engine.DATABASE_ADVICE, error)
     return Unavailable(
         "unavailable", _("The assistant is unavailable right now. Please try again."), retry_after=1
     )

@@ -9,8 +9,7 @@ from django.middleware.csrf import get_token
 from django.utils.crypto import salted_hmac
 from rest_framework.request import Request
 
-from ..engine import sessions, views
-from ..engine.entry import perform
+from .. import engine
 from ..errors import BadInput, MasheevError, NotFound
 from ..models import Session
 from ..protocol.http import CsrfToken, OpenedSession, OpenSession, SessionTools
@@ -33,7 +32,7 @@ class CsrfView(Endpoint):
 
 class AppearanceView(Endpoint):
     def get(self, request: Request, slug: str) -> HttpResponse:
-        response = json_response(views.appearance(perform(sessions.find_inbox, slug)))
+        response = json_response(engine.appearance(engine.run_command(engine.find_inbox, slug)))
         response["Cache-Control"] = _APPEARANCE_CACHING
         return response
 
@@ -44,14 +43,14 @@ class SessionsView(Endpoint):
         foreign = self.foreign_origin is not None
         caller = identify(request._request, foreign=foreign, language=asked.language, zone=asked.time_zone)
         if asked.inbox_id is not None:
-            inbox = perform(sessions.find_inbox, asked.inbox_id)
+            inbox = engine.run_command(engine.find_inbox, asked.inbox_id)
         elif caller.api_key:
             inbox = caller.api_key.inbox
         else:
             raise BadInput("invalid_request", "inboxId: Field required")
         origins.check_origin(inbox, self.foreign_origin)
-        session, token = perform(
-            sessions.open_session,
+        session, token = engine.run_command(
+            engine.open_session,
             inbox,
             caller,
             tools=asked.tools,
@@ -64,7 +63,7 @@ class SessionsView(Endpoint):
         opened = OpenedSession(
             token=token,
             expires_at=session.expires_at,
-            inbox=views.appearance(inbox),
+            inbox=engine.appearance(inbox),
             visitor_id=_visitor_id(session),
             signed_in=caller.user is not None,
         )
@@ -81,16 +80,16 @@ def _start_django_session(request: HttpRequest, session: Session) -> None:
     store = getattr(request, "session", None)
     if store is not None and store.session_key is None:
         # The middleware saves it once more. Both writes queue with ours, or on SQLite they may starve.
-        store.save = partial(perform, sessions.save_in_turn, store.save)
+        store.save = partial(engine.run_command, engine.save_in_write_queue, store.save)
         store.create()
         if store.session_key:
-            perform(sessions.attach_django_session, session, store.session_key)
+            engine.run_command(engine.attach_django_session, session, store.session_key)
 
 
 class SessionToolsView(SessionEndpoint):
     def put(self, request: Request) -> HttpResponse:
         asked = self.body(SessionTools)
-        self.call(sessions.update_tools, asked.tools)
+        self.call(engine.update_tools, asked.tools)
         return json_response(asked)
 
 

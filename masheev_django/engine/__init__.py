@@ -1,6 +1,136 @@
-"""Moves conversations. Doors call the sync functions here through `entry.perform` or `threads.in_db`.
+"""Moves conversations. Doors import only this module; docs/architecture.md explains the folders behind it.
 
-A message's way: `messages` stores it in a `locking.transition`; `advance` starts its turn and takes the
-lease; the `worker` runs a `model_step`, and a `call_step` for each call that the model asks for; each of
-those ends in another transition; and a `feed` carries the events to the client.
+Call the sync functions through `run_command`, or from a coroutine through `arun_db`.
 """
+
+from .base.broker import TASK_NAME, celery_problem
+from .base.current_worker import is_serving, serving_loop
+from .base.db import must_run_inline, write_transaction
+from .base.identity import authenticate, reauthenticate, tool_context
+from .base.threads import DATABASE_ADVICE, DATABASE_DOWN, DATABASE_UNUSABLE, arun_db
+from .completion.provider_pool import test_providers
+from .delivery.feed import Feed, Frame, follow_conversation
+from .delivery.waiting import wait_for_events, wait_for_turn
+from .flows.approvals import decide_as_staff, decide_as_visitor, why_not_decide
+from .flows.client_calls import answer_call, report_progress
+from .flows.erasure import delete_conversation, erase_visitor
+from .flows.handoff import hand_back, reply_as_staff, request_handoff, take_over
+from .flows.messages import (
+    Receipt,
+    find_conversation_by_name,
+    rate_message,
+    request_stop,
+    retry_turn,
+    send_message,
+    start_conversation,
+)
+from .flows.page_instructions import sign_instructions
+from .flows.queries import (
+    conversations_of,
+    has_message,
+    latest_visitor_event,
+    list_conversations,
+    own_conversation,
+    read_transcript,
+    read_turn,
+)
+from .flows.sessions import (
+    Caller,
+    attach_django_session,
+    end_at_logout,
+    find_api_key,
+    find_inbox,
+    in_process_caller,
+    open_session,
+    save_in_write_queue,
+    shared_key_session,
+    update_tools,
+    user_visitor,
+)
+from .limits.budget import conversations_by_day, daily_tokens, today, tokens_left, usage_by_day
+from .limits.rates import count_mail
+from .runtime.background_calls import run_background_call
+from .runtime.commands import ensure_worker, run_command, run_with_worker
+from .runtime.lifecycle import start_on_own_thread, start_on_this_loop, start_with_request, stop_serving
+from .state.outcomes import NOT_AVAILABLE, not_run
+from .state.serializers import appearance
+from .state.transition import tick
+from .toolsets.available import Toolbox
+
+__all__ = [
+    "DATABASE_ADVICE",
+    "DATABASE_DOWN",
+    "DATABASE_UNUSABLE",
+    "NOT_AVAILABLE",
+    "TASK_NAME",
+    "Caller",
+    "Feed",
+    "Frame",
+    "Receipt",
+    "Toolbox",
+    "answer_call",
+    "appearance",
+    "arun_db",
+    "attach_django_session",
+    "authenticate",
+    "celery_problem",
+    "conversations_by_day",
+    "conversations_of",
+    "count_mail",
+    "daily_tokens",
+    "decide_as_staff",
+    "decide_as_visitor",
+    "delete_conversation",
+    "end_at_logout",
+    "ensure_worker",
+    "erase_visitor",
+    "find_api_key",
+    "find_conversation_by_name",
+    "find_inbox",
+    "follow_conversation",
+    "hand_back",
+    "has_message",
+    "in_process_caller",
+    "is_serving",
+    "latest_visitor_event",
+    "list_conversations",
+    "must_run_inline",
+    "not_run",
+    "open_session",
+    "own_conversation",
+    "rate_message",
+    "read_transcript",
+    "read_turn",
+    "reauthenticate",
+    "reply_as_staff",
+    "report_progress",
+    "request_handoff",
+    "request_stop",
+    "retry_turn",
+    "run_background_call",
+    "run_command",
+    "run_with_worker",
+    "save_in_write_queue",
+    "send_message",
+    "serving_loop",
+    "shared_key_session",
+    "sign_instructions",
+    "start_conversation",
+    "start_on_own_thread",
+    "start_on_this_loop",
+    "start_with_request",
+    "stop_serving",
+    "take_over",
+    "test_providers",
+    "tick",
+    "today",
+    "tokens_left",
+    "tool_context",
+    "update_tools",
+    "usage_by_day",
+    "user_visitor",
+    "wait_for_events",
+    "wait_for_turn",
+    "why_not_decide",
+    "write_transaction",
+]

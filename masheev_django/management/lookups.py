@@ -5,21 +5,20 @@ from typing import Any
 from django.contrib.auth import get_user_model
 from django.core.management import CommandError
 
-from ..engine.sessions import find_inbox
-from ..engine.threads import DATABASE_ADVICE, DATABASE_UNUSABLE
+from .. import engine
 from ..errors import NotFound
 from ..models import Inbox
 
 
 def named_inbox(slug: str) -> Inbox:
     try:
-        return find_inbox(slug)
+        return engine.find_inbox(slug)
     except NotFound as error:
         raise CommandError(
             f"{error} There are: {', '.join(Inbox.objects.values_list('slug', flat=True))}."
         ) from None
-    except DATABASE_UNUSABLE as error:
-        raise CommandError(DATABASE_ADVICE % error) from None
+    except engine.DATABASE_UNUSABLE as error:
+        raise CommandError(engine.DATABASE_ADVICE % error) from None
 
 
 def named_user(name: str) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 from channels.generic.websocket import AsyncWebsocketConsumer
 from pydantic_core import to_json
 
-from ..engine.feed import Frame
+from .. import engine
 from ..errors import MasheevError
 from .flow import Incoming, Outgoing
 
@@ -25,7 +25,7 @@ class Connection(AsyncWebsocketConsumer):
     async def handle(self, source: str | bytes) -> None:
         raise NotImplementedError
 
-    def describe(self, refusal: MasheevError, ref: str | None = None) -> Frame:
+    def describe(self, refusal: MasheevError, ref: str | None = None) -> engine.Frame:
         raise NotImplementedError
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
@@ -81,7 +81,7 @@ class Connection(AsyncWebsocketConsumer):
             self.closing, self._handling = True, None
             self.start(self.close(4500))  # so that the client reconnects and catches up
 
-    async def deliver(self, *frames: Frame) -> None:
+    async def deliver(self, *frames: engine.Frame) -> None:
         for frame in frames:
             encoded = to_json(frame)
             await self._outgoing.make_room(len(encoded))

@@ -9,18 +9,16 @@ from uuid import UUID
 from django.utils import translation
 from django.utils.translation import gettext_lazy as _
 
+from .. import engine
 from ..api import origins
 from ..api.responses import REFUSALS, as_refusal
 from ..conf import exceeds, limits
-from ..engine import identity
-from ..engine.feed import Feed, Frame, follow
-from ..engine.threads import DATABASE_DOWN, in_db
 from ..errors import BadInput, MasheevError, NotAuthenticated, TooLarge, TooMany
 from ..models import Session
 from ..protocol.client_frames import ClientFrame, Hello, Ping
 from ..protocol.reading import read_json, validated
 from ..protocol.server_frames import Error, Pong, Ready
-from .commands import carry_out, reference
+from .commands import handle_frame, reference
 from .connection import Connection
 from .handshake import foreign_origin_of
 
@@ -34,12 +32,12 @@ _FATAL = {"session_ended", "sign_in_required", "inbox_off", "origin_not_allowed"
 
 class ChatConsumer(Connection):
     session: Session | None = None
-    feed: Feed | None = None
+    feed: engine.Feed | None = None
 
     async def connect(self) -> None:
         try:
             self._origin = foreign_origin_of(self.scope)
-            if self._origin is not None and not await in_db(origins.any_inbox_allows, self._origin):
+            if self._origin is not None and not await engine.arun_db(origins.any_inbox_allows, self._origin):
                 raise origins.refusal(self._origin)
         except REFUSALS as error:
             logger.info("Refused a socket: %s", error)
@@ -58,7 +56,7 @@ class ChatConsumer(Connection):
                 frame = await asyncio.to_thread(_read, source)
             else:
                 raise TooLarge("too_large", f"Before hello, a frame may have at most {_SMALL_FRAME} bytes.")
-            await self._obey(frame)
+            await self._dispatch_frame(frame)
         except REFUSALS as error:
             refusal = as_refusal(error)
             # A bad frame before `hello` may be corrected; a refused `hello` may not.
@@ -67,12 +65,12 @@ class ChatConsumer(Connection):
             else:
                 await self.deliver(self.describe(refusal, reference(frame)))
 
-    def describe(self, refusal: MasheevError, ref: str | None = None) -> Frame:
+    def describe(self, refusal: MasheevError, ref: str | None = None) -> engine.Frame:
         language = self.session and self.session.visit.get("language")
         with translation.override(language or translation.get_language()):
             return Error.of(refusal, ref=ref).wire()
 
-    async def _obey(self, frame: Any) -> None:
+    async def _dispatch_frame(self, frame: Any) -> None:
         if self.session is None:
             if not isinstance(frame, Hello):
                 raise NotAuthenticated(
@@ -87,36 +85,36 @@ class ChatConsumer(Connection):
             await self.deliver(Pong().wire())
         else:
             conversation_id = self.feed.conversation_id if self.feed else None
-            session, receipt, reply = await in_db(self._carry_out, conversation_id, frame)
+            session, receipt, reply = await engine.arun_db(self._handle_frame, conversation_id, frame)
             self.session = session
             if self.feed:
                 self.feed.trust(session)
             elif receipt:
                 feed = self._follow(session, receipt.conversation_id, 0)
-                feed.watch_from_start(receipt.first_change)
-                self.start(self._pump(feed))
+                feed.watch_from_start(receipt.first_commit)
+                self.start(self._send_feed(feed))
             if reply:
                 await self.deliver(reply)
 
-    def _carry_out(self, conversation_id: UUID | None, frame: Any) -> Any:
+    def _handle_frame(self, conversation_id: UUID | None, frame: Any) -> Any:
         assert self.session
-        session = identity.reauthenticate(self.session.pk)
+        session = engine.reauthenticate(self.session.pk)
         origins.check_origin(session.inbox, self._origin)
-        return session, *carry_out(session, conversation_id, frame)
+        return session, *handle_frame(session, conversation_id, frame)
 
     async def _hello(self, hello: Hello) -> None:
         self._waiting.cancel()
-        session = await in_db(identity.authenticate, hello.token)
+        session = await engine.arun_db(engine.authenticate, hello.token)
         origins.check_origin(session.inbox, self._origin)
         self._count_socket(session)
-        frames: list[Frame] = []
+        frames: list[engine.Frame] = []
         if hello.conversation_id:
             frames = await self._follow(session, hello.conversation_id, hello.after).poll()
         self.session = session
         seq = self.feed.history_ends if self.feed else 0
         await self.deliver(Ready(conversation_id=hello.conversation_id, seq=seq or 0).wire(), *frames)
         if self.feed:
-            self.start(self._pump(self.feed))
+            self.start(self._send_feed(self.feed))
 
     def _count_socket(self, session: Session) -> None:
         visitor = session.visitor
@@ -125,8 +123,8 @@ class ChatConsumer(Connection):
         _open_sockets[visitor] += 1
         self.cleanup.callback(_forget_socket, visitor)
 
-    def _follow(self, session: Session, conversation_id: UUID, after: int) -> Feed:
-        self.feed = self.cleanup.enter_context(follow(session, conversation_id, after))
+    def _follow(self, session: Session, conversation_id: UUID, after: int) -> engine.Feed:
+        self.feed = self.cleanup.enter_context(engine.follow_conversation(session, conversation_id, after))
         return self.feed
 
     async def _expect_hello(self) -> None:
@@ -136,14 +134,14 @@ class ChatConsumer(Connection):
             late.status = 408
             await self.hang_up(late)
 
-    async def _pump(self, feed: Feed) -> None:
+    async def _send_feed(self, feed: engine.Feed) -> None:
         while not self.closing:  # polling on would claim calls for a page that has gone
             try:
                 if frames := await feed.poll():
                     await self.deliver(*frames)
                 else:
                     await feed.wait()
-            except DATABASE_DOWN:
+            except engine.DATABASE_DOWN:
                 await asyncio.sleep(1)
             except MasheevError as refusal:
                 await self.hang_up(refusal)

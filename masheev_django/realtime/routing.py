@@ -5,16 +5,16 @@ from typing import Any
 from django.conf import settings
 from django.urls import Resolver404, resolve
 
-from ..api.later import serve_http
+from .. import engine
+from ..api.deferred import serve_http
 from ..api.sessions import SocketView
-from ..engine import serving
 from .consumer import ChatConsumer
 
 _consumer = ChatConsumer.as_asgi()
 
 
 async def route(application: Any, scope: dict[str, Any], receive: Any, send: Any) -> None:
-    serving.start_on_this_loop()
+    engine.start_on_this_loop()
     if scope["type"] == "http":
         await serve_http(application, scope, receive, send)
     elif scope["type"] == "lifespan":
@@ -46,7 +46,7 @@ async def _lifespan(application: Any, scope: dict[str, Any], receive: Any, send:
         heard = True
         message = await receive()
         if message["type"] == "lifespan.shutdown":
-            await serving.stop()
+            await engine.stop_serving()
         return message
 
     try:

@@ -15,7 +15,7 @@ from django.utils.safestring import SafeString
 from django.utils.translation import get_language, get_language_bidi, gettext
 from pydantic.alias_generators import to_camel
 
-from ..engine.signing import sign_instructions
+from .. import engine
 from ._strings import STRINGS
 
 register = template.Library()
@@ -72,7 +72,7 @@ def _markup(
     """The element, and the script's URL unless that is a signed one, which expires."""
     config = {to_camel(name): value for name, value in options if value is not None}
     if instructions := config.pop("instructions", None):
-        config["signedInstructions"] = sign_instructions(inbox, str(instructions))
+        config["signedInstructions"] = engine.sign_instructions(inbox, str(instructions))
     config |= {
         "inboxId": inbox,
         "url": _app_url(),

@@ -6,7 +6,7 @@ from django.db.models import F
 from pydantic import BaseModel
 
 from masheev_django import tool, view_tool
-from masheev_django.engine.toolbox import MOST_NOTED_CLIENT_TOOLS
+from masheev_django.engine.toolsets.available import MOST_RECORDED_CLIENT_TOOLS
 from masheev_django.models import InboxTool, ToolCall
 from masheev_django.testing import call, scripted_model
 from masheev_django.tools import registry
@@ -145,10 +145,10 @@ def test_an_inbox_accepts_any_client_tools_only_the_listed_or_none(admin_client,
 
 
 def test_forgetting_a_client_tool_makes_room_in_the_bounded_list(admin_client, inbox, offered):
-    for batch in range(MOST_NOTED_CLIENT_TOOLS // 10):
+    for batch in range(MOST_RECORDED_CLIENT_TOOLS // 10):
         offered(*(f"junk{batch}_{number}" for number in range(10)))
     offered("cart")
-    assert InboxTool.objects.count() == MOST_NOTED_CLIENT_TOOLS
+    assert InboxTool.objects.count() == MOST_RECORDED_CLIENT_TOOLS
     save_inbox(admin_client, inbox, {"tool-junk0_0-forget": "on"})
     offered("cart")
     text = read(admin_client, "inbox_change", inbox.pk)

@@ -1,8 +1,8 @@
 from datetime import timedelta
 
 from masheev_django import Chat
-from masheev_django.engine import budget
-from masheev_django.engine.erasure import delete_conversation
+from masheev_django.engine.flows.erasure import delete_conversation
+from masheev_django.engine.limits import budget
 from masheev_django.models import Inbox
 from masheev_django.providers import Usage
 

@@ -7,7 +7,7 @@ from django.utils import timezone, translation
 from rest_framework.authentication import BaseAuthentication
 
 from masheev_django import tool
-from masheev_django.engine.signing import sign_instructions
+from masheev_django.engine.flows.page_instructions import sign_instructions
 from masheev_django.models import ApiKey, Approval, Inbox, Session
 from masheev_django.testing import call, scripted_model
 

@@ -1,7 +1,7 @@
 import pytest
 
 from masheev_django import ToolContext, tool
-from masheev_django.engine.locking import nudge
+from masheev_django.engine.state.transition import tick
 from masheev_django.testing import call, scripted_model
 from tests.api.client import PICK, Caller, ok
 
@@ -24,7 +24,7 @@ def test_a_call_does_not_time_out_or_move_while_it_waits_behind_another(user, pa
         other_tab = Caller(user).open(tools=[PICK]).joining(program)
         for _ in range(4):
             pass_time(seconds=40)
-            nudge(program.conversation_id)
+            tick(program.conversation_id)
             assert other_tab.events("action:invoke") == []
             turn = ok(program.answer(turn, "Friday"))
     assert [each["state"] for each in turn["tools"]] == ["succeeded"] * 4
@@ -36,7 +36,7 @@ def test_a_call_does_not_time_out_while_a_server_tool_keeps_the_turn_running(own
         """Take a long time."""
         for _ in range(2):
             pass_time(seconds=100)
-            nudge(ctx.conversation.pk)
+            tick(ctx.conversation.pk)
 
     with scripted_model([call("pick"), call("report")], "Done."):
         assert Caller().open(tools=[PICK]).say("both")["status"] == "client_tool_call"

@@ -1,7 +1,7 @@
 import pytest
 
-from masheev_django.engine import handoff
-from masheev_django.engine.entry import perform
+from masheev_django.engine.flows import handoff
+from masheev_django.engine.runtime.commands import run_command
 from masheev_django.models import Approval, Conversation, Inbox
 from masheev_django.testing import call, scripted_model
 from tests.api.client import Caller, ok, refusal
@@ -16,9 +16,9 @@ def test_the_assistant_is_silent_until_staff_hand_back(staff):
         visitor.say("a human, please")
         assert visitor.say("hello?")["content"] == ""
         conversation = Conversation.objects.get()
-        perform(handoff.reply_as_staff, conversation.pk, staff, "Here I am.")
+        run_command(handoff.reply_as_staff, conversation.pk, staff, "Here I am.")
         assert ok(visitor.get())["messages"][-1]["role"] == "staff"
-        perform(handoff.hand_back, conversation.pk)
+        run_command(handoff.hand_back, conversation.pk)
         assert visitor.say("thanks")["content"] == "I am back."
     assert "Here I am." in model.requests[-1].history[-2].text
     assert [event["state"] for event in visitor.events("handoff")] == ["requested", "active", "none"]

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from masheev_django import Chat
-from masheev_django.engine import budget
+from masheev_django.engine.limits import budget
 from masheev_django.models import Inbox
 from tests.api.client import Caller, ok, refusal, runs
 from tests.support import Gate, call, fail, say

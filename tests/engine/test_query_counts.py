@@ -13,7 +13,9 @@ pytestmark = pytest.mark.usefixtures("db", "own_tools")
 
 @pytest.fixture
 def visitor(user, own_tools, configure, monkeypatch):
-    monkeypatch.setattr("masheev_django.engine.upkeep._TICK_SECONDS", 3600)  # its queries go by the clock
+    monkeypatch.setattr(
+        "masheev_django.engine.runtime.worker._TICK_SECONDS", 3600
+    )  # its queries go by the clock
     configure(LIMITS={"MESSAGES_PER_MINUTE": 1000, "TOKENS_PER_DAY": 10**9})
     tool(name="look", description="Look.")(lambda: "seen")
     visitor = Caller(user).open(tools=[PICK])

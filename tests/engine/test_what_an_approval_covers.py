@@ -3,7 +3,8 @@ from datetime import datetime
 import pytest
 
 from masheev_django import Chat, MasheevError, ToolContext, decide_approval, tool
-from masheev_django.engine import erasure, gates
+from masheev_django.engine.flows import erasure
+from masheev_django.engine.steps import visitor_lock
 from masheev_django.models import Approval, Session
 from masheev_django.testing import call, scripted_model
 from tests.api.client import PICK, Caller, ok, runs
@@ -62,7 +63,7 @@ def test_housekeeping_spares_the_sessions_that_a_waiting_turn_needs(user, staff,
         ok(Caller(user).open().joining(first).decide(turn))
         Caller(user).open()
         pass_time(days=2)
-        erasure.clear_out()
+        erasure.delete_expired()
         decide_approval(Approval.objects.get(state="pending"), by=staff, approved=True)
     assert Session.objects.count() == 2
     assert ok(Caller(user).open().joining(first).get())["turn"]["content"] == "Granted."
@@ -73,11 +74,11 @@ def test_a_rule_sees_the_user_as_the_previous_call_left_them(user, monkeypatch):
     def goodwill():
         """Give a refund."""
 
-    def enter_as_the_previous_call_leaves(gate, enter=gates.Gate.enter):
+    def enter_as_the_previous_call_leaves(gate, enter=visitor_lock.VisitorLock.enter):
         type(user).objects.update(last_name="refunded")
         return enter(gate)
 
-    monkeypatch.setattr(gates.Gate, "enter", enter_as_the_previous_call_leaves)
+    monkeypatch.setattr(visitor_lock.VisitorLock, "enter", enter_as_the_previous_call_leaves)
     with scripted_model(call("goodwill"), "Done."):
         assert Chat(user=user).send("again").status == "approval_required"
 

@@ -7,8 +7,8 @@ import pytest
 from django.utils import timezone
 
 from masheev_django import decide_approval
-from masheev_django.engine.entry import perform
-from masheev_django.engine.handoff import reply_as_staff
+from masheev_django.engine.flows.handoff import reply_as_staff
+from masheev_django.engine.runtime.commands import run_command
 from masheev_django.models import Approval, Conversation, Inbox, Message, Session, ToolCall
 from tests.site.models import Entry
 from tests.support import Gate, call, calls, fail, say, wait_until
@@ -259,7 +259,7 @@ def test_a_stopped_turn_is_a_cancelled_run(node, server, model):
 
 def test_a_reply_from_staff_comes_with_the_next_run(agent, admin_user):
     agent.say("A person, please")
-    perform(reply_as_staff, Conversation.objects.get().pk, admin_user, "Here I am.")
+    run_command(reply_as_staff, Conversation.objects.get().pk, admin_user, "Here I am.")
     agent.say("Hello?")
     assert agent.said == ["OK.", "Here I am."]
 

@@ -8,7 +8,7 @@ from django.contrib.sessions.models import Session as DjangoSession
 from django.utils import timezone
 from websockets.exceptions import InvalidStatus
 
-from masheev_django.engine.handoff import reply_as_staff
+from masheev_django.engine.flows.handoff import reply_as_staff
 from masheev_django.models import Conversation, Inbox, Message, Session, ToolCall
 from tests.site.models import Entry, Release
 from tests.support import Gate, call, calls, say, wait_until

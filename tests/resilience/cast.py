@@ -11,10 +11,12 @@ from benchmarks.chaos.ledger import STAFF_ABOVE, Deed
 from benchmarks.chaos.plans import PAGE_TOOLS
 from masheev_django import ToolContext, tool
 from masheev_django.conf import ModelConfig
-from masheev_django.engine import messages, model_pool, outcomes, sessions
-from masheev_django.engine.feed import follow
-from masheev_django.engine.hub import hub
-from masheev_django.engine.threads import in_db
+from masheev_django.engine.base.hub import hub
+from masheev_django.engine.base.threads import arun_db
+from masheev_django.engine.completion import provider_pool
+from masheev_django.engine.delivery.feed import follow_conversation
+from masheev_django.engine.flows import messages, sessions
+from masheev_django.engine.state import outcomes
 from masheev_django.models import Session, ToolCall
 from masheev_django.providers import Provider, Reply
 from masheev_django.testing import call
@@ -31,7 +33,7 @@ class Cast(Provider):
     def __init__(self, world):
         super().__init__(ModelConfig(provider="planned", retries=0))
         self.deeds, self.faults = [], []
-        world.enter_context(patch.object(model_pool, "stand_ins", [self]))
+        world.enter_context(patch.object(provider_pool, "test_providers", [self]))
         world.enter_context(registry.isolated(empty=True))
         self._declare("act")
         self._declare("look_up", idempotent=True)
@@ -63,7 +65,7 @@ class Cast(Provider):
     async def stream(self, request, on_text):
         history = request.history
         on_text("Well")
-        await in_db(self._check, [past for entry in history for past in entry.calls])
+        await arun_db(self._check, [past for entry in history for past in entry.calls])
         last = max(index for index, entry in enumerate(history) if entry.role == "user")
         if history[last].text.startswith("[Notice"):
             return Reply()
@@ -106,10 +108,12 @@ class Tab(ExitStack):
             self.numbers = []
         if connection == "lossy":
             for listener in hub.listeners(self.conversation_id):
-                listener.changes.clear()
+                listener.commits.clear()
         elif connection != "kept" or not self._feed:
             self.close()
-            self._feed = self.enter_context(follow(self.session, self.conversation_id, len(self.numbers)))
+            self._feed = self.enter_context(
+                follow_conversation(self.session, self.conversation_id, len(self.numbers))
+            )
         while self._feed and (frames := await self._feed.poll()):
             self.numbers += [frame["seq"] for frame in frames if "seq" in frame]
             for frame in frames:

@@ -9,9 +9,10 @@ from unittest.mock import patch
 
 from greenlet import getcurrent, greenlet
 
-from masheev_django.engine import call_step, current, threads, upkeep
-from masheev_django.engine.sweeper import Sweeper
-from masheev_django.engine.worker import Worker
+from masheev_django.engine.base import current_worker, threads
+from masheev_django.engine.runtime.sweeper import Sweeper
+from masheev_django.engine.runtime.worker import Worker, run_upkeep
+from masheev_django.engine.steps import tool_call
 
 
 def interruptible():
@@ -36,10 +37,10 @@ class Simulation(ExitStack):
         self._upkeep, self._dead, self._abandoned = set(), set(), []
         self._loop = asyncio.new_event_loop()
         self._context = contextvars.Context()
-        self._context.run(threads.confined.set, True)
+        self._context.run(threads.inline.set, True)
         self.enter_context(patch.object(threads, "sync_to_async", self._as_job))
-        self.enter_context(patch.object(upkeep, "_TICK_SECONDS", 0))
-        self.enter_context(patch.object(call_step, "_GATE_POLL_SECONDS", 0))
+        self.enter_context(patch("masheev_django.engine.runtime.worker._TICK_SECONDS", 0))
+        self.enter_context(patch.object(tool_call, "_LOCK_POLL_SECONDS", 0))
         self.callback(self._wind_up)
 
     def _as_job(self, function):
@@ -52,7 +53,7 @@ class Simulation(ExitStack):
                 except Exception as error:
                     return partial(answer.set_exception, error)
 
-            job = Job(current.worker(), asyncio.current_task(), greenlet(body), answer)
+            job = Job(current_worker.get(), asyncio.current_task(), greenlet(body), answer)
             job.body.gr_context = contextvars.copy_context()
             if job.worker not in self._dead:
                 self.jobs.append(job)
@@ -67,7 +68,7 @@ class Simulation(ExitStack):
     def start_worker(self):
         async def start():
             worker = Worker(self._context.copy())
-            self._upkeep.add(worker.spawn(upkeep.keep_up(worker)))
+            self._upkeep.add(worker.spawn(run_upkeep(worker)))
             return worker
 
         self.workers.append(self._loop.run_until_complete(start()))
@@ -107,7 +108,7 @@ class Simulation(ExitStack):
 
     def _in(self, worker):
         context = self._context.copy()
-        context.run(current.temporary.set, worker)
+        context.run(current_worker.temporary.set, worker)
         return context
 
     def _spin(self):

@@ -7,7 +7,7 @@ import psutil
 import pytest
 from celery import Celery
 
-from masheev_django.engine.background import TASK_NAME
+from masheev_django.engine.base.broker import TASK_NAME
 from masheev_django.models import ToolCall
 from tests import settings
 from tests.site.models import Entry, Release

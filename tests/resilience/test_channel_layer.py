@@ -12,7 +12,7 @@ from tests.support.site_server import merged
 
 from .scenes import stop_from_elsewhere, through
 
-NO_POLLING = {"ASGI_APPLICATION": "tests.resilience.app.doorbell_only.application"}
+NO_POLLING = {"ASGI_APPLICATION": "tests.resilience.app.channel_layer_only.application"}
 
 
 def hears_a_turn(socket, speaker, timeout=30):

@@ -24,8 +24,8 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from masheev_django.engine import client_calls, decisions, messages
-from masheev_django.engine.hub import hub
+from masheev_django.engine.base.hub import hub
+from masheev_django.engine.flows import approvals, client_calls, messages
 from masheev_django.errors import Conflict, Forbidden, NotFound
 from masheev_django.models import Approval, Conversation, Event, Message, ToolCall
 from masheev_django.protocol.client_frames import ActionResult, Decision, NewMessage
@@ -103,7 +103,7 @@ class Conversations(RuleBasedStateMachine):
     @rule(tab=anyone, server=anyone)
     def stop(self, tab, server):
         tab = pick(self.cast.tabs, tab)
-        self.door(server, messages.stop, tab.session, tab.conversation_id)
+        self.door(server, messages.request_stop, tab.session, tab.conversation_id)
 
     @precondition(lambda self: Approval.objects.exists())
     @rule(which=anyone, server=anyone, approved=st.sampled_from([True, True, False]), proper=st.booleans())
@@ -113,11 +113,11 @@ class Conversations(RuleBasedStateMachine):
         decider = approval.approver if proper else pick(["visitor", "staff", "stranger"], server)
         with suppress(Conflict, Forbidden, NotFound):
             if decider == "staff":
-                self.door(server, decisions.decide_as_staff, approval.pk, self.staff, approved)
+                self.door(server, approvals.decide_as_staff, approval.pk, self.staff, approved)
             else:
                 session = self.cast.tabs[0].session if decider == "visitor" else self.cast.stranger
                 decision = Decision(approval_id=approval.pk, approved=approved)
-                self.door(server, decisions.decide_as_visitor, session, approval.conversation_id, decision)
+                self.door(server, approvals.decide_as_visitor, session, approval.conversation_id, decision)
             assert decider == approval.approver
             if approved:
                 self.approved.add((str(approval.call_id), decider))
@@ -257,7 +257,7 @@ class Conversations(RuleBasedStateMachine):
         self.calls_run_once_and_only_as_approved()
         self.the_first_outcome_stands()
         for number, tab in enumerate(self.cast.tabs):
-            hub.ring(tab.conversation_id)
+            hub.notify(tab.conversation_id)
             self.read(number, 0, "kept")
             events = Event.objects.filter(conversation=tab.conversation_id)
             assert tab.numbers == list(range(1, events.count() + 1))

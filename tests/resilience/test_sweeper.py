@@ -7,8 +7,8 @@ from django.db import OperationalError, connection
 from django.utils import timezone
 
 from masheev_django import Chat
-from masheev_django.engine.hub import hub
-from masheev_django.engine.sweeper import Sweeper
+from masheev_django.engine.base.hub import hub
+from masheev_django.engine.runtime.sweeper import Sweeper
 from masheev_django.models import Approval, Conversation, ToolCall
 from masheev_django.testing import call, scripted_model
 
@@ -65,7 +65,7 @@ def test_listeners_hear_in_the_end_of_changes_that_no_timestamp_shows(overdue, w
     async def are_rung():
         with hub.listen(overdue[0]) as of_deleted, hub.listen(overdue[1]) as of_changed:
             of_deleted.stale = of_changed.stale = False
-            await sync_to_async(sweeper.ring_listeners)()
+            await sync_to_async(sweeper.notify_listeners)()
             return [of_deleted.stale, of_changed.stale]
 
     assert are_rung() == [False, False]

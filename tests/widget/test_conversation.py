@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from playwright.sync_api import expect
 
 from masheev_django import decide_approval
-from masheev_django.engine import handoff
+from masheev_django.engine.flows import handoff
 from masheev_django.models import Approval, Conversation, Message
 from tests.site.models import Entry
 from tests.support import Gate, call, fail, say, wait_until

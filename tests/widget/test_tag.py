@@ -12,7 +12,7 @@ from django.test.utils import override_script_prefix
 from django.utils import translation
 from django.utils.module_loading import import_string
 
-from masheev_django.engine.signing import read_instructions
+from masheev_django.engine.flows.page_instructions import read_instructions
 from masheev_django.templatetags._strings import STRINGS
 
 

@@ -2,8 +2,9 @@
 
 from unittest.mock import patch
 
-from masheev_django.engine import call_step, calls, model_step
-from masheev_django.engine.locking import transition
+from masheev_django.engine.state import calls
+from masheev_django.engine.state.transition import transition
+from masheev_django.engine.steps import model_call, tool_call
 from masheev_django.models import CallState
 
 
@@ -19,7 +20,7 @@ def remove_claim():
             calls.move_call(t, call, CallState.RUNNING)
         calls.record_result(t, call, result)
 
-    patch.multiple(call_step, move_call=move_unless_claiming, record_result=claim_and_record).start()
+    patch.multiple(tool_call, move_call=move_unless_claiming, record_result=claim_and_record).start()
 
 
 def remove_fence():
@@ -30,5 +31,5 @@ def remove_fence():
             t.conversation.draft_id = step.draft_id
             apply(t)
 
-    patch.object(model_step.ModelStep, "_change", change_regardless).start()
-    patch.object(call_step, "check_fence").start()
+    patch.object(model_call.ModelCallStep, "_change", change_regardless).start()
+    patch.object(tool_call, "check_fence").start()

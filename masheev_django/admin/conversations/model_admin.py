@@ -14,6 +14,7 @@ from django.urls import URLPattern
 from django.utils.html import format_html_join
 from django.utils.timesince import timesince
 
+from ... import engine
 from ...errors import MasheevError, NotFound
 from ...models import Conversation, Handoff
 from ..approvals import waiting_for_staff
@@ -113,12 +114,10 @@ class ConversationAdmin(RecordAdmin[Conversation]):
     # Handoff
 
     def reply(self, request: HttpRequest, object_id: str) -> HttpResponse:
-        from ...engine.handoff import reply_as_staff
-
         require(has_permission(request, "reply_conversation"))
         form = MessageForm(request.POST)
         if form.is_valid():
-            job = partial(reply_as_staff, user=operator(request), content=form.cleaned_data["content"])
+            job = partial(engine.reply_as_staff, user=operator(request), content=form.cleaned_data["content"])
             try:
                 return self._run_handoff_command(request, object_id, job, "Replied.")
             except MasheevError as error:
@@ -126,24 +125,20 @@ class ConversationAdmin(RecordAdmin[Conversation]):
         return self.record_page(request, self.find(request, object_id), form)
 
     def take_over(self, request: HttpRequest, object_id: str) -> HttpResponse:
-        from ...engine.handoff import take_over
-
-        return self._run_handoff_command(request, object_id, take_over, "Took over.")
+        return self._run_handoff_command(request, object_id, engine.take_over, "Took over.")
 
     def hand_back(self, request: HttpRequest, object_id: str) -> HttpResponse:
-        from ...engine.handoff import hand_back
-
-        return self._run_handoff_command(request, object_id, hand_back, "Handed back to the assistant.")
+        return self._run_handoff_command(
+            request, object_id, engine.hand_back, "Handed back to the assistant."
+        )
 
     def _run_handoff_command(
         self, request: HttpRequest, object_id: str, job: Callable[[UUID], None], done: str
     ) -> HttpResponse:
-        from ...engine.entry import perform
-
         require(has_permission(request, "reply_conversation"))
         conversation = self.find(request, object_id)
         try:
-            perform(job, conversation.pk)
+            engine.run_command(job, conversation.pk)
         except NotFound:
             raise Http404("This conversation has been deleted.") from None
         self.log_change(request, _without_title(conversation), done)
@@ -163,10 +158,8 @@ class ConversationAdmin(RecordAdmin[Conversation]):
         return super().log_deletions(request, [_without_title(row) for row in queryset])  # type: ignore[arg-type]
 
     def delete_model(self, request: HttpRequest, obj: Conversation) -> None:
-        from ...engine.erasure import delete_conversation
-
         with suppress(NotFound):
-            delete_conversation(obj.pk)
+            engine.delete_conversation(obj.pk)
 
 
 def _without_title(conversation: Conversation) -> Conversation:

@@ -8,6 +8,7 @@ from django.shortcuts import redirect
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 
+from ... import engine
 from ...models import Conversation
 from ...text import storable
 from ..shared.base import OperatorAdmin, has_permission, require
@@ -16,15 +17,13 @@ from .export import VisitorData
 
 
 def find_visitor(admin: OperatorAdmin[Conversation], request: HttpRequest) -> HttpResponse:
-    from ...engine.sessions import user_visitor
-
     require(has_permission(request, "export_conversation") or has_permission(request, "delete_conversation"))
     # Links give a `visitor`, which a user cannot pose as by taking "user:7" for a name.
     visitor = storable(request.GET.get("visitor", ""))
     query = storable(request.GET.get("q", "").strip())
     if query and not visitor:
         user = None if query.startswith(("user:", "anonymous:")) else find_user(query)
-        visitor = user_visitor(user) if user else query
+        visitor = engine.user_visitor(user) if user else query
     visitor_data = VisitorData(request, visitor) if visitor else None
     return admin.render(
         request, "conversation/visitor", "A visitor's data", query=query, visitor_data=visitor_data
@@ -46,16 +45,15 @@ def export(admin: OperatorAdmin[Conversation], request: HttpRequest) -> HttpResp
 
 
 def erase(admin: OperatorAdmin[Conversation], request: HttpRequest) -> HttpResponse:
-    from ...engine.entry import perform
-    from ...engine.erasure import erase_visitor
-
     require(has_permission(request, "delete_conversation"))
     visitor_data = _posted_visitor(request)
     if "confirm" not in request.POST:
         return admin.render(
             request, "conversation/erase", "Erase a visitor's data", visitor_data=visitor_data
         )
-    perform(erase_visitor, visitor_data.visitor, [inbox.pk for inbox in visitor_data.inboxes])
+    engine.run_command(
+        engine.erase_visitor, visitor_data.visitor, [inbox.pk for inbox in visitor_data.inboxes]
+    )
     _log(admin, request, visitor_data, "Erased")
     admin.message_user(request, "The visitor's data has been erased.", messages.SUCCESS)
     return redirect(admin.url("conversation_visitor"))

@@ -1,22 +1,20 @@
 """The "Try it" page, where an operator chats with an inbox and sees what each call did."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
+from ... import engine
 from ...conf import config
 from ...errors import MasheevError
 from ...models import Conversation, Inbox, Session
 from ..shared.base import OperatorAdmin, operator, require
 from ..shared.forms import MessageForm
 from ..shared.transcript import Transcript, render_if_changed
-
-if TYPE_CHECKING:
-    from ...engine.messages import Receipt
 
 
 def page(admin: OperatorAdmin[Inbox], request: HttpRequest, object_id: str) -> HttpResponse:
@@ -81,32 +79,29 @@ def _render(
 
 def _action(
     request: HttpRequest, conversation: Conversation | None, form: MessageForm
-) -> Callable[[Session], "Receipt"]:
-    from ...engine.decisions import decide_as_visitor
-    from ...engine.messages import send_message, start_conversation, stop
+) -> Callable[[Session], engine.Receipt]:
     from ...protocol.client_frames import Decision, NewMessage
     from ...protocol.reading import validated
 
     if form.is_bound:
         message = validated(NewMessage, form.cleaned_data)
         if conversation is None:
-            return lambda session: start_conversation(session, message)
-        return lambda session: send_message(session, conversation.pk, message)
+            return lambda session: engine.start_conversation(session, message)
+        return lambda session: engine.send_message(session, conversation.pk, message)
     assert conversation is not None
     if "stop" in request.POST:
-        return lambda session: stop(session, conversation.pk)
+        return lambda session: engine.request_stop(session, conversation.pk)
     approved = "approve" in request.POST
     approval_id = request.POST["approve" if approved else "decline"]
     decision = validated(Decision, {"approval_id": approval_id, "approved": approved})
-    return lambda session: decide_as_visitor(session, conversation.pk, decision)
+    return lambda session: engine.decide_as_visitor(session, conversation.pk, decision)
 
 
-def _as_operator(request: HttpRequest, inbox: Inbox, act: Callable[[Session], "Receipt"]) -> "Receipt":
+def _as_operator(
+    request: HttpRequest, inbox: Inbox, act: Callable[[Session], engine.Receipt]
+) -> engine.Receipt:
     """Runs `act` in a new session of the operator's, without waiting for the answer."""
-    from ...engine.entry import perform
-    from ...engine.sessions import in_process_caller, open_session
-
     hook = config().context
     context = dict(hook(request)) if hook else None
-    caller = in_process_caller(request.user, context, request.session, request.build_absolute_uri("/"))
-    return perform(lambda: act(open_session(inbox, caller)[0]))
+    caller = engine.in_process_caller(request.user, context, request.session, request.build_absolute_uri("/"))
+    return engine.run_command(lambda: act(engine.open_session(inbox, caller)[0]))

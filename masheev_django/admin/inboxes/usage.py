@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from django.http import HttpRequest, HttpResponse
 
+from ... import engine
 from ...conf import Prices, config
 from ...models import Inbox
 from ..shared.base import OperatorAdmin, require
@@ -52,12 +53,10 @@ class Chart(NamedTuple):
 
 
 def page(admin: OperatorAdmin[Inbox], request: HttpRequest, object_id: str) -> HttpResponse:
-    from ...engine import budget
-
     require(admin.has_view_permission(request))
     inbox = admin.find(request, object_id)
     period = request.GET["days"] if request.GET.get("days") in _PERIODS else "30"
-    days = [budget.today() - timedelta(days=ago) for ago in reversed(range(int(period)))]
+    days = [engine.today() - timedelta(days=ago) for ago in reversed(range(int(period)))]
     by_day, total, unpriced = _sum_usage(inbox, days)
     return admin.render(
         request,
@@ -71,8 +70,8 @@ def page(admin: OperatorAdmin[Inbox], request: HttpRequest, object_id: str) -> H
         total=total,
         has_prices=any(model.prices for model in config().models.values()),
         unpriced=sorted(unpriced),
-        budget=budget.daily_tokens(inbox),
-        left=budget.tokens_left(inbox),
+        budget=engine.daily_tokens(inbox),
+        left=engine.tokens_left(inbox),
         charts=[
             _chart("Conversations", by_day, lambda totals: totals.conversations),
             _chart("Tokens", by_day, lambda totals: totals.tokens),
@@ -82,13 +81,11 @@ def page(admin: OperatorAdmin[Inbox], request: HttpRequest, object_id: str) -> H
 
 def _sum_usage(inbox: Inbox, days: list[date]) -> tuple[dict[date, UsageTotals], UsageTotals, set[str]]:
     """Returns each day's totals, the period's, and the models that were used but have no prices."""
-    from ...engine.budget import conversations_by_day, usage_by_day
-
     models = config().models
-    started = conversations_by_day(inbox, days)
+    started = engine.conversations_by_day(inbox, days)
     by_day = {day: UsageTotals(started.get(day, 0)) for day in days}
     total, unpriced = UsageTotals(sum(started.values())), set()
-    for day, alias, used in usage_by_day(inbox, days, {*models, inbox.model}):
+    for day, alias, used in engine.usage_by_day(inbox, days, {*models, inbox.model}):
         prices = models[alias].prices if alias in models else None
         if prices is None and used.input_tokens + used.output_tokens:
             unpriced.add(alias)

@@ -16,6 +16,7 @@ from django.urls import URLPattern, path, reverse
 from django.utils.text import capfirst
 from django.views.decorators.http import require_http_methods
 
+from ... import engine
 from ...models import Inbox
 from .pagination import CappedChangeList, CappedPaginator
 from .scope import in_scope, inbox_ids
@@ -56,12 +57,10 @@ def _write_lock_on_post(request: HttpRequest) -> Iterator[None]:
 
     Stock views read and then write, which SQLite refuses while a chat is writing.
     """
-    from ...engine.database import writing
-
     if request.method != "POST":
         yield
         return
-    with writing():
+    with engine.write_transaction():
         Inbox.objects.filter(pk=0).update(slug=F("slug"))
         yield
 

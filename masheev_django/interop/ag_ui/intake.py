@@ -5,11 +5,9 @@ from uuid import UUID
 
 from ag_ui.core import ResumeEntry, RunAgentInput, TextPart, Tool, ToolMessage, UserMessage
 
-from ...engine import client_calls, decisions, messages, sql
-from ...engine.locking import nudge
-from ...engine.queries import own_conversation
+from ... import engine
 from ...errors import BadInput, Conflict, NotFound
-from ...models import CallKind, CallState, Conversation, Event, Message, Session, Status, ToolCall
+from ...models import CallKind, CallState, Conversation, Session, Status, ToolCall
 from ...protocol.client_frames import Decision, NewMessage
 from ...protocol.http import ToolAnswer
 from ...protocol.reading import validated
@@ -33,28 +31,26 @@ def take_input(session: Session, run: RunAgentInput) -> Place | None:
         raise BadInput("invalid_request", f"resume may have at most {_MOST_RESUME_ENTRIES} entries.")
     answers = [_decision(entry) for entry in run.resume or () if entry.status == "resolved"]
 
-    if (conversation_id := messages.find_by_name(session, name)) is None:
+    if (conversation_id := engine.find_conversation_by_name(session, name)) is None:
         if answers:
             raise NotFound("unknown_approval", "There is no such request in this thread.")
         if message is None:
             return None
-        receipt = messages.start_conversation(session, message, name=name, instructions=notes)
+        receipt = engine.start_conversation(session, message, name=name, instructions=notes)
         return Place(receipt.conversation_id, 0)
 
-    conversation = own_conversation(session, conversation_id)
-    is_new = message is not None and not sql.values(
-        Message, ("id",), conversation=conversation_id, client_id=message.client_message_id
-    )
+    conversation = engine.own_conversation(session, conversation_id)
+    is_new = message is not None and not engine.has_message(conversation, message.client_message_id)
     place = Place(conversation_id, _rejoin_after(conversation, run, is_new))
     for decision in answers:
-        decisions.decide_as_visitor(session, conversation_id, decision)
+        engine.decide_as_visitor(session, conversation_id, decision)
     _take_results(session, conversation, run, only_own=is_new)
     if not is_new:  # a new message cancels them by itself, and the model then answers once
         _decline_cancelled(session, conversation_id, run)
     if message and (is_new or not run.resume):
-        messages.send_message(session, conversation_id, message, instructions=notes)
+        engine.send_message(session, conversation_id, message, instructions=notes)
     if conversation.status == Status.ERROR and not (is_new or run.resume):
-        messages.retry(session, conversation_id)
+        engine.retry_turn(session, conversation_id)
     return place
 
 
@@ -98,9 +94,9 @@ def _decline_cancelled(session: Session, conversation_id: UUID, run: RunAgentInp
         if entry.status == "cancelled":
             try:
                 decision = validated(Decision, {"approvalId": entry.interrupt_id, "approved": False})
-                decisions.decide_as_visitor(session, conversation_id, decision)
+                engine.decide_as_visitor(session, conversation_id, decision)
             except Conflict:
-                nudge(conversation_id)  # if it has only just expired, the refusal undid that
+                engine.tick(conversation_id)  # if it has only just expired, the refusal undid that
             except (BadInput, NotFound):
                 pass
 
@@ -123,7 +119,7 @@ def _take_results(
             answer = ToolAnswer(
                 execution_id=call.pk, success=not result.error, output=_text(result), error=result.error
             )
-            client_calls.answer_call(session, conversation.pk, answer.as_frame())
+            engine.answer_call(session, conversation.pk, answer.as_frame())
 
 
 def result_id(call_id: str) -> str:
@@ -133,8 +129,7 @@ def result_id(call_id: str) -> str:
 
 def _rejoin_after(conversation: Conversation, run: RunAgentInput, has_new_message: bool) -> int:
     """The stream starts at the user's previous message, so that a client gets what it has missed since."""
-    spoken = Event.objects.filter(conversation=conversation, frame__message__role="user")
-    event = spoken.order_by("-seq").first()
+    event = engine.latest_visitor_event(conversation)
     if event is None:
         return 0
     client_id = event.frame["message"].get("clientMessageId")

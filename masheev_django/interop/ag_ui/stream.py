@@ -14,8 +14,8 @@ from ag_ui.core import (
 from ag_ui.encoder import EventEncoder
 from django.utils import translation
 
+from ... import engine
 from ...api.responses import REFUSALS, as_refusal
-from ...engine.feed import follow
 from ...models import Session
 from .intake import Place
 from .translation import Translator
@@ -34,7 +34,7 @@ async def stream_run(session: Session, run: RunAgentInput, place: Place | None) 
     language = session.visit.get("language")
     translator = Translator(run, language)
     try:
-        with follow(session, place.conversation_id, place.after) as feed:
+        with engine.follow_conversation(session, place.conversation_id, place.after) as feed:
             while True:
                 for frame in await feed.poll():
                     events += translator.translate(frame)

@@ -4,7 +4,7 @@ from ag_ui import core as ag
 from django.utils import translation
 from django.utils.translation import gettext
 
-from ...engine.feed import Frame
+from ... import engine
 from ...tools import registry
 from .mirror import Events, Mirror
 
@@ -25,8 +25,8 @@ class Translator:
         self._run = run
         self._language = language
         self._client = Mirror(run.messages)
-        self._turn: Frame | None = None  # the latest, unless the conversation has run on since
-        self._approvals: dict[str, Frame] = {}
+        self._turn: engine.Frame | None = None  # the latest, unless the conversation has run on since
+        self._approvals: dict[str, engine.Frame] = {}
         self._handed_over: list[str] = []
 
     @property
@@ -34,7 +34,7 @@ class Translator:
         turn = self._turn
         return turn is not None and (turn["status"] != "client_tool_call" or bool(self._handed_over))
 
-    def translate(self, frame: Frame) -> Events:
+    def translate(self, frame: engine.Frame) -> Events:
         client = self._client
         match frame["type"]:
             case "delta":
@@ -94,11 +94,11 @@ class Translator:
             outcome = ag.RunFinishedSuccessOutcome(pending_tool_call_ids=self._handed_over or None)
         yield ag.RunFinishedEvent(thread_id=self._run.thread_id, run_id=self._run.run_id, outcome=outcome)
 
-    def _server_call(self, frame: Frame, arguments: Frame) -> Events:
+    def _server_call(self, frame: engine.Frame, arguments: engine.Frame) -> Events:
         if registry.get(frame["toolName"]):
             yield from self._client.call(frame["invocationId"], frame["toolName"], arguments)
 
-    def _interrupt(self, request: Frame) -> ag.Interrupt:
+    def _interrupt(self, request: engine.Frame) -> ag.Interrupt:
         with translation.override(self._language):
             question = (
                 request.get("sentence") or f"{gettext('Your approval is needed')}: {request['toolName']}"

@@ -2,7 +2,7 @@ from django.http import HttpResponseBase
 from rest_framework.request import Request
 
 from ...api.base import SessionEndpoint
-from ...api.later import stream_later
+from ...api.deferred import defer_stream
 
 
 class RunView(SessionEndpoint):
@@ -15,4 +15,4 @@ class RunView(SessionEndpoint):
 
         session, run = self.session, self.body(RunAgentInput)
         place = self.call(take_input, run)
-        return stream_later(request, lambda: stream_run(session, run, place), "text/event-stream")
+        return defer_stream(request, lambda: stream_run(session, run, place), "text/event-stream")

@@ -7,15 +7,12 @@ from uuid import UUID
 from django.http import HttpResponse
 from rest_framework.request import Request
 
+from ... import engine
 from ...api import origins
 from ...api.base import Endpoint, bearer_token
 from ...api.callers import identify
-from ...api.later import allowed_wait, answer_later
+from ...api.deferred import allowed_wait, defer_response
 from ...api.responses import json_response
-from ...engine import client_calls, identity, messages, queries, sessions
-from ...engine.entry import perform
-from ...engine.messages import Receipt
-from ...engine.waiting import wait_for_turn
 from ...errors import BadInput, NotAuthenticated, NotFound
 from ...models import ApiKey, Session, ToolCall
 from ...protocol.reading import validated
@@ -42,7 +39,7 @@ class _KeyEndpoint(Endpoint):
         if named.strip().lower() != inbox.slug.lower():
             raise NotAuthenticated("bad_credentials", f"This API key is not for the inbox {named[:50]!r}.")
         origins.check_origin(inbox, self.foreign_origin)
-        self.session = perform(sessions.standing_session, caller)
+        self.session = engine.run_command(engine.shared_key_session, caller)
 
     @cached_property
     def _json(self) -> Any:
@@ -51,22 +48,22 @@ class _KeyEndpoint(Endpoint):
     def body(self, shape: type[T]) -> T:
         return validated(shape, self._json)
 
-    def turn(self, receipt: Receipt, **more: Any) -> HttpResponse:
+    def turn(self, receipt: engine.Receipt, **more: Any) -> HttpResponse:
         session, seconds = self.session, allowed_wait(self.request, WAIT_SECONDS)
 
         async def answer() -> HttpResponse:
-            turn = await wait_for_turn(session, receipt.conversation_id, receipt.turn_id, seconds)
+            turn = await engine.wait_for_turn(session, receipt.conversation_id, receipt.turn_id, seconds)
             return json_response(shapes.turn_json(turn) | more)
 
-        return answer_later(self.request, answer)
+        return defer_response(self.request, answer)
 
 
 class CreateView(_KeyEndpoint):
     def post(self, request: Request) -> HttpResponse:
         session, asked = self.session, self.body(shapes.Create)
         earlier, message = asked.split()
-        receipt = perform(
-            messages.start_conversation,
+        receipt = engine.run_command(
+            engine.start_conversation,
             session,
             message,
             earlier=earlier,
@@ -80,11 +77,11 @@ class ListView(_KeyEndpoint):
         asked = self.body(shapes.Listing)
         if asked.contact_id or asked.filter:  # ignoring them would show one contact another's conversations
             raise BadInput("not_supported", "contactId and filter are not supported. A key acts as one user.")
-        return json_response(perform(_page, self.session, asked))
+        return json_response(engine.run_command(_page, self.session, asked))
 
 
 def _page(session: Session, asked: shapes.Listing) -> dict[str, Any]:
-    mine = queries.conversations_of(session).order_by(*asked.ordering())
+    mine = engine.conversations_of(session).order_by(*asked.ordering())
     rows = mine[(asked.page - 1) * asked.limit : asked.page * asked.limit]
     data = [shapes.conversation_json(row, session.inbox.slug) for row in rows]
     return {"data": data, "total": mine.count(), "page": asked.page, "limit": asked.limit}
@@ -92,21 +89,23 @@ def _page(session: Session, asked: shapes.Listing) -> dict[str, Any]:
 
 class ConversationView(_KeyEndpoint):
     def get(self, request: Request, conversation_id: UUID) -> HttpResponse:
-        conversation = perform(queries.own_conversation, self.session, conversation_id)
+        conversation = engine.run_command(engine.own_conversation, self.session, conversation_id)
         return json_response(shapes.conversation_json(conversation, self.session.inbox.slug))
 
 
 class MessagesView(_KeyEndpoint):
     def get(self, request: Request, conversation_id: UUID) -> HttpResponse:
         count = self.query(shapes.MessagesQuery).messages_count
-        latest = perform(queries.transcript, self.session, conversation_id).messages[-count:]
+        latest = engine.run_command(engine.read_transcript, self.session, conversation_id).messages[-count:]
         return json_response([shapes.message_json(message, conversation_id) for message in latest])
 
     def post(self, request: Request, conversation_id: UUID) -> HttpResponse:
         asked = self.body(shapes.Send)
         message, notes = asked.message(), asked.additional_context
         return self.turn(
-            perform(messages.send_message, self.session, conversation_id, message, instructions=notes)
+            engine.run_command(
+                engine.send_message, self.session, conversation_id, message, instructions=notes
+            )
         )
 
 
@@ -114,8 +113,10 @@ class ResumeView(_KeyEndpoint):
     def post(self, request: Request, conversation_id: UUID, message_id: str) -> HttpResponse:
         """`message_id` stays the same along a chain, so it is `executionId` that names the call."""
         answer = self.body(shapes.Resume).tool_result
-        self.session = perform(_claimant, self.session, answer.execution_id)
-        return self.turn(perform(client_calls.answer_call, self.session, conversation_id, answer.as_frame()))
+        self.session = engine.run_command(_claimant, self.session, answer.execution_id)
+        return self.turn(
+            engine.run_command(engine.answer_call, self.session, conversation_id, answer.as_frame())
+        )
 
 
 def _claimant(session: Session, call_id: UUID) -> Session:
@@ -123,7 +124,7 @@ def _claimant(session: Session, call_id: UUID) -> Session:
     claimed_by = ToolCall.objects.filter(pk=call_id).values("session_id")
     shared = Session.objects.filter(api_key=session.api_key, standing=True, context_key=session.context_key)
     other = shared.filter(pk__in=claimed_by).exclude(pk=session.pk).first()
-    return identity.reauthenticate(other.pk) if other else session
+    return engine.reauthenticate(other.pk) if other else session
 
 
 class UnknownPathView(Endpoint):

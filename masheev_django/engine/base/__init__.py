@@ -1,0 +1,1 @@
+"""What every other part of the engine uses: the database, threads, identity, and in-process notifications."""

@@ -1,0 +1,148 @@
+"""The few statements that every turn repeats, each compiled once.
+
+Building a query costs the ORM several times what running it does, and a turn runs about fifty.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+from django.db import connections
+from django.db.models import Expression, Field, Model
+
+from .db import connection
+
+M = TypeVar("M", bound=Model)
+
+_ROWS_PER_INSERT = 100
+
+
+class _Slot(Expression):
+    """Stands in a compiled query for the value of one lookup."""
+
+    def __init__(self, lookup: str, field: "Field[Any, Any]") -> None:
+        super().__init__(field)
+        self.lookup = lookup
+
+    def as_sql(self, compiler: Any, connection: Any) -> Any:
+        return "%s", (self,)
+
+
+@dataclass(frozen=True, slots=True)
+class _Query:
+    sql: str
+    slots: Sequence[_Slot]
+    converters: list[tuple[int, Callable[..., Any], Any]]
+
+    def run(self, database: Any, lookups: dict[str, Any]) -> list[list[Any]]:
+        values = [slot.output_field.get_db_prep_value(lookups[slot.lookup], database) for slot in self.slots]
+        with database.cursor() as cursor:
+            cursor.execute(self.sql, values)
+            rows = list(map(list, cursor.fetchall()))
+        for row in rows:
+            for index, convert, column in self.converters:
+                row[index] = convert(row[index], column, database)
+        return rows
+
+
+@cache
+def _compiled(alias: str, model: Any, names: tuple[str, ...], order: Any, lookups: Any) -> _Query:
+    """`lookups` pairs each name with whether its value is `None`, which changes the SQL."""
+    filters = {}
+    for lookup, is_null in lookups:
+        name = lookup.partition("__")[0]
+        field = model._meta.pk if name == "pk" else model._meta.get_field(name)
+        filters[lookup] = None if is_null else _Slot(lookup, getattr(field, "target_field", field))
+    rows = model._base_manager.filter(**filters).order_by(*order).values_list(*names)
+    compiler = rows.query.get_compiler(alias)
+    sql, slots = compiler.as_sql()
+    by_index = compiler.get_converters([selected[0] for selected in compiler.select])
+    converters = [(index, each, column) for index, (several, column) in by_index.items() for each in several]
+    return _Query(sql, slots, converters)
+
+
+@cache
+def columns(model: Any) -> tuple[str, ...]:
+    return tuple(field.attname for field in model._meta.concrete_fields)
+
+
+def values(
+    model: type[Model], names: tuple[str, ...], *, order: tuple[str, ...] = (), **lookups: Any
+) -> list[list[Any]]:
+    """As `filter(**lookups).order_by(*order).values_list(*names)`, for lookups of one plain value."""
+    database = connection()
+    shape = tuple((lookup, value is None) for lookup, value in lookups.items())
+    return _compiled(database.alias, model, names, order, shape).run(database, lookups)
+
+
+def select(model: type[M], *, order: tuple[str, ...] = (), **lookups: Any) -> list[M]:
+    names, alias = columns(model), connection().alias
+    return [model.from_db(alias, names, row) for row in values(model, names, order=order, **lookups)]
+
+
+def find(model: type[M], **lookups: Any) -> M | None:
+    """The lookups must be unique."""
+    return next(iter(select(model, **lookups)), None)
+
+
+@cache
+def _incrementing(alias: str, model: Any, counter: str) -> _Query:
+    read = _compiled(alias, model, columns(model), (), (("pk", False),))
+    quote = connections[alias].ops.quote_name
+    returning = ", ".join(quote(field.column) for field in model._meta.concrete_fields)
+    sql = _update_sql(alias, model, f"{quote(counter)} = {quote(counter)} + 1") + f" RETURNING {returning}"
+    return _Query(sql, read.slots, read.converters)
+
+
+def lock(model: type[M], pk: Any, *, counter: str) -> M | None:
+    """Adds one to a row's counter, which locks it on every database, and returns the row."""
+    database = connection()
+    rows = _incrementing(database.alias, model, counter).run(database, {"pk": pk})
+    return model.from_db(database.alias, columns(model), rows[0]) if rows else None
+
+
+def _update_sql(alias: str, model: Any, assignments: str, also: Sequence[Any] = ()) -> str:
+    quote = connections[alias].ops.quote_name
+    where = " AND ".join(f"{quote(field.column)} = %s" for field in (model._meta.pk, *also))
+    return f"UPDATE {quote(model._meta.db_table)} SET {assignments} WHERE {where}"
+
+
+@cache
+def _updating(alias: str, model: Any, changed: tuple[str, ...], matched: tuple[str, ...]) -> tuple[str, Any]:
+    quote = connections[alias].ops.quote_name
+    to_set, to_match = ([model._meta.get_field(name) for name in names] for names in (changed, matched))
+    assignments = ", ".join(f"{quote(field.column)} = %s" for field in to_set)
+    return _update_sql(alias, model, assignments, to_match), [*to_set, model._meta.pk, *to_match]
+
+
+def update(model: type[Model], pk: Any, changes: dict[str, Any], **only_if: Any) -> None:
+    database = connection()
+    sql, fields = _updating(database.alias, model, tuple(changes), tuple(only_if))
+    given = zip(fields, (*changes.values(), pk, *only_if.values()), strict=True)
+    with database.cursor() as cursor:
+        cursor.execute(sql, [_stored(field, value, database) for field, value in given])
+
+
+@cache
+def _inserting(alias: str, model: Any, count: int) -> str:
+    quote, fields = connections[alias].ops.quote_name, model._meta.concrete_fields
+    names, row = ", ".join(quote(field.column) for field in fields), ", ".join(["%s"] * len(fields))
+    return f"INSERT INTO {quote(model._meta.db_table)} ({names}) VALUES " + ", ".join([f"({row})"] * count)
+
+
+def insert(model: type[M], rows: Sequence[M]) -> None:
+    """The rows must have their keys already."""
+    database = connection()
+    for start in range(0, len(rows), _ROWS_PER_INSERT):
+        batch = rows[start : start + _ROWS_PER_INSERT]
+        fields = model._meta.concrete_fields
+        given = [_stored(field, getattr(row, field.attname), database) for row in batch for field in fields]
+        with database.cursor() as cursor:
+            cursor.execute(_inserting(database.alias, model, len(batch)), given)
+    for row in rows:
+        row._state.adding, row._state.db = False, database.alias
+
+
+def _stored(field: Any, value: Any, database: Any) -> Any:
+    return None if value is None else field.get_db_prep_save(value, database)

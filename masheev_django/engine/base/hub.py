@@ -1,0 +1,127 @@
+"""Tells this process's listeners about conversations directly. Any thread may call it."""
+
+import asyncio
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+from uuid import UUID
+
+from ...models import Conversation, Event, ToolCall
+
+_MOST_PENDING_COMMITS = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    """What one transition committed."""
+
+    conversation: Conversation
+    events: list[Event]
+    open_calls: list[ToolCall]
+    took_lease: bool
+
+
+class Draft(NamedTuple):
+    id: UUID
+    text: str
+
+
+class Listener:
+    """One reader's place in line. Whatever it misses, it reads from the database instead."""
+
+    __slots__ = ("_loop", "_thread", "_woken", "commits", "draft", "seq", "stale", "wants_text")
+
+    def __init__(self, *, wants_text: bool) -> None:
+        self.commits: deque[Commit] = deque()
+        self.stale = True
+        self.wants_text = wants_text
+        self.seq = 0  # the latest that it has heard of
+        self.draft: Draft | None = None  # the latest that it has read from the database
+        self._loop = asyncio.get_running_loop()
+        self._thread = threading.get_ident()
+        self._woken = asyncio.Event()
+
+    async def wait(self) -> None:
+        await self._woken.wait()
+        self._woken.clear()
+
+    def wake(self) -> None:
+        if threading.get_ident() == self._thread:
+            self._woken.set()
+        else:
+            with suppress(RuntimeError):  # its loop has closed
+                self._loop.call_soon_threadsafe(self._woken.set)
+
+    def mark_stale(self) -> None:
+        self.stale = True
+        self.wake()
+
+
+class Hub:
+    def __init__(self) -> None:
+        self.drafts: dict[UUID, Draft] = {}  # of the model calls that stream in this process
+        self.revocations = 0  # grows when sessions end, so that feeds check theirs before they send again
+        self.notify_other_processes: Callable[[UUID], None] = lambda conversation_id: None
+        self._listeners: dict[UUID, tuple[Listener, ...]] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def has_listeners(self) -> bool:
+        return bool(self._listeners)
+
+    @property
+    def followed(self) -> list[UUID]:
+        return list(self._listeners)
+
+    def listeners(self, conversation_id: UUID) -> tuple[Listener, ...]:
+        return self._listeners.get(conversation_id, ())
+
+    @contextmanager
+    def listen(self, conversation_id: UUID, *, wants_text: bool = False) -> Iterator[Listener]:
+        listener = Listener(wants_text=wants_text)
+        with self._lock:
+            self._listeners[conversation_id] = (*self.listeners(conversation_id), listener)
+        try:
+            yield listener
+        finally:
+            with self._lock:
+                if rest := tuple(
+                    other for other in self._listeners[conversation_id] if other is not listener
+                ):
+                    self._listeners[conversation_id] = rest
+                else:
+                    del self._listeners[conversation_id]
+
+    def publish(self, commit: Commit) -> None:
+        for listener in self.listeners(commit.conversation.pk):
+            listener.seq = max(listener.seq, commit.conversation.seq)
+            if len(listener.commits) < _MOST_PENDING_COMMITS:
+                listener.commits.append(commit)
+                listener.wake()
+            else:
+                listener.mark_stale()
+        self.notify_other_processes(commit.conversation.pk)
+
+    def publish_text(self, conversation_id: UUID, draft: Draft) -> None:
+        self.drafts[conversation_id] = draft
+        for listener in self.listeners(conversation_id):
+            if listener.wants_text:
+                listener.wake()
+
+    def notify(self, conversation_id: UUID) -> None:
+        """Something changed that this process did not see."""
+        for listener in self.listeners(conversation_id):
+            listener.mark_stale()
+
+    def fullest_text(self, conversation_id: UUID, stored: Draft) -> str:
+        """The stored draft lags behind a model call that streams here."""
+        live = self.drafts.get(conversation_id)
+        return (
+            live.text if live and live.id == stored.id and len(live.text) > len(stored.text) else stored.text
+        )
+
+
+hub = Hub()

@@ -1,0 +1,110 @@
+"""Who a session is, judged afresh from the database each time."""
+
+from typing import Any
+from uuid import UUID
+
+from django.contrib.auth import SESSION_KEY, get_user_model
+from django.contrib.auth.models import AnonymousUser
+from django.contrib.sessions.backends.base import SessionBase
+from django.contrib.sessions.backends.db import SessionStore as DatabaseStore
+from django.db import router
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from ...errors import Forbidden, NotAuthenticated
+from ...models import ApiKey, Conversation, Inbox, Session
+from ...models.session import hash_secret, session_store
+from ...tools import ToolContext, Visit
+from . import compiled_sql
+
+
+def password_stamp(user: Any) -> str:
+    return str(user.get_session_auth_hash()) if hasattr(user, "get_session_auth_hash") else ""
+
+
+def load_session(**lookup: Any) -> Session | None:
+    session = compiled_sql.find(Session, **lookup)
+    if session is None or not (inbox := compiled_sql.find(Inbox, pk=session.inbox_id)):
+        return None
+    session.inbox = inbox
+    if session.user_id is not None:
+        session.user = compiled_sql.find(get_user_model(), pk=session.user_id)
+        if session.user is None:
+            return None
+    if session.api_key_id is not None:
+        session.api_key = compiled_sql.find(ApiKey, pk=session.api_key_id)
+        if session.api_key is None:
+            return None
+    return session
+
+
+def is_disabled(session: Session) -> bool:
+    return session.user is not None and not session.user.is_active
+
+
+def has_ended(session: Session) -> bool:
+    """Expiry is no part of this: it shuts the doors, but a turn that is under way may finish."""
+    if session.ended or is_disabled(session) or (session.api_key and session.api_key.revoked_at):
+        return True
+    return session.user is not None and session.password_stamp != password_stamp(session.user)
+
+
+def loaded_django_session(session: Session) -> SessionBase:
+    """Spares Django's default store the building of its query, which every turn would pay for twice."""
+    store = session.django_session
+    unread = store.session_key and not store.accessed
+    if unread and type(store) is DatabaseStore and router.db_for_write(store.model) == session._state.db:
+        live = {"session_key": store.session_key, "expire_date__gt": timezone.now()}
+        for [data] in compiled_sql.values(store.model, ("session_data",), order=(), **live):
+            vars(store)["_session_cache"] = store.decode(data)
+    store.keys()
+    return store
+
+
+def is_revoked(session: Session) -> bool:
+    """`has_ended`, and also looks whether the Django session that signed the visitor in still does."""
+    if has_ended(session):
+        return True
+    if session.user is None or not session.ends_with_login:
+        return False
+    return bool(
+        loaded_django_session(session).get(SESSION_KEY) != session.user._meta.pk.value_to_string(session.user)
+    )
+
+
+def check_inbox_admits(inbox: Inbox, *, signed_in: bool) -> None:
+    if not inbox.enabled:
+        raise Forbidden("inbox_off", _("The assistant is switched off."))
+    if inbox.sign_in_required and not signed_in:
+        raise NotAuthenticated("sign_in_required", _("Please sign in to chat."))
+
+
+def session_ended() -> NotAuthenticated:
+    return NotAuthenticated("session_ended", _("This session has ended. Please open a new one."))
+
+
+def _admitted(session: Session | None) -> Session:
+    if session is None or session.expires_at <= timezone.now() or is_revoked(session):
+        raise session_ended()
+    check_inbox_admits(session.inbox, signed_in=session.user_id is not None)
+    return session
+
+
+def authenticate(token: str) -> Session:
+    return _admitted(load_session(token_hash=hash_secret(token)))
+
+
+def reauthenticate(session_id: UUID) -> Session:
+    return _admitted(load_session(pk=session_id))
+
+
+def tool_context(session: Session, conversation: Conversation, *, revoked: bool, **call: Any) -> ToolContext:
+    return ToolContext(
+        user=session.user or AnonymousUser(),
+        session=session_store() if revoked else session.django_session,
+        context=conversation.context,
+        inbox=session.inbox,
+        conversation=conversation,
+        visit=Visit(**session.visit),
+        **call,
+    )

@@ -1,0 +1,145 @@
+"""Where blocking work runs: on pools of our own, so that a slow tool holds up no socket and no query."""
+
+import asyncio
+import contextvars
+import os
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from typing import ParamSpec, TypeVar
+
+from asgiref.sync import sync_to_async
+from django.db import InterfaceError, OperationalError, ProgrammingError, close_old_connections, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
+from django.dispatch import receiver
+
+from . import current_worker
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+DATABASE_DOWN = (OperationalError, InterfaceError)
+DATABASE_UNUSABLE = (*DATABASE_DOWN, ProgrammingError)  # the last is PostgreSQL's word for a missing table
+DATABASE_ADVICE = "The database failed. If a table or column is missing, run `manage.py migrate`. It said: %s"
+_POOL_SIZES = {"database": 4, "tools": 64, "signals": 1}
+_PATIENCE_SECONDS = 60
+_CHECK_AFTER_IDLE_SECONDS = 1
+_SQLITE_PATIENCE_SECONDS = 30
+
+# Set while the caller's open transaction, as in a TestCase, is the only place where its rows can be seen.
+inline = contextvars.ContextVar("masheev_confined", default=False)
+_on_database_thread = contextvars.ContextVar("masheev_on_database_thread", default=False)
+_last_used: dict[int, float] = {}
+
+
+@cache
+def _pool(name: str) -> ThreadPoolExecutor:
+    pool = ThreadPoolExecutor(size := _POOL_SIZES[name], thread_name_prefix=f"masheev-{name}")
+    if name == "database":
+        # All at once, since leases are handed back at exit, when Python 3.12 can start no thread.
+        started = threading.Barrier(size)
+        for _ in range(size):
+            pool.submit(started.wait)
+    return pool
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+@receiver(connection_created)
+def _wait_longer_for_sqlite(*, connection: BaseDatabaseWrapper, **kwargs: object) -> None:
+    """SQLite keeps no queue, so beside another busy process a thread can miss every chance for 5 seconds."""
+    if connection.vendor == "sqlite" and threading.current_thread().name.startswith("masheev-"):
+        seconds = max(_SQLITE_PATIENCE_SECONDS, connection.settings_dict["OPTIONS"].get("timeout", 0))
+        connection.connection.execute(f"PRAGMA busy_timeout = {round(seconds * 1000)}")
+
+
+def _is_pooled(connection: BaseDatabaseWrapper) -> bool:
+    return bool(connection.settings_dict["OPTIONS"].get("pool"))
+
+
+def _keeping_connections(job: Callable[[], T]) -> T:
+    """Keeps this thread's connections open between jobs, because connecting costs more than a turn."""
+    _on_database_thread.set(True)
+    for connection in connections.all(initialized_only=True):
+        idle = time.monotonic() - _last_used.get(id(connection), 0)
+        if connection.connection and idle > _CHECK_AFTER_IDLE_SECONDS and not connection.is_usable():
+            connection.close()
+    try:
+        return job()
+    finally:
+        for connection in connections.all(initialized_only=True):
+            _last_used[id(connection)] = time.monotonic()
+            broken = connection.errors_occurred and connection.connection and not connection.is_usable()
+            if broken or _is_pooled(connection) or not current_worker.serving or current_worker.under_test():
+                connection.close()
+            connection.errors_occurred = False
+
+
+def _database_work(job: Callable[[], T]) -> Callable[[], T]:
+    context = contextvars.copy_context()
+    return lambda: context.run(_keeping_connections, job)
+
+
+def _with_fresh_connections(job: Callable[[], T]) -> T:
+    close_old_connections()
+    try:
+        return job()
+    finally:
+        close_old_connections()
+
+
+async def arun_db(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Runs a short piece of database work, from a coroutine."""
+    if inline.get():
+        return await sync_to_async(job)(*args, **kwargs)
+    work = _database_work(partial(job, *args, **kwargs))
+    return await asyncio.get_running_loop().run_in_executor(_pool("database"), work)
+
+
+def run_db(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Runs a short piece of database work, from a thread."""
+    if inline.get() or _on_database_thread.get():
+        return job(*args, **kwargs)
+    for connection in connections.all(initialized_only=True):
+        # Or the job could wait for the very connection that this thread has taken from the site's pool.
+        if _is_pooled(connection) and not connection.in_atomic_block:
+            connection.close()
+    work = _database_work(partial(job, *args, **kwargs))
+    try:
+        future = _pool("database").submit(work)
+    except RuntimeError:  # Python is exiting and has closed its pools, but results must still be stored.
+        return work()
+    return future.result()
+
+
+def run_db_with_retry(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """`on_db`, waiting out a database restart. The job must be safe to repeat."""
+    give_up = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            return run_db(job, *args, **kwargs)
+        except DATABASE_DOWN:
+            if inline.get() or time.monotonic() > give_up:
+                raise
+            time.sleep(0.5)
+
+
+async def arun_in_tool_thread(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Runs code that may take long, such as the site's own."""
+    if inline.get():
+        return await sync_to_async(job)(*args, **kwargs)
+    run = sync_to_async(_with_fresh_connections, thread_sensitive=False, executor=_pool("tools"))
+    return await run(partial(job, *args, **kwargs))
+
+
+def run_in_signal_thread(job: Callable[[], object]) -> None:
+    """Runs signal receivers in order. In a server they hold up nothing, even if they send mail."""
+    if (worker := current_worker.get()) and worker is current_worker.serving and worker.accepting:
+        _pool("signals").submit(_with_fresh_connections, job)
+    else:
+        job()

@@ -1,0 +1,1 @@
+"""Calls a model, with its retries and fallback. It needs no conversation."""

@@ -1,0 +1,1 @@
+"""Carries a conversation's events and text to the clients that follow it."""

@@ -1,0 +1,102 @@
+"""Approving and declining."""
+
+from typing import Any
+from uuid import UUID
+
+from django.contrib.auth import get_user_model
+from django.utils.translation import gettext_lazy as _
+
+from ...errors import Conflict, Forbidden, NotFound
+from ...models import Approval, ApprovalState, Approver, CallKind, CallState, Session, ToolCall
+from ...protocol.client_frames import Decision
+from ...text import storable
+from ..base import compiled_sql, identity
+from ..state import outcomes
+from ..state.base import Transition
+from ..state.calls import finish_call, move_call, settle_approval
+from ..state.transition import transition
+from .messages import Receipt
+
+DECIDE_PERMISSION = "masheev.decide_approval"
+_REASON_CHARS = 1000
+
+
+def decide_as_visitor(session: Session, conversation_id: UUID, decision: Decision) -> Receipt:
+    with transition(conversation_id, session) as t:
+        approval, call = _load(t, decision.approval_id)
+        if approval.approver != Approver.VISITOR:
+            raise Forbidden("staff_only", _("Only staff can decide this request."))
+        receipt = _decide(t, approval, call, decision.approved, session.user, decision.reason)
+        if not receipt.repeated:
+            _follow_visitor(t, call, session)
+        return receipt
+
+
+def why_not_decide(approval: Approval, user: Any) -> str | None:
+    """Why this user may not decide this approval as staff, or `None` if they may."""
+    if approval.approver != Approver.STAFF:
+        return "Only the visitor can decide this request."
+    for permission in filter(None, (DECIDE_PERMISSION, approval.permission)):
+        if not (user.is_active and user.has_perm(permission)):
+            return f"Deciding this request needs the permission {permission}."
+    if approval.user_id is not None and approval.user_id == user.pk:
+        return "Nobody may decide their own request."
+    return None
+
+
+def decide_as_staff(
+    approval_id: UUID, user: Any, approved: bool, reason: str = "", owner: Session | None = None
+) -> Receipt:
+    conversation_id = Approval.objects.filter(pk=approval_id).values_list("conversation", flat=True).first()
+    if conversation_id is None:
+        raise NotFound("unknown_approval", "There is no such request, or its conversation was deleted.")
+    if user.pk is not None:
+        user = get_user_model()._default_manager.get(pk=user.pk)  # its permissions may have been cached
+    with transition(conversation_id, owner) as t:
+        approval, call = _load(t, approval_id)
+        if refusal := why_not_decide(approval, user):
+            raise Forbidden("not_allowed", refusal)
+        return _decide(t, approval, call, approved, user, reason)
+
+
+def _load(t: Transition, approval_id: UUID) -> tuple[Approval, ToolCall]:
+    t.rows.flush()  # it may have expired in this very transition
+    approval = compiled_sql.find(Approval, conversation=t.conversation.pk, pk=approval_id)
+    call = t.call(approval.call_id) if approval and approval.call_id else None
+    if approval is None or call is None:
+        raise NotFound("unknown_approval", "There is no such request in this conversation.")
+    return approval, call
+
+
+def _decide(
+    t: Transition, approval: Approval, call: ToolCall, approved: bool, by: Any, reason: str
+) -> Receipt:
+    state = ApprovalState.APPROVED if approved else ApprovalState.DECLINED
+    receipt = Receipt(t.conversation.pk, None if call.detached else call.turn_id, approval.state == state)
+    if receipt.repeated:
+        return receipt
+    if approval.state != ApprovalState.PENDING:
+        raise Conflict(f"already_{approval.state}", _("This request is no longer open."))
+    reason = storable(reason.strip()[:_REASON_CHARS])
+    settle_approval(t, call, state, by, reason)
+    if approved:
+        move_call(t, call, CallState.READY)
+    else:
+        finish_call(t, call, CallState.DECLINED, outcomes.declined(approval.approver, reason))
+    return receipt
+
+
+def _follow_visitor(t: Transition, call: ToolCall, session: Session) -> None:
+    """After a reload the session that spoke is gone, and the one that decided is where the visitor is."""
+    tools = (*session.tools, *t.conversation.turn_options.get("tools", ()))
+    if call.kind != CallKind.CLIENT or any(tool["name"] == call.name for tool in tools):
+        # A server call keeps the Django session, language and time zone in which it was shown, if it can.
+        if call.session_id != session.pk and (call.kind == CallKind.CLIENT or _has_signed_out(call)):
+            call.session_id = session.pk
+        if not call.detached:
+            t.conversation.session_id = session.pk
+
+
+def _has_signed_out(call: ToolCall) -> bool:
+    speaker = identity.load_session(pk=call.session_id)
+    return speaker is None or identity.is_revoked(speaker)

@@ -1,0 +1,103 @@
+"""Calls that run in a page or a program: handing them over, and taking their answers."""
+
+from uuid import UUID
+
+from ...errors import Conflict, Forbidden, NotFound
+from ...models import CallKind, CallState, Session, ToolCall
+from ...protocol.client_frames import ActionResult
+from ...protocol.server_frames import ActionInvoke, ActionProgress
+from ...text import storable
+from ...tools import client_result
+from ..base import identity
+from ..limits import rates
+from ..state import outcomes
+from ..state.base import Transition
+from ..state.calls import abandon_call, granted_approvals, move_call, record_result
+from ..state.transition import transition
+from ..toolsets.available import ResolvedTool, Toolbox
+from .messages import Receipt
+
+_PROGRESS_CHARS = 500
+
+
+def is_offered_to(session: Session, call: ToolCall) -> bool:
+    offered = call.kind == CallKind.CLIENT and call.state == CallState.OFFERED
+    return offered and (call.session_id == session.pk or call.open_to_all)
+
+
+def claim_client_calls(session_id: UUID, conversation_id: UUID, *, one_at_a_time: bool = False) -> None:
+    """Claims the calls that are offered to a session. A door does this just before delivering them."""
+    session = identity.reauthenticate(session_id)
+    with transition(conversation_id, session) as t:
+        for call in t.open_calls:
+            if one_at_a_time and any(
+                c.state == CallState.RUNNING and _claimed_by(session, c) for c in t.open_calls
+            ):
+                break
+            if is_offered_to(session, call):
+                _claim(t, session, call)
+
+
+def _claim(t: Transition, session: Session, call: ToolCall) -> None:
+    spoke = call.session_id == session.pk
+    resolved = Toolbox(session, t.conversation.turn_options if spoke else {}).find_client_tool(call.name)
+    if resolved is None and spoke:
+        abandon_call(t, call, outcomes.NOT_AVAILABLE)
+    elif resolved and _lacks_approval(resolved, call):
+        # This page's tool, or the operator since, wants an approval that nobody has been asked for.
+        call.session_id, call.open_to_all = session.pk, False
+        move_call(t, call, CallState.READY)
+    elif resolved:
+        call.session_id = session.pk
+        if not call.detached:
+            t.conversation.session_id = session.pk
+        move_call(t, call, CallState.RUNNING, seconds=resolved.timeout)
+        t.emit(
+            ActionInvoke(invocation_id=call.pk, tool_name=call.name, args=call.arguments),
+            session_id=session.pk,
+        )
+
+
+def _lacks_approval(resolved: ResolvedTool, call: ToolCall) -> bool:
+    needed = {"visitor" if resolved.tool.needs_approval else "", resolved.added_approval} - {""}
+    return bool(needed and needed - granted_approvals(call).keys())
+
+
+def answer_call(session: Session, conversation_id: UUID, answer: ActionResult) -> Receipt:
+    result = client_result(answer.result)
+    with transition(conversation_id, session) as t:
+        call = _own_call(t, session, answer.invocation_id)
+        receipt = Receipt(conversation_id, call.turn_id, repeated=not call.is_open)
+        reported = call.late_result if call.state == CallState.UNKNOWN else call.result
+        if answer.interrupted:
+            if call.is_open:
+                abandon_call(t, call, outcomes.PAGE_LOST)
+        elif reported is None:
+            record_result(t, call, result)
+        elif reported != result:
+            raise Conflict("already_answered", "This call already has a different result.")
+        return receipt
+
+
+def report_progress(session: Session, conversation_id: UUID, call_id: UUID, message: str) -> None:
+    rates.count_small_action(session.visitor)
+    with transition(conversation_id, session) as t:
+        emit_progress(t, _own_call(t, session, call_id), message)
+
+
+def emit_progress(t: Transition, call: ToolCall, message: str) -> None:
+    if call.state == CallState.RUNNING:
+        t.emit(ActionProgress(invocation_id=call.pk, message=storable(message[:_PROGRESS_CHARS])))
+
+
+def _claimed_by(session: Session, call: ToolCall) -> bool:
+    return call.kind == CallKind.CLIENT and call.attempts > 0 and call.session_id == session.pk
+
+
+def _own_call(t: Transition, session: Session, call_id: UUID) -> ToolCall:
+    call = t.call(call_id)
+    if call is None:
+        raise NotFound("unknown_call", "There is no such call in this conversation.")
+    if not _claimed_by(session, call):
+        raise Forbidden("not_your_call", "This call was not handed to this session.")
+    return call

@@ -1,0 +1,86 @@
+"""Deleting conversations, visitors, and whatever has outlived its use."""
+
+import time
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from ...errors import NotFound
+from ...models import Approval, Conversation, Counter, Inbox, Session, ToolCall
+from ..base.db import connection, write_transaction
+from ..base.hub import hub
+from ..state import outcomes
+from ..state.calls import abandon_call
+from ..state.transition import transition
+from ..state.turns import stop_turn
+
+_BATCH = 200
+# A turn may still be acting for a session that has just expired.
+_SESSION_GRACE = timedelta(hours=1)
+
+
+def delete_conversation(conversation_id: UUID, owner: Session | None = None) -> None:
+    """Its approvals stay, as the record of who allowed what."""
+    with write_transaction():
+        with transition(conversation_id, owner) as t:
+            stop_turn(t, outcomes.DELETED)
+            for call in t.open_calls:
+                abandon_call(t, call, outcomes.DELETED)
+            t.queue.clear()
+        Conversation.objects.filter(pk=conversation_id).delete()
+        for notify in (hub.notify, hub.notify_other_processes):
+            transaction.on_commit(partial(notify, conversation_id), using=connection().alias)
+
+
+def erase_visitor(visitor: str, inbox_ids: list[int]) -> int:
+    """Removes all that these inboxes hold on a visitor, and returns how many conversations that was.
+
+    Approvals keep their tool, decision, time and deciding staff, but nothing about the visitor.
+    """
+    mine = {"visitor": visitor, "inbox__in": inbox_ids}
+    with write_transaction():
+        Session.objects.filter(**mine).update(ended=True)
+    conversation_ids = list(Conversation.objects.filter(**mine).values_list("pk", flat=True))
+    _delete_all(conversation_ids)
+    with write_transaction():
+        approvals = Approval.objects.filter(**mine)
+        approvals.filter(approver="visitor").update(decided_by=None, decided_by_name="")
+        approvals.update(visitor="", user=None, arguments={}, sentence="", reason="")
+        Session.objects.filter(**mine).delete()
+    hub.revocations += 1
+    return len(conversation_ids)
+
+
+def delete_expired() -> bool:
+    """One bounded round of housekeeping. Says whether there is more."""
+    now = timezone.now()
+    expired = Session.objects.filter(expires_at__lt=now - _SESSION_GRACE)
+    for acting in ("session_id", "conversation__session_id"):  # for an open call, and for its turn
+        open_calls = ToolCall.objects.filter(finished_at=None, **{f"{acting}__isnull": False})
+        expired = expired.exclude(pk__in=open_calls.values(acting))
+    counts = []
+    rows: QuerySet[Any]
+    for rows in (expired, Counter.objects.filter(expires__lt=time.time() - 60)):
+        keys: list[Any] = list(rows.values_list("pk", flat=True)[:_BATCH])
+        if keys:
+            with write_transaction():
+                counts.append(rows.filter(pk__in=keys).delete()[0])
+    for inbox in Inbox.objects.filter(retention_days__gt=0):
+        cutoff = now - timedelta(days=inbox.retention_days or 0)
+        idle = Conversation.objects.filter(inbox=inbox, updated_at__lt=cutoff, open_calls=0)
+        old = list(idle.order_by().values_list("pk", flat=True)[:_BATCH])
+        _delete_all(old)
+        counts.append(len(old))
+    return _BATCH in counts
+
+
+def _delete_all(conversation_ids: list[UUID]) -> None:
+    for conversation_id in conversation_ids:
+        with suppress(NotFound):
+            delete_conversation(conversation_id)

@@ -1,0 +1,181 @@
+"""What a visitor does with a conversation: start it, write in it, stop, retry and rate."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.db import IntegrityError
+from django.utils.text import Truncator, format_lazy
+from django.utils.translation import gettext_lazy as _
+
+from ...conf import exceeds, limits
+from ...errors import BadInput, Conflict, NotFound, TooLarge, TooMany
+from ...models import Conversation, Handoff, Message, MessageState, Role, Session, Status
+from ...protocol.client_frames import NewMessage
+from ...protocol.http import EarlierMessage
+from ...protocol.server_frames import MessageDiscarded, MessageRated
+from ...text import storable
+from ...tools import IN_PROCESS, check_schema, parse_client_tools
+from ..base import compiled_sql
+from ..base.hub import Commit
+from ..limits import budget, rates
+from ..state import outcomes
+from ..state.base import Transition
+from ..state.transition import transition
+from ..state.turns import run_turn, stop_turn
+from ..toolsets.available import check_tools_fit, record_client_tools
+from .page_instructions import checked_instructions
+
+
+class Receipt(NamedTuple):
+    """Says which turn an input went to."""
+
+    conversation_id: UUID
+    turn_id: UUID | None
+    repeated: bool = False
+    first_commit: Commit | None = None  # if it started the conversation
+
+
+def checked_text(content: str) -> str:
+    if exceeds(len(content), limit := limits().message_chars):
+        message = format_lazy(_("A message may have at most {limit} characters."), limit=limit)
+        raise TooLarge("message_too_long", message)
+    if not content.strip():
+        raise BadInput("empty_message", _("The message is empty."))
+    return storable(content)
+
+
+def start_conversation(
+    session: Session,
+    message: NewMessage | None = None,
+    *,
+    earlier: Sequence[EarlierMessage] = (),
+    name: str = "",
+    instructions: str | None = None,
+) -> Receipt:
+    """`name` is the client's own id for the conversation: if it is taken, the message goes there."""
+    if message and message.client_message_id and not name:
+        name = f"{message.client_message_id}\n{message.content}"
+    if session.api_key_id is None and any(entry.role != "user" for entry in earlier):
+        raise BadInput("role_not_allowed", "Only an API key may send messages whose role is not 'user'.")
+    texts = [(Role(entry.role), checked_text(entry.content)) for entry in earlier]
+    fields = _message_fields(session, message, instructions) if message else None
+    conversation = Conversation(
+        inbox_id=session.inbox_id,
+        visitor=session.visitor,
+        user_id=session.user_id,
+        context=session.context,
+        context_key=session.context_key,
+        client_key=Conversation.named_by(session, name) if name else None,
+    )
+    try:
+        with transition(conversation) as t:
+            if texts or fields:
+                _admit_message(t, session)
+            else:
+                rates.count_small_action(session.visitor)
+            budget.count_conversation(session.inbox_id)
+            for role, text in texts:
+                t.store_message(role, text)
+            turn_id = _enqueue(t, fields) if fields else None
+    except (IntegrityError, TooMany):  # a repeat is free
+        if not (name and (existing := find_conversation_by_name(session, name))):
+            raise
+        if message:
+            return send_message(session, existing, message, instructions=instructions)
+        return Receipt(existing, None, repeated=True)
+    return Receipt(conversation.pk, turn_id, first_commit=t.commit)
+
+
+def find_conversation_by_name(session: Session, name: str) -> UUID | None:
+    found = compiled_sql.values(Conversation, ("id",), client_key=Conversation.named_by(session, name))
+    return found[0][0] if found else None
+
+
+def send_message(
+    session: Session, conversation_id: UUID, message: NewMessage, *, instructions: str | None = None
+) -> Receipt:
+    """`instructions` are for this turn alone, and as untrusted as a page's."""
+    fields = _message_fields(session, message, instructions)
+    with transition(conversation_id, session) as t:
+        if client_id := fields["client_id"]:
+            sent = compiled_sql.find(Message, conversation=conversation_id, client_id=client_id)
+            if sent and sent.content != fields["content"]:
+                raise Conflict("message_id_reused", "This clientMessageId was used for a different message.")
+            if sent:
+                return Receipt(conversation_id, sent.pk, repeated=True)
+        _admit_message(t, session)
+        return Receipt(conversation_id, _enqueue(t, fields))
+
+
+def request_stop(session: Session, conversation_id: UUID) -> Receipt:
+    with transition(conversation_id, session) as t:
+        receipt = Receipt(conversation_id, t.conversation.turn_id, repeated=not t.conversation.in_turn)
+        stop_turn(t, outcomes.STOPPED)
+        return receipt
+
+
+def retry_turn(session: Session, conversation_id: UUID) -> Receipt:
+    """Asks the model again after an error. Calls that already ran keep their results."""
+    with transition(conversation_id, session) as t:
+        conversation = t.conversation
+        if conversation.status != Status.ERROR or conversation.handoff != Handoff.NONE:
+            return Receipt(conversation_id, conversation.turn_id, repeated=True)
+        _admit_message(t, session)
+        partial = Message.objects.filter(state=MessageState.INCOMPLETE, calls=None)
+        if conversation.reply_id and partial.filter(pk=conversation.reply_id).delete()[0]:
+            t.emit(MessageDiscarded(message_id=conversation.reply_id))
+            conversation.reply_id = None
+        conversation.session_id, conversation.turn_setbacks = session.pk, 0
+        run_turn(t)
+        return Receipt(conversation_id, conversation.turn_id)
+
+
+def rate_message(session: Session, conversation_id: UUID, message_id: UUID, rating: str | None) -> None:
+    rates.count_small_action(session.visitor)
+    with transition(conversation_id, session) as t:
+        answers = Message.objects.filter(conversation=conversation_id, role__in=(Role.ASSISTANT, Role.STAFF))
+        if not answers.filter(pk=message_id).update(rating=rating or ""):
+            raise NotFound("unknown_message", "There is no such answer in this conversation.")
+        t.conversation.has_thumbs_down = answers.filter(rating="down").exists()
+        t.emit(MessageRated.model_validate({"message_id": message_id, "rating": rating}))
+
+
+def _admit_message(t: Transition, session: Session) -> None:
+    # A turn that is under way holds a reservation, most of which it will give back.
+    if t.conversation.handoff == Handoff.NONE and not t.conversation.in_turn:
+        budget.check_budget_left(session)
+    if session.visit.get("authenticator") != IN_PROCESS:
+        rates.count_message(session.visitor)
+
+
+def _message_fields(session: Session, message: NewMessage, instructions: str | None) -> dict[str, Any]:
+    content = checked_text(message.content)
+    tools = parse_client_tools(message.client_tools or [])
+    together = {tool["name"]: tool for tool in (*session.tools, *tools)}
+    if exceeds(len(together), limit := limits().client_tools):
+        raise BadInput(
+            "too_many_tools", f"A session and its message may have at most {limit} tools together."
+        )
+    if (schema := message.response_schema) is not None:
+        schema = check_schema(schema, "responseSchema")
+    check_tools_fit(list(together.values()), schema)
+    options = {
+        "language": session.visit.get("language"),
+        "tools": tools,
+        "instructions": checked_instructions(instructions),
+        "response_schema": schema,
+    }
+    record_client_tools(session.inbox, tools)
+    return {
+        "content": content,
+        "client_id": message.client_message_id or None,
+        "session_id": session.pk,
+        "turn_options": {name: value for name, value in options.items() if value not in (None, "", [])},
+    }
+
+
+def _enqueue(t: Transition, fields: dict[str, Any]) -> UUID:
+    if not t.conversation.title:
+        t.conversation.title = Truncator(" ".join(fields["content"][:400].split())).chars(80)[:100]
+    return t.store_message(Role.USER, queued=True, **fields).pk

@@ -1,0 +1,1 @@
+"""Rates, the daily token budget, and the record of usage."""

@@ -1,0 +1,1 @@
+"""Runs steps in this process, and starts and stops with it."""

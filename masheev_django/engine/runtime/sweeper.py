@@ -1,0 +1,105 @@
+"""A serving process's watch over the database, which makes cron and the channel layer unnecessary."""
+
+import logging
+import random
+import time
+from datetime import timedelta
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.db.models.functions import Length
+from django.utils import timezone
+
+from ...errors import NotFound
+from ...models import Conversation
+from ..base.hub import hub
+from ..base.threads import DATABASE_DOWN
+from ..flows.erasure import delete_expired
+from ..state.transition import tick
+
+logger = logging.getLogger("masheev.engine")
+
+SWEEP_SECONDS = 1
+_BATCH = 500
+_DELETE_SECONDS = 600
+# After an outage every lease has run out. Their holders get this long to show that they are alive.
+_GRACE_SECONDS = 2
+_BROKEN_RETRY_SECONDS = 60
+# Covers commits that were under way at the last look, and clocks that differ a little.
+_OVERLAP = timedelta(seconds=5)
+_RESYNC_SECONDS = 60
+
+
+class Sweeper:
+    def __init__(self) -> None:
+        self._looked_at = timezone.now()
+        self._resync_at = time.monotonic() + _RESYNC_SECONDS
+        self._delete_at = time.monotonic() + 10
+        self._patient_until = 0.0
+        self._broken: dict[UUID, float] = {}
+
+    def recover(self) -> None:
+        """Passes deadlines, and takes up work that has no live holder."""
+        now = time.monotonic()
+        self._broken = {key: until for key, until in self._broken.items() if until > now}
+        due = Conversation.objects.filter(due_at__lte=timezone.now())
+        if self._broken:
+            due = due.exclude(pk__in=self._broken)
+        try:
+            conversation_ids = list(due.order_by("due_at").values_list("pk", flat=True)[:_BATCH])
+        except DATABASE_DOWN:
+            self._patient_until = time.monotonic() + SWEEP_SECONDS + _GRACE_SECONDS
+            raise
+        if now >= self._patient_until:
+            random.shuffle(conversation_ids)  # so that processes share them, and do not queue for each
+            for conversation_id in conversation_ids:
+                if due.filter(pk=conversation_id).exists():
+                    self._tick(conversation_id)
+
+    def _tick(self, conversation_id: UUID) -> None:
+        try:
+            tick(conversation_id)
+        except NotFound:
+            pass
+        except DATABASE_DOWN:
+            raise
+        except Exception:  # one broken conversation must not hold up the rest
+            self._broken[conversation_id] = time.monotonic() + _BROKEN_RETRY_SECONDS
+            logger.exception(
+                "Could not recover a conversation.", extra={"conversation": str(conversation_id)}
+            )
+
+    def notify_listeners(self) -> None:
+        """One query finds what other processes did, however many sockets are open."""
+        now = timezone.now()
+        if hub.has_listeners:
+            _notify_if_behind(Conversation.objects.filter(updated_at__gte=self._looked_at - _OVERLAP))
+        self._looked_at = now
+        if time.monotonic() >= self._resync_at:
+            _resync_listeners()
+            self._resync_at = time.monotonic() + _RESYNC_SECONDS
+
+    def delete_expired_rows(self) -> None:
+        if time.monotonic() >= self._delete_at and not delete_expired():
+            self._delete_at = time.monotonic() + _DELETE_SECONDS
+
+
+def _resync_listeners() -> None:
+    """Finds what no timestamp shows: a deletion, a slow commit, or a change by a host with a wrong clock."""
+    followed = hub.followed
+    for start in range(0, len(followed), _BATCH):
+        batch = followed[start : start + _BATCH]
+        for deleted in set(batch) - _notify_if_behind(Conversation.objects.filter(pk__in=batch)):
+            hub.notify(deleted)
+
+
+def _notify_if_behind(conversations: QuerySet[Conversation]) -> set[UUID]:
+    """Returns the ids that it found."""
+    rows = conversations.values_list("pk", "seq", Length("draft"))
+    for conversation_id, seq, written in rows:
+        for listener in hub.listeners(conversation_id):
+            known = len(listener.draft.text) if listener.draft else 0
+            more_text = listener.wants_text and written > known and conversation_id not in hub.drafts
+            if seq > listener.seq or more_text:
+                listener.mark_stale()
+    return {row[0] for row in rows}

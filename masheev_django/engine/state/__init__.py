@@ -1,0 +1,1 @@
+"""The state machine. It runs under a conversation's lock, so it calls no network and no site code."""

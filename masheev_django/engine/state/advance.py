@@ -1,0 +1,57 @@
+"""Decides what a conversation does next. Every transition ends here, so no input is ever overlooked."""
+
+from uuid import uuid4
+
+from ...models import CallKind, CallState, Role, Status, ToolCall
+from . import leases, outcomes
+from .base import Transition
+from .calls import abandon_call
+from .turns import awaits_staff, end_turn, pause_turn, run_turn, start_turn
+
+
+def advance(t: Transition) -> None:
+    conversation = t.conversation
+    if conversation.in_turn:
+        _continue_turn(t)
+    while not conversation.in_turn and t.queue:
+        start_turn(t, t.queue.pop(0))
+        if conversation.in_turn:
+            _continue_turn(t)
+    conversation.queued_messages = len(t.queue)
+    conversation.open_calls = len(t.open_calls)
+    leases.update_lease(t)
+
+
+def _continue_turn(t: Transition) -> None:
+    conversation = t.conversation
+    if t.turn_calls and any(message.role == Role.USER for message in t.queue):
+        _supersede(t)
+    calls = t.turn_calls
+    if conversation.draft_id or not all(map(_waits_on_someone, calls)):
+        run_turn(t)
+    elif any(call.state != CallState.AWAITING_APPROVAL for call in calls):
+        pause_turn(t, Status.CLIENT_TOOL_CALL)
+    elif calls:
+        pause_turn(t, Status.APPROVAL_REQUIRED)
+    elif conversation.superseded:
+        # A client that has just sent a message takes the next `turn` frame for the answer to it.
+        end_turn(t, Status.STOPPED, announce=not t.queue)
+    else:
+        conversation.draft_id = uuid4()
+        run_turn(t)
+
+
+def _waits_on_someone(call: ToolCall) -> bool:
+    if call.kind == CallKind.CLIENT:
+        return call.state != CallState.READY
+    return call.state == CallState.AWAITING_APPROVAL
+
+
+def _supersede(t: Transition) -> None:
+    """A newer message waits only for work that is under way on the server."""
+    for call in filter(_waits_on_someone, t.turn_calls):
+        t.conversation.superseded = True
+        if awaits_staff(call):
+            call.detached = True
+        else:
+            abandon_call(t, call, outcomes.SUPERSEDED)

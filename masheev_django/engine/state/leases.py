@@ -1,0 +1,64 @@
+"""Which process runs a conversation."""
+
+from datetime import timedelta
+
+from ...models import CallKind, CallState
+from ..base import current_worker
+from .base import Transition
+
+LEASE = timedelta(seconds=15)
+
+
+class LeaseLost(Exception):
+    """The work that this runner was doing is no longer its to do."""
+
+
+def check_fence(t: Transition, fence: int) -> None:
+    if t.conversation.fence != fence or t.conversation.lease_owner is None:
+        raise LeaseLost
+
+
+def tools_run(t: Transition) -> bool:
+    return any(call.kind == CallKind.SERVER and call.state == CallState.RUNNING for call in t.open_calls)
+
+
+def has_lapsed(t: Transition) -> bool:
+    """Our own lease is merely late if we are still at work, as after a database outage."""
+    until = t.conversation.lease_until
+    return until is not None and until <= t.now and not _is_running_here(t)
+
+
+def _is_running_here(t: Transition) -> bool:
+    """Holding the lease is not enough: work that we dropped must lapse, so that it is found again."""
+    worker, conversation = current_worker.get(), t.conversation
+    return worker is not None and worker.id == conversation.lease_owner and worker.is_running(conversation.pk)
+
+
+def release(t: Transition) -> None:
+    t.conversation.lease_owner = t.conversation.lease_until = None
+
+
+def release_unless_tools_run(t: Transition) -> None:
+    if not tools_run(t):
+        release(t)
+
+
+def update_lease(t: Transition) -> None:
+    """Takes, renews or releases the lease to suit the work that is left, and says when to look again."""
+    conversation = t.conversation
+    worker = current_worker.get()
+    calls = t.open_calls
+    has_work = bool(conversation.draft_id) or tools_run(t) or any(c.state == CallState.READY for c in calls)
+    if not has_work:
+        release(t)
+    elif worker and conversation.lease_owner is None and worker.accepting:
+        conversation.lease_owner = worker.id
+        conversation.fence += 1
+        t.took_lease = True
+    if t.took_lease or _is_running_here(t):
+        conversation.lease_until = t.now + LEASE
+
+    deadlines = [call.deadline for call in calls if call.deadline]
+    if has_work:
+        deadlines.append(conversation.lease_until or t.now)
+    conversation.due_at = min(deadlines, default=None)

@@ -1,0 +1,45 @@
+"""What the model is told about calls that have no result of their own. Each fits after "because"."""
+
+from ...tools import Result, failure
+
+STOPPED = "the user stopped the turn"
+SUPERSEDED = "the user sent a new message instead"
+HANDED_OFF = "a person took over the conversation"
+SIGNED_IN = "the user signed in meanwhile"
+SIGNED_OUT = "the user's session has ended"
+DELETED = "the conversation was deleted"
+TURN_FAILED = "the turn failed"
+TIMED_OUT = "it did not finish in time"
+RUNNER_LOST = "the server that ran it went away"
+PAGE_LOST = "the page that ran it went away"
+NO_PAGE = "no open page could run it"
+NO_WORKER = "no background worker took it"
+NOT_AVAILABLE = "this tool is not available to this user now"
+APPROVAL_EXPIRED = "nobody approved it in time"
+CHANGED = "what it would do has changed since it was approved, so it needs a new call and a new approval"
+CHECK_FAILED = "the site could not check whether it is allowed"
+VISITOR_BUSY = "an earlier action for this user is still running"
+SERVER_BUSY = "the server was too busy to start it"
+CUT_OFF = "your output was cut off at the token limit before the arguments were complete"
+TOO_MANY_REQUESTS = "this user already has too many requests waiting for staff"
+OVER_LIMIT = "this turn has reached its limit of tool calls"
+
+AWAITING_STAFF = (
+    "Awaiting staff approval. It has not run yet. Do not call it again: you will get a notice of the outcome."
+)
+
+
+def not_run(reason: str) -> Result:
+    return failure(f"The tool was not run, and nothing was done, because {reason}.")
+
+
+def unknown(reason: str) -> Result:
+    return failure(
+        f"The outcome is unknown, because {reason}. The action may or may not have happened. "
+        "Tell the user so, and do not repeat it without checking first."
+    )
+
+
+def declined(approver: str, reason: str) -> Result:
+    who = "staff" if approver == "staff" else "the user"
+    return not_run(f"{who} declined it" + (f", saying {reason!r}" if reason else ""))

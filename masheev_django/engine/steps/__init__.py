@@ -1,0 +1,1 @@
+"""The slow work between transitions: one model call, or one tool call."""

@@ -1,0 +1,138 @@
+"""Stores what the model said, and the calls that it asked for."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from ...conf import exceeds, limits
+from ...models import CallKind, CallState, Message, MessageState, Role, Status, ToolCall
+from ...providers import Reply, RequestedCall, Usage
+from ...text import parse_json, storable_json
+from ...tools import HANDOFF_TOOL, Result, failure, schema_problems
+from ..flows.handoff import HANDOFF_RESULT, HANDOFF_SPEC, ask_for_a_person
+from ..prompt.build import Prompt
+from ..state import outcomes
+from ..state.base import Transition
+from ..state.calls import finish_call
+from ..state.turns import end_turn, fail_turn, restart_draft, store_reply
+
+_MOST_CORRECTIONS = 2
+_MOST_CALLS_PER_REPLY = 128
+_CODE_FENCE = re.compile(r"\A```(?:json)?(.*)```\Z", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    text: str
+    reply: Reply
+    model: str  # the alias that gave it
+    usage: Usage
+    duration_ms: int
+
+
+def store_answer(t: Transition, prompt: Prompt, answer: Answer) -> None:
+    conversation, reply = t.conversation, answer.reply
+    conversation.window_start = prompt.window_start
+    text = answer.text if answer.text.strip() else ""
+    requested = () if reply.finish == "filtered" else reply.calls[:_MOST_CALLS_PER_REPLY]
+    schema = prompt.request.response_schema
+    if requested:
+        _store_calls(t, prompt, _store(t, text, answer), answer, list(requested))
+    elif not text and reply.finish == "stop" and conversation.turn_calls and schema is None:
+        end_turn(t, Status.DONE)  # models often have nothing to add to a tool's result
+    elif not text:
+        fail_turn(t, "filtered" if reply.finish == "filtered" else "empty_answer")
+    elif schema is None:
+        _store(t, text, answer)
+        end_turn(t, Status.DONE)
+    else:
+        _store_typed(t, schema, answer)
+
+
+def _store(t: Transition, text: str, answer: Answer) -> Message:
+    return store_reply(
+        t,
+        text,
+        state=MessageState.COMPLETE if answer.reply.finish == "stop" else MessageState.INCOMPLETE,
+        model=answer.model,
+        provider_data=storable_json(answer.reply.provider_data),
+        input_tokens=answer.usage.input_tokens,
+        output_tokens=answer.usage.output_tokens,
+        duration_ms=answer.duration_ms,
+    )
+
+
+def _store_typed(t: Transition, schema: dict[str, Any], answer: Answer) -> None:
+    try:
+        output = parse_json(_CODE_FENCE.sub(r"\1", answer.text.strip()), limits().json_depth)
+        problems = schema_problems(schema, output)
+    except ValueError as error:
+        problems = f"it is not JSON: {error}"
+    if problems is None:
+        _store(t, answer.text, answer)
+        end_turn(t, Status.DONE, output=output)
+    elif t.conversation.turn_setbacks >= _MOST_CORRECTIONS:
+        t.conversation.draft = answer.text
+        fail_turn(t, "invalid_output")
+    else:
+        t.conversation.turn_setbacks += 1
+        restart_draft(t)
+        notice = (
+            f"You answered: {answer.text}\nThat does not match the JSON Schema: {problems}\nAnswer again."
+        )
+        t.store_message(Role.NOTICE, notice, turn_id=t.conversation.turn_id)
+
+
+def _store_calls(
+    t: Transition, prompt: Prompt, message: Message, answer: Answer, asked: list[RequestedCall]
+) -> None:
+    conversation = t.conversation
+    assert message.position is not None and message.turn_id
+    own_limit = prompt.session.inbox.tool_calls_per_turn
+    limit = limits().tool_calls_per_turn if own_limit is None else own_limit
+    # Calls within the limit still run. The turn ends at the first reply that has none.
+    exhausted = exceeds(conversation.turn_calls + 1, limit)
+    for index, request in enumerate(asked):
+        conversation.turn_calls += 1
+        resolved = prompt.offers.get(request.name)
+        call = ToolCall(
+            conversation_id=conversation.pk,
+            inbox_id=conversation.inbox_id,
+            message_id=message.pk,
+            position=message.position,
+            index=index,
+            turn_id=message.turn_id,
+            # Providers refuse a history with any other name in it, even one that their model made up.
+            name=re.sub(r"[^A-Za-z0-9_-]", "_", request.name)[:64] or "unnamed",
+            kind=resolved.kind if resolved else CallKind.SERVER,
+            provider_data=storable_json(request.provider_data),
+            session_id=conversation.session_id,
+            created_at=t.now,
+        )
+        t.add_call(call)
+        bad_arguments = _read_arguments(call, request.arguments)
+        if exceeds(conversation.turn_calls, limit):
+            finish_call(t, call, CallState.CANCELLED, outcomes.not_run(outcomes.OVER_LIMIT))
+        elif answer.reply.finish == "length" and index == len(asked) - 1:
+            finish_call(t, call, CallState.FAILED, outcomes.not_run(outcomes.CUT_OFF))
+        elif request.name == HANDOFF_TOOL and HANDOFF_SPEC in prompt.request.tools:
+            ask_for_a_person(t)
+            finish_call(t, call, CallState.SUCCEEDED, HANDOFF_RESULT)
+        elif resolved is None:
+            finish_call(t, call, CallState.FAILED, outcomes.not_run(outcomes.NOT_AVAILABLE))
+        elif bad_arguments:
+            finish_call(t, call, CallState.FAILED, bad_arguments)
+    if exhausted:
+        fail_turn(t, "tool_limit")
+
+
+def _read_arguments(call: ToolCall, source: str) -> Result | None:
+    """Leaves `{}` in place of anything that is not a JSON object, and says what was wrong."""
+    try:
+        arguments = parse_json(source.strip() or "{}", limits().json_depth)
+    except ValueError as error:
+        return failure(f"The tool was not run: its arguments are not valid JSON ({error}). Call it again.")
+    if not isinstance(arguments, dict):
+        return failure("The tool was not run: its arguments must be a JSON object. Call it again.")
+    call.arguments = arguments
+    return None

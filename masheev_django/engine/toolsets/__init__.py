@@ -1,0 +1,1 @@
+"""Where tools come from, and which of them a visitor may use."""
