@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 from ...conf import ModelConfig
 from ..base import ModelRequest, Reply, ToolSpec
 from ..hosted import HostedOptions, HostedProvider
-from .messages import messages
-from .reader import ChunkReader
+from .chat_request import messages
+from .chat_reader import ChunkReader
 
 _OPENAI_HOSTS = (".openai.com", ".openai.azure.com", ".cognitiveservices.azure.com")
 
