@@ -4,6 +4,7 @@ import json
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
@@ -12,7 +13,8 @@ from pydantic_core import to_json
 from ..conf import ModelConfig
 from .base import ProviderError, Reply
 from .checked import CheckedProvider, Options
-from .failures import loggable, secrets_in
+from .failures import blame_tool, loggable, secrets_in
+from .markup import MarkupRemover
 from .sse import EventSplitter
 from .stall import unless_stalled
 
@@ -38,6 +40,7 @@ class Reader(ABC):
 
     complete = False  # the reply is whole, though usage may follow
     ended = False  # nothing follows
+    gave_text = False
 
     def take(self, data: bytes) -> str | None:
         """Takes in one event, and returns the text that it adds."""
@@ -100,6 +103,7 @@ class HostedProvider(CheckedProvider):
         # Signatures are valid only for the model that made them.
         self.data_key = f"{self.vendor}:{config.model}"
         self._extra_body = options.body
+        self._markup = MarkupRemover()
         lines = (line.partition(":") for line in self.variable(config, "CUSTOM_HEADERS").splitlines())
         added = {name.strip(): value.strip() for name, colon, value in lines if colon} | options.headers
         self._secrets = [key, *secrets_in(config, *added.values(), *options.query.values())]
@@ -120,9 +124,28 @@ class HostedProvider(CheckedProvider):
         headers: Mapping[str, str] | None = None,
     ) -> Reply:
         """Sends `body` with the site's own fields, less any that is None. Name `headers` in lower case."""
-        content = to_json(
-            {name: value for name, value in (body | self._extra_body).items() if value is not None}
-        )
+        sent = {name: value for name, value in self.with_site_fields(body).items() if value is not None}
+        try:
+            return await self._markup.run(
+                partial(self._read, path, to_json(sent), headers or {}, reader), on_text
+            )
+        except ProviderError as error:
+            blame_tool(
+                error, [tool.get("function", tool).get("name", "") for tool in body.get("tools") or ()]
+            )
+            raise loggable(error, self._secrets) from None
+
+    def with_site_fields(self, body: dict[str, Any]) -> dict[str, Any]:
+        return body | self._extra_body
+
+    async def _read(
+        self,
+        path: str,
+        content: bytes,
+        headers: Mapping[str, str],
+        reader: Reader,
+        on_text: Callable[[str], None],
+    ) -> Reply:
         split = EventSplitter().feed
 
         def take(chunk: bytes) -> None:
@@ -131,19 +154,20 @@ class HostedProvider(CheckedProvider):
                 if reader.ended:
                     return
                 if text := reader.take(data):
+                    reader.gave_text = True
                     on_text(text)
                 if reader.ended:
                     watch.end_within(_DRAIN_SECONDS)
 
         try:
             async with unless_stalled(self.config.timeout) as watch:
-                kind = await self._connection.post(path, content, headers or {}, take)
+                kind = await self._connection.post(path, content, headers, take)
                 take(b"\n\n")  # some servers end their last event by closing
             if not reader.complete:
                 raise _unfinished(kind)
-        except ProviderError as error:
+        except ProviderError:
             if not reader.complete:
-                raise loggable(error, self._secrets) from None
+                raise
         return reader.reply()
 
     async def aclose(self) -> None:

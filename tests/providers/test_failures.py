@@ -105,6 +105,12 @@ async def test_a_key_that_the_server_echoes_reaches_no_log(server, build):
     assert any(KEY in value for value in server.requests[0].headers.values())
 
 
+@pytest.mark.parametrize("key", ["x", "text"])
+async def test_a_short_key_leaves_the_log_readable(server, build, key):
+    server.refuse(400, {"error": {"message": "over the maximum context"}})
+    assert "over the maximum context" in str((await failure(build(api_key=key)))[1])
+
+
 async def test_another_server_never_gets_the_key_in_the_environment(server, vendor, build, monkeypatch):
     for name in ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
         monkeypatch.setenv(name, KEY)
