@@ -31,6 +31,8 @@ def test_a_wrong_name_lists_the_choices(name):
     [
         {},
         {"provider": " OpenAI "},
+        {"options": {"api": "chat", "body": {"reasoning_effort": "low"}}},
+        {"options": {"body": {"temperature": 0, "max_tokens": None}}},
         {"api_key": None, "base_url": "http://localhost/v1"},
         {"provider": "anthropic"},
     ],
@@ -50,6 +52,9 @@ def test_usable_settings_have_no_problem(settings):
         ({"base_url": "http://[oops"}, "http://"),
         ({"base_url": "http://localhost:port"}, "http://"),
         ({"options": {"temperature": 0}}, "OPTIONS['temperature']: unknown key; use body, headers"),
+        ({"options": {"api": "completions"}}, "'responses' or 'chat'"),
+        ({"options": {"body": {"reasoning_effort": "low"}}}, "use 'reasoning': {'effort': ...}"),
+        ({"options": {"body": {"seed": 1}}}, "remove it, or set OPTIONS['api'] to 'chat'"),
         ({"options": {"headers": "x"}}, "OPTIONS['headers']"),
         ({"provider": "pydantic-ai"}, "such as 'google:"),
     ],

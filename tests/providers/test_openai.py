@@ -1,6 +1,15 @@
 import pytest
 
-from masheev_django.providers import Entry, ModelRequest, PastCall, ToolSpec, Usage
+from masheev_django.providers import (
+    Entry,
+    File,
+    ModelRequest,
+    PastCall,
+    ProviderError,
+    Source,
+    ToolSpec,
+    Usage,
+)
 
 from .asking import HELLO, SEARCH, ask, calls_of, stored
 from .wire import DONE, call, chunk, data
@@ -190,7 +199,13 @@ async def test_empty_parameters_are_sent_or_left_out(server, connect, options, e
     [
         ({}, "max_tokens"),
         ({"options": {"max_tokens_field": "max_completion_tokens"}}, "max_completion_tokens"),
-        ({"base_url": None, "api_key": "key"}, "max_completion_tokens"),
+        ({"base_url": None, "api_key": "key", "options": {"api": "chat"}}, "max_completion_tokens"),
+        ({"base_url": None, "api_key": "key"}, "max_output_tokens"),
+        ({"base_url": "https://a.openai.azure.com/openai/v1"}, "max_output_tokens"),
+        ({"base_url": "https://a.services.ai.azure.com/openai/v1/"}, "max_output_tokens"),
+        ({"base_url": "https://a.services.ai.azure.com/models"}, "max_completion_tokens"),
+        ({"base_url": "https://a.openai.azure.com/openai/deployments/d"}, "max_completion_tokens"),
+        ({"base_url": "https://api.openai.com.example.com/v1"}, "max_tokens"),
     ],
 )
 async def test_the_output_limit_has_the_name_that_the_server_knows(connect, settings, field):
@@ -201,7 +216,76 @@ async def test_the_output_limit_has_the_name_that_the_server_knows(connect, sett
 async def test_a_response_schema_is_enforced_unless_it_would_shut_out_the_tools(server, provider):
     server.stream(STOP)
     await ask(provider, response_schema=SCHEMA)
-    assert server.sent["response_format"]["json_schema"]["schema"] == SCHEMA
+    assert server.sent["response_format"]["json_schema"]["schema"] == SCHEMA | {"additionalProperties": False}
     server.stream(STOP)
     await ask(provider, response_schema=SCHEMA, tools=[SEARCH])
     assert "response_format" not in server.sent
+
+
+async def test_reasoning_returns_from_a_turn_without_calls_and_is_empty_on_others_turns(server, provider):
+    server.stream(chunk(reasoning_content="Easy."), chunk(content="Hi"), STOP)
+    entry = stored(*await ask(provider))
+    server.stream(STOP)
+    await ask(provider, HELLO, entry, HELLO, Entry("assistant", "Staff here."), HELLO)
+    assert [each.get("reasoning_content") for each in server.sent["messages"]] == [
+        None,
+        None,
+        "Easy.",
+        None,
+        "",
+        None,
+    ]
+
+
+async def test_markup_that_is_split_over_chunks_is_not_shown(server, provider):
+    server.stream(*(chunk(content=text) for text in ("<thi", "nk>mull</th", "ink>We open at nine.")), STOP)
+    assert (await ask(provider))[0] == "We open at nine."
+
+
+async def test_cited_pages_and_cache_writes_are_reported(server, provider):
+    cited = {"type": "url_citation", "url_citation": {"url": "https://example.com/a", "title": "A"}}
+    usage = {"prompt_tokens": 9, "completion_tokens": 2, "prompt_tokens_details": {"cache_write_tokens": 5}}
+    server.stream(chunk(annotations=[cited]), chunk(annotations=[cited]), data({"usage": usage}), STOP)
+    _, reply = await ask(provider)
+    assert (reply.sources, reply.usage) == ([Source("A", "https://example.com/a")], Usage(9, 2, 0, 5))
+
+
+async def test_files_join_their_neighbours_text_as_parts(server, provider):
+    files = [File("a.png", "image/png", b"png"), File("b.pdf", "application/pdf", b"pdf")]
+    server.stream(STOP)
+    await ask(provider, HELLO, Entry("user", "", files=files), Entry("user", "Well?"))
+    assert server.sent["messages"][1]["content"] == [
+        {"type": "text", "text": "Hello"},
+        {"type": "image_url", "image_url": {"url": "data:image/png;base64,cG5n"}},
+        {"type": "file", "file": {"filename": "b.pdf", "file_data": "data:application/pdf;base64,cGRm"}},
+        {"type": "text", "text": "Well?"},
+    ]
+
+
+async def test_the_plain_form_alternates_strictly_and_has_no_optional_field(server, provider):
+    called = Entry("assistant", "", [PastCall("id1", "cart", {}, "[]")])
+    server.stream(STOP)
+    await ask(provider, HELLO, called, HELLO, response_schema=SCHEMA, cache_key="k", plain=True)
+    assert set(server.sent) == {"model", "stream", "messages"}
+    roles = [each["role"] for each in server.sent["messages"]]
+    assert roles == ["system", "user", "assistant", "tool", "assistant", "user"]
+
+
+NEEDS_RESPONSES = {"error": {"message": "To use function tools, use /v1/responses."}}
+
+
+async def test_a_change_that_did_not_help_is_forgotten_and_named(server, provider):
+    server.refuse(400, NEEDS_RESPONSES)
+    server.refuse(404, "No such route")
+    with pytest.raises(ProviderError, match=r"No such route.*the Responses API"):
+        await ask(provider)
+    server.stream(STOP)
+    await ask(provider)
+    assert [each.path for each in server.requests] == ["/chat/completions", "/responses", "/chat/completions"]
+
+
+async def test_an_api_that_the_site_chose_is_never_changed(server, connect):
+    server.refuse(400, NEEDS_RESPONSES)
+    with pytest.raises(ProviderError, match="use /v1/responses"):
+        await ask(connect("openai", options={"api": "chat"}))
+    assert len(server.requests) == 1

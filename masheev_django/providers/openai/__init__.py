@@ -1,21 +1,26 @@
-"""OpenAI, and any other server that speaks chat completions."""
+"""OpenAI, and any other server that speaks its Responses API or chat completions."""
 
+import logging
 from collections.abc import Callable
-from typing import Any, Literal
-from urllib.parse import urlsplit
+from dataclasses import replace
+from typing import Any
 
 from ...conf import ModelConfig
-from ..base import ModelRequest, Reply, ToolSpec
-from ..hosted import HostedOptions, HostedProvider
-from .chat_request import messages
+from ..base import ModelRequest, ProviderError, Reply
+from ..hosted import HostedOptions, HostedProvider, Reader
 from .chat_reader import ChunkReader
+from .chat_request import chat_body
+from .dialect import Adjustment, Api, Dialect, TokenField, adjustments_for, dialect_at
+from .responses_reader import ResponsesReader
+from .responses_request import chat_only_fields, responses_body
 
-_OPENAI_HOSTS = (".openai.com", ".openai.azure.com", ".cognitiveservices.azure.com")
+logger = logging.getLogger("masheev.model")
 
 
 class OpenAIOptions(HostedOptions):
-    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
-    omit_empty_parameters: bool = False
+    api: Api | None = None
+    max_tokens_field: TokenField | None = None
+    omit_empty_parameters: bool | None = None
 
 
 class OpenAIProvider(HostedProvider):
@@ -23,25 +28,20 @@ class OpenAIProvider(HostedProvider):
     vendor_url = "https://api.openai.com/v1"
     options_class = OpenAIOptions
 
+    @classmethod
+    def problems(cls, config: ModelConfig) -> list[str]:
+        if problems := super().problems(config):
+            return problems
+        options = OpenAIOptions.model_validate(config.options)
+        api = options.api or dialect_at(cls.address(config)).api
+        return chat_only_fields(options.body) if api == "responses" else []
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
         options = OpenAIOptions.model_validate(config.options)
-        self._is_openai = (urlsplit(self.address(config)).hostname or "").endswith(_OPENAI_HOSTS)
-        # OpenAI's reasoning models refuse the older name; many other servers refuse or ignore the newer.
-        usual_field = "max_completion_tokens" if self._is_openai else "max_tokens"
-        self._max_tokens_field = options.max_tokens_field or usual_field
-        self._omit_empty_parameters = options.omit_empty_parameters
-
-    def body(self, request: ModelRequest) -> dict[str, Any]:
-        return {
-            "model": self.config.model,
-            "stream": True,
-            "stream_options": {"include_usage": True},
-            self._max_tokens_field: request.max_output_tokens,
-            "tools": [self._tool(tool) for tool in request.tools] or None,
-            "response_format": self._response_format(request),
-            "messages": messages(request, self.data_key),
-        }
+        self._chosen = options.model_dump(exclude=set(HostedOptions.model_fields), exclude_none=True)
+        self._dialect = replace(dialect_at(self.address(config)), **self._chosen)
+        self._responses_key = f"openai-responses:{config.model}"
 
     def vendor_headers(self, key: str) -> dict[str, str]:
         return {
@@ -50,20 +50,68 @@ class OpenAIProvider(HostedProvider):
             "openai-project": self.variable(self.config, "PROJECT_ID"),
         }
 
+    def body(self, request: ModelRequest, dialect: Dialect | None = None) -> dict[str, Any]:
+        dialect = dialect or self._dialect
+        common = {"model": self.config.model, "stream": True}
+        if dialect.api == "responses":
+            return common | responses_body(request, dialect, self._responses_key)
+        return common | chat_body(request, dialect, self.data_key)
+
+    def with_site_fields(self, body: dict[str, Any]) -> dict[str, Any]:
+        merged = super().with_site_fields(body)
+        # On Responses, a site's hosted tools and text settings share these fields with ours.
+        for name in ("tools", "include", "text") if "input" in body else ():
+            if (ours := body[name]) and (theirs := self._extra_body.get(name)):
+                merged[name] = {**ours, **theirs} if name == "text" else [*ours, *theirs]
+        return merged
+
     async def stream(self, request: ModelRequest, on_text: Callable[[str], None]) -> Reply:
-        return await self.post("/chat/completions", self.body(request), ChunkReader(self.data_key), on_text)
+        """Asks again at once if a refusal names a known difference of this server's."""
+        dialect = self._dialect
+        made: list[Adjustment] = []
+        while True:
+            reader: Reader
+            if dialect.api == "responses":
+                path, reader = "/responses", ResponsesReader(self._responses_key)
+            else:
+                path, reader = "/chat/completions", ChunkReader(self.data_key)
+            try:
+                reply = await self.post(path, self.body(request, dialect), reader, on_text)
+            except ProviderError as error:
+                adjustment = None if reader.gave_text else self._adjustment(error, request, dialect, made)
+                if adjustment is None:
+                    if made:
+                        error.args = (f"{error} (sent with {_listed(made)}, as the server had asked)",)
+                    raise
+                made.append(adjustment)
+                dialect = _adjusted(dialect, adjustment)
+            else:
+                self._remember(made)
+                return reply
 
-    def _tool(self, tool: ToolSpec) -> dict[str, Any]:
-        function: dict[str, Any] = {"name": tool.name, "description": tool.description}
-        if tool.parameters.get("properties"):
-            function["parameters"] = tool.parameters
-        elif not self._omit_empty_parameters:
-            function["parameters"] = {"type": "object", **tool.parameters, "properties": {}}
-        return {"type": "function", "function": function}
+    def _adjustment(
+        self, error: ProviderError, request: ModelRequest, dialect: Dialect, made: list[Adjustment]
+    ) -> Adjustment | None:
+        settled = {*self._chosen, *(each.field for each in made)}
+        for each in adjustments_for(str(error)) if error.kind == "rejected" else ():
+            changes_request = self.body(request, _adjusted(dialect, each)) != self.body(request, dialect)
+            if each.field not in settled and changes_request:
+                return each
+        return None
 
-    def _response_format(self, request: ModelRequest) -> dict[str, Any] | None:
-        schema = request.response_schema
-        # Other servers force the format from the first token, which leaves the model no way to call a tool.
-        if not schema or schema.get("type") != "object" or (request.tools and not self._is_openai):
-            return None
-        return {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
+    def _remember(self, made: list[Adjustment]) -> None:
+        """Only what led to an answer is kept, since a refusal can quote words that a visitor chose."""
+        if new := [each for each in made if getattr(self._dialect, each.field) != each.value]:
+            for each in new:
+                self._dialect = _adjusted(self._dialect, each)
+            logger.warning(
+                "The server of %s asked for %s, and gets that from now on.", self.config.model, _listed(new)
+            )
+
+
+def _adjusted(dialect: Dialect, adjustment: Adjustment) -> Dialect:
+    return replace(dialect, **{adjustment.field: adjustment.value})
+
+
+def _listed(adjustments: list[Adjustment]) -> str:
+    return " and ".join(each.description for each in adjustments)

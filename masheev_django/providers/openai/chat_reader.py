@@ -1,12 +1,13 @@
-"""Chat-completions chunks, in the dialects that servers really send."""
+"""Reads chat-completions chunks, in the dialects that servers really send."""
 
 import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..base import Finish, Reply, RequestedCall, Usage
+from ..base import Finish, Reply, RequestedCall, Source, Usage
 from ..failures import event_failure
 from ..hosted import Reader, parse_event
+from .shared import sources
 
 _FINISHES: dict[str, Finish] = {"length": "length", "model_length": "length", "content_filter": "filtered"}
 _FAILED_FINISHES = ("error", "abort", "insufficient_system_resource")
@@ -25,7 +26,8 @@ class ChunkReader(Reader):
         self._data_key = data_key
         self._calls: list[_Call] = []
         self._by_index: dict[int | None, _Call] = {}  # None finds the latest call
-        self._reasoning: list[str] = []
+        self._reasoning: dict[str, list[str]] = {"reasoning_content": [], "reasoning": []}
+        self._sources: dict[Source, None] = {}
         self._reasoning_details: list[dict[str, Any]] = []
         self._finish: Finish = "stop"
         self._usage: Usage | None = None
@@ -36,17 +38,20 @@ class ChunkReader(Reader):
             return None
         chunk = parse_event(data)
         if chunk.get("error") or chunk.get("object") == "error":
+            self.complete = False  # OpenRouter can report a failure after the finish
             raise event_failure(chunk.get("error") or chunk)
-        if (usage := chunk.get("usage")) and usage.get("prompt_tokens"):
+        usage = chunk.get("usage") or ("x_groq" in chunk and chunk["x_groq"].get("usage"))
+        if usage and usage.get("prompt_tokens"):
             self._usage = _usage(usage)
         if not (choices := chunk.get("choices")):
             return None
         choice = choices[0]
         text = self._read_delta(delta) if (delta := choice.get("delta")) else None
         if reason := choice.get("finish_reason"):
-            if reason in _FAILED_FINISHES:
+            if reason in _FAILED_FINISHES or "MALFORMED_FUNCTION_CALL" in reason:
                 raise event_failure(choice.get("error") or reason)
-            self._finish = _FINISHES.get(reason, self._finish)
+            # Gemini adds its own reason, as in "content_filter: PROHIBITED_CONTENT".
+            self._finish = _FINISHES.get(reason.partition(":")[0], self._finish)
             self.complete = True
         return text
 
@@ -54,13 +59,18 @@ class ChunkReader(Reader):
         calls = [
             RequestedCall(call.name, "".join(call.fragments), self._filed(call.extra)) for call in self._calls
         ]
-        # Reasoning models want their reasoning back with the calls that it led to.
-        reasoning = {
-            "reasoning_content": "".join(self._reasoning),
-            "reasoning_details": self._reasoning_details,
-        }
-        kept = {name: value for name, value in reasoning.items() if value and calls}
-        return Reply(calls, self._finish, self._usage, self._filed(kept))
+        return Reply(
+            calls, self._finish, self._usage, self._filed(self._kept_reasoning()), list(self._sources)
+        )
+
+    def _kept_reasoning(self) -> dict[str, Any]:
+        """Reasoning goes back in the field it came in. DeepSeek wants all of it, others what led to calls."""
+        kept: dict[str, Any] = {"reasoning_content": "".join(self._reasoning["reasoning_content"])}
+        if self._calls and self._reasoning_details:
+            kept["reasoning_details"] = self._reasoning_details
+        elif self._calls and not kept["reasoning_content"]:
+            kept["reasoning"] = "".join(self._reasoning["reasoning"])
+        return {name: value for name, value in kept.items() if value}
 
     def _filed(self, fields: dict[str, Any]) -> dict[str, Any] | None:
         return {self._data_key: fields} if fields else None
@@ -71,8 +81,11 @@ class ChunkReader(Reader):
             return text
         for fragment in delta.get("tool_calls") or ():
             self._read_call(fragment)
-        if reasoning := delta.get("reasoning_content"):
-            self._reasoning.append(str(reasoning))
+        for name, pieces in self._reasoning.items():
+            if reasoning := delta.get(name):
+                pieces.append(str(reasoning))
+        if annotations := delta.get("annotations"):
+            self._sources |= dict.fromkeys(sources(annotations))
         for detail in delta.get("reasoning_details") or ():
             self._read_reasoning_detail(detail)
         if refusal := delta.get("refusal"):
@@ -118,4 +131,6 @@ def _usage(usage: dict[str, Any]) -> Usage:
     prompt = int(usage["prompt_tokens"])
     # Some servers count reasoning only in the total.
     output = max(int(usage.get("completion_tokens") or 0), int(usage.get("total_tokens") or 0) - prompt)
-    return Usage(prompt, output, int((usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0))
+    cache = usage.get("prompt_tokens_details") or {}
+    cached = cache.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens")
+    return Usage(prompt, output, int(cached or 0), int(cache.get("cache_write_tokens") or 0))
