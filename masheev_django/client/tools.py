@@ -12,12 +12,14 @@ from asgiref.sync import async_to_sync
 
 from ..errors import BadInput
 from ..tools import ToolError, ToolResult
-from ..tools.declaring.signatures import read_signature
+from ..tools.declaring.signatures import Signature, read_signature
 from ..tools.json_values import NotJson, json_size, json_text, to_json_value
 
 logger = logging.getLogger("masheev.client")
 
 Function = Callable[..., Any]
+
+_DESCRIPTION_CHARS = 500  # what a server takes by default
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,12 +88,24 @@ def _from_function(
         raise BadInput("invalid_tool", f"{name}() takes a ToolContext, which only tools on the server get.")
     definition = {
         "name": name,
-        "description": description or signature.description,
+        "description": description or _description(name, signature),
         "parameters": signature.parameters.schema,
         "needsApproval": needs_approval,
         "timeout": None if timeout is None else timeout * 1000,
     }
     return ProgramTool(name, definition, function, signature.parameters.parse)
+
+
+def _description(name: str, signature: Signature) -> str:
+    """Returns the docstring, without its sections if they would make the server refuse the tool."""
+    if len(signature.description) <= _DESCRIPTION_CHARS or signature.summary in ("", signature.description):
+        return signature.description
+    logger.warning(
+        "The docstring of %s() is over %d characters, so its sections are left out. Give description=.",
+        name,
+        _DESCRIPTION_CHARS,
+    )
+    return signature.summary
 
 
 def _wait_for(awaitable: Awaitable[Any]) -> Any:

@@ -40,6 +40,10 @@ class BaseTool(ABC):
     def parse(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Checks arguments, and returns them as the tool takes them. Raises `InvalidArguments`."""
 
+    def shown_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Returns arguments that `parse` accepts as JSON that says how it reads them, for an approver."""
+        return arguments
+
     def allows(self, ctx: ToolContext) -> bool:
         """Tells whether this visitor may use the tool. It never raises."""
         return True

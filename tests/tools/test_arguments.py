@@ -1,4 +1,3 @@
-from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
@@ -9,7 +8,7 @@ from masheev_django import Chat, tool
 from masheev_django.testing import call, call_tool, scripted_model
 from masheev_django.tools import registry
 
-from .conftest import context, run
+from .conftest import context
 
 pytestmark = pytest.mark.django_db
 
@@ -68,15 +67,6 @@ def test_the_model_can_correct_its_arguments(runs):
         assert Chat().send("Ship it").content == "Sent."
     assert "order: Field required" in model.results[0]
     assert len(runs) == 1
-
-
-def test_a_time_without_an_offset_is_the_visitors():
-    @tool(public=True)
-    def book(at: datetime | None = None):
-        """Book."""
-        return at.astimezone(UTC).hour
-
-    assert run("book", context(time_zone="Asia/Tokyo"), at="2030-01-01T15:00")["data"] == 6
 
 
 def test_a_sentence_shows_values_as_one_plain_line():

@@ -171,6 +171,6 @@ import sys
 from masheev_django.tools.declaring.signatures import read_signature
 def add(a: int): "Add."
 assert read_signature(add).parameters.parse({"a": "1"}) == {"a": 1}
-assert not {"rest_framework", "jsonschema_rs", "docstring_parser"} & set(sys.modules)
+assert not {"rest_framework", "jsonschema_rs"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], env={}, check=True, timeout=60)

@@ -7,9 +7,9 @@ from ...errors import BadInput
 from ...text import storable
 from ..base import Approver, BaseTool
 from ..context import ToolContext
-from ..exceptions import InvalidArguments
-from ..schemas.client_schemas import check_schema, schema_problems
+from ..schemas.client_schemas import check_schema, parse_arguments
 from ..schemas.subschemas import Schema
+from ..time_zones import argument_zone
 from .options import is_duration, name_problem
 from .registry import registry
 
@@ -44,13 +44,10 @@ class ClientTool(BaseTool):
         return "visitor" if self.needs_approval else None
 
     def parse(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        problems = schema_problems(self.parameters, arguments)
-        if problems:
-            # Models often write null for a parameter that they mean to leave out.
-            arguments = {name: value for name, value in arguments.items() if value is not None}
-            if schema_problems(self.parameters, arguments):
-                raise InvalidArguments(problems)
-        return arguments
+        return parse_arguments(self.parameters, arguments, argument_zone())
+
+    def shown_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return self.parse(arguments)
 
 
 def parse_client_tools(definitions: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -1,15 +1,13 @@
 """The `tool` decorator, which makes a tool of a typed function."""
 
 from collections.abc import Callable
-from datetime import datetime
-from typing import Any, TypeVar, Unpack, get_args, overload
+from typing import Any, TypeVar, Unpack, overload
 
-from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.utils import timezone
 
 from ..context import ToolContext
 from ..schemas.subschemas import Schema
+from ..time_zones import argument_zone
 from .options import Options
 from .registry import registry
 from .server import Tool, call_sync
@@ -58,13 +56,11 @@ class FunctionTool(Tool):
         return self._signature.parameters.schema
 
     def parse(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        parsed: dict[str, Any] = self._signature.parameters.parse(arguments)
-        for name, value in parsed.items():
-            # "At 3 pm" means the visitor's 3 pm; the ORM would take a naive value for the server's.
-            naive = isinstance(value, datetime) and timezone.is_naive(value)
-            if naive and settings.USE_TZ and _names_datetime(self._signature.hints[name]):
-                parsed[name] = timezone.make_aware(value)
+        parsed: dict[str, Any] = self._signature.parameters.parse(arguments, argument_zone())
         return parsed
+
+    def shown_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return self._signature.parameters.shown(arguments, argument_zone())
 
     def problems(self) -> list[str]:
         try:
@@ -76,7 +72,3 @@ class FunctionTool(Tool):
     def _call(self, ctx: ToolContext, parsed: dict[str, Any]) -> Any:
         context = {self._signature.context_name: ctx} if self._signature.context_name else {}
         return call_sync(self.function, **parsed, **context)
-
-
-def _names_datetime(hint: Any) -> bool:
-    return hint is datetime or any(map(_names_datetime, get_args(hint)))

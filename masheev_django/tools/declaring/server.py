@@ -13,6 +13,7 @@ from ...conf import exceeds, limits
 from ..base import Approver, BaseTool
 from ..context import ToolContext
 from ..results.conversion import Result, server_result
+from ..time_zones import local_time, localize_text, map_datetimes
 from .confirm import fill_sentence, named_arguments, one_line
 from .options import Options, name_problem, option_problem
 
@@ -110,9 +111,10 @@ class Tool(BaseTool):
         raise self.misdeclared(f"needs_approval must return True, False or 'staff', not {answer!r}")
 
     def sentence(self, ctx: ToolContext, parsed: dict[str, Any]) -> str:
-        confirm = self._options.get("confirm", "")
+        confirm, parsed = self._options.get("confirm", ""), map_datetimes(parsed, local_time)
         if callable(confirm):
-            return one_line(str(call_sync(confirm, ctx, **_arguments_for(confirm, parsed)) or ""))
+            sentence = call_sync(confirm, ctx, **_arguments_for(confirm, parsed))
+            return one_line(localize_text(str(sentence or "")))
         return fill_sentence(str(confirm), parsed)
 
     def misdeclared(self, problem: str) -> ImproperlyConfigured:

@@ -13,11 +13,13 @@ from pydantic.fields import FieldInfo
 from ..context import ToolContext
 from ..schemas.parameters import Parameters, record_type
 from ..schemas.subschemas import SchemaError
+from .docstrings import read_docstring
 
 
 @dataclass(frozen=True, slots=True)
 class Signature:
     description: str
+    summary: str  # the description without sections such as "Returns:"
     parameters: Parameters  # `.schema`, and `.parse(arguments)`, which gives the keyword arguments
     hints: dict[str, Any]
     context_name: str | None  # the parameter that takes the `ToolContext`
@@ -28,7 +30,6 @@ def read_signature(function: Callable[..., Any]) -> Signature:
     what = f"The tool {getattr(function, '__qualname__', function)}()"
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise ImproperlyConfigured(f"{what} yields. Return its result, and report with ctx.progress().")
-    description, notes = read_docstring(inspect.getdoc(function) or "")
     hints, fields, context_name = {}, {}, None
     for name, parameter in inspect.signature(function).parameters.items():
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
@@ -47,21 +48,9 @@ def read_signature(function: Callable[..., Any]) -> Signature:
             f"{what} has a parameter that JSON cannot carry. Use plain types or pydantic models, and take "
             f"an id in place of a database object. {error.message.partition('. ')[0]}."
         ) from error
-    for name, schema in parameters.schema["properties"].items():
-        if notes.get(name):
-            schema.setdefault("description", notes[name])
-    return Signature(description, parameters, hints, context_name)
-
-
-def read_docstring(text: str) -> tuple[str, dict[str, str]]:
-    """The description, and the note on each parameter, in Google, NumPy or Sphinx style."""
-    if "\n" not in text.strip():
-        return text.strip(), {}
-    from docstring_parser import parse
-
-    parsed = parse(text)
-    notes = {param.arg_name: " ".join((param.description or "").split()) for param in parsed.params}
-    return (parsed.description or "").strip(), notes
+    docstring = read_docstring(inspect.getdoc(function) or "", {*hints, context_name or "ctx"})
+    docstring.describe_parameters(parameters.schema)
+    return Signature(docstring.description, docstring.summary, parameters, hints, context_name)
 
 
 def _hint(function: Callable[..., Any], parameter: inspect.Parameter, what: str) -> Any:

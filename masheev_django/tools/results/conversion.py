@@ -6,11 +6,13 @@ from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, NotRequired, TypedDict, cast, get_args
 
+from django.utils import timezone
 from pydantic import ValidationError
 
 from ...conf import exceeds, limits
 from ...text import storable
 from ..json_values import NotJson, deeper_than, json_size, json_text, portable_json, to_json_value
+from ..time_zones import find_zone, localize_json, localize_text
 from .cards import Card, Components, Labelled, card_json, labelled_json
 
 logger = logging.getLogger("masheev.tools")
@@ -49,14 +51,15 @@ class ToolResult:
 
 def failure(text: object) -> Result:
     """Builds the result of a call that failed."""
-    return _limit_size({"success": False, "error": storable(str(text)) or FAILED})
+    return _limit_size({"success": False, "error": localize_text(storable(str(text))) or FAILED})
 
 
-def client_result(value: Any) -> Result:
-    """Converts a page's or a program's answer."""
+def client_result(value: Any, time_zone: str = "") -> Result:
+    """Converts a page's or a program's answer, with its times in the named zone."""
     if deeper_than(value, limits().json_depth):
         return {"success": not _reports_failure(value), "data": _UNREADABLE}
-    return _limit_size(_from_json(portable_json(value)))
+    with timezone.override(find_zone(time_zone)):
+        return _limit_size(localize_json(_from_json(portable_json(value))))
 
 
 def server_result(value: Any) -> Result:
@@ -64,9 +67,9 @@ def server_result(value: Any) -> Result:
     if isinstance(value, Card):
         value = ToolResult(card=value)
     if isinstance(value, ToolResult):
-        return _limit_size(_from_tool_result(value))
+        return _limit_size(localize_json(_from_tool_result(value)))
     try:
-        return _limit_size(_from_json(to_json_value(value)))
+        return _limit_size(localize_json(_from_json(to_json_value(value))))
     except NotJson:
         logger.exception("A tool's result is not JSON.")
         return {"success": not _reports_failure(value), "data": _UNREADABLE}

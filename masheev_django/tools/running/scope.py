@@ -5,7 +5,6 @@ from asyncio import CancelledError
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from django.conf import settings
 from django.urls import get_script_prefix, set_script_prefix
@@ -16,6 +15,7 @@ from ..context import ToolContext, Visit
 from ..declaring.server import Tool
 from ..exceptions import ToolError
 from ..results.conversion import FAILED, Result, failure
+from ..time_zones import find_zone
 from .django_session import SessionChanges
 
 logger = logging.getLogger("masheev.tools")
@@ -26,7 +26,7 @@ def localised(visit: Visit) -> Iterator[None]:
     """Activates the visitor's language, time zone and script prefix."""
     prefix = get_script_prefix()
     language = visit.language or translation.get_language() or settings.LANGUAGE_CODE
-    with translation.override(language), timezone.override(_zone(visit.time_zone)):
+    with translation.override(language), timezone.override(find_zone(visit.time_zone)):
         set_script_prefix(visit.script_name or prefix)
         try:
             yield
@@ -65,10 +65,3 @@ def run_scoped(tool: Tool, ctx: ToolContext, parsed: dict[str, Any]) -> Result:
         logger.exception("The session could not be saved after the tool %s.", tool.name)
         return failure("The tool ran, but its changes to the visitor's session were lost. Do not repeat it.")
     return result
-
-
-def _zone(name: str) -> Any:
-    try:
-        return ZoneInfo(name) if name else timezone.get_current_timezone()
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        return timezone.get_current_timezone()

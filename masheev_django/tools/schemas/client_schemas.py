@@ -2,20 +2,26 @@
 
 import json
 import re
+from collections.abc import Iterable, Iterator
+from datetime import tzinfo
 from functools import lru_cache, partial
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import TYPE_CHECKING, Any
 
 from ...conf import exceeds, limits
 from ...errors import BadInput
 from ...text import storable, storable_json
-from ..exceptions import list_problems
+from ..exceptions import InvalidArguments, list_problems
 from ..json_values import deeper_than, json_size
+from .loose_json import REPAIR_ROUNDS, Path, repair
+from .offsets import add_offsets
 from .subschemas import Schema, SchemaError, inline_references, map_subschemas
 
 if TYPE_CHECKING:
-    from jsonschema_rs import Draft202012Validator
+    from jsonschema_rs import Draft202012Validator, ValidationError
 
+_NOT_FINITE = "NaN and Infinity are not allowed"
+_ERRORS_READ = 100
 # Their cost can double with each level of nesting, and neither Zod nor pydantic writes them.
 _REFUSED = ("$dynamicRef", "$recursiveRef", "unevaluatedProperties", "unevaluatedItems")
 # Not `time` and `date-time`: JSON Schema demands an offset there, and Zod and pydantic do not.
@@ -40,11 +46,47 @@ def check_schema(schema: Any, what: str) -> Schema:
 def schema_problems(schema: Schema, value: Any) -> str | None:
     """Says what is wrong with a value, given a schema that `check_schema` returned."""
     try:
-        text = json.dumps(value, allow_nan=False)
+        return _describe(_errors(schema, value)) or None
     except ValueError:
-        return "NaN and Infinity are not allowed"
-    errors = _validator(json.dumps(schema)).iter_errors(storable_json(json.loads(text)))
-    return list_problems((error.instance_path, error.message) for error in errors) or None
+        return _NOT_FINITE
+
+
+def parse_arguments(schema: Schema, arguments: dict[str, Any], zone: tzinfo | None) -> dict[str, Any]:
+    """Returns arguments that fit a checked schema, repaired and with offsets. Raises `InvalidArguments`."""
+    try:
+        arguments = _as_stored(arguments)
+    except ValueError:
+        raise InvalidArguments(_NOT_FINITE) from None
+    for rounds_left in reversed(range(REPAIR_ROUNDS + 1)):
+        if zone and '"date-time"' in json.dumps(schema):
+            arguments = add_offsets(schema, arguments, zone)
+        errors = list(islice(_errors(schema, arguments), _ERRORS_READ))
+        if not errors:
+            return arguments
+        if not rounds_left or (repaired := repair(schema, arguments, _refused_paths(errors), zone)) is None:
+            break
+        arguments = repaired
+    raise InvalidArguments(_describe(errors))
+
+
+def _as_stored(value: Any) -> Any:
+    return storable_json(json.loads(json.dumps(value, allow_nan=False)))
+
+
+def _errors(schema: Schema, value: Any) -> Iterator["ValidationError"]:
+    return _validator(json.dumps(schema)).iter_errors(_as_stored(value))
+
+
+def _describe(errors: Iterable["ValidationError"]) -> str:
+    return list_problems((error.instance_path, error.message) for error in errors)
+
+
+def _refused_paths(errors: Iterable["ValidationError"]) -> Iterator[Path]:
+    """Yields the path of each refused value, including those that a union's branches refused."""
+    for error in errors:
+        yield tuple(error.instance_path)
+        for branch in getattr(error.kind, "context", ()):
+            yield from _refused_paths(branch)
 
 
 def _checked(schema: Any) -> Schema:

@@ -1,11 +1,14 @@
 """Walks a JSON Schema and inlines its references."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any
 from urllib.parse import unquote
 
 Schema = dict[str, Any]
+
+AS_WRITTEN = "x-as-written"  # our own keyword, for a value that must not be given an offset
 
 _HOLD_SCHEMAS = {
     *("items", "prefixItems", "additionalItems", "contains", "additionalProperties", "propertyNames"),
@@ -13,8 +16,9 @@ _HOLD_SCHEMAS = {
 }
 _NAME_SCHEMAS = {"properties", "patternProperties", "dependentSchemas", "dependencies"}
 _ONLY_FOR_REFERENCES = {"$ref", "$defs", "definitions", "$id", "$anchor", "$dynamicAnchor", "$schema"}
-_ANNOTATIONS = {"title", "description", "default", "examples", "deprecated"}
+_ANNOTATIONS = {"title", "description", "default", "examples", "deprecated", AS_WRITTEN}
 _DEEPEST = 64
+_MOST_ALTERNATIVES = 64
 
 
 class SchemaError(ValueError):
@@ -78,3 +82,52 @@ def _follow(root: Schema, reference: object) -> Schema:
     if not isinstance(target, dict):
         raise SchemaError(f"has no schema at {reference[:100]!r}")
     return target
+
+
+class SchemaWalker:
+    """Follows a value down its schema. Each place in the value has a list of alternatives, free of unions."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._flattened: dict[int, list[Schema]] = {}  # by `id`, since a list's items all share one schema
+        self.root = self._alternatives([schema])
+
+    def part(self, container: list[Schema], key: str | int) -> list[Schema]:
+        """Given the alternatives of a list or an object, returns those of one item or property."""
+        if isinstance(key, int):
+            return self._alternatives(
+                prefix[key] if key < len(prefix := each.get("prefixItems", ())) else each.get("items", True)
+                for each in of_type(container, "array")
+            )
+        objects = of_type(container, "object")
+        named = [each["properties"][key] for each in objects if key in each.get("properties", ())]
+        others = ("patternProperties" in each or each.get("additionalProperties", True) for each in objects)
+        return self._alternatives(named or others)
+
+    def _alternatives(self, schemas: Iterable[Any]) -> list[Schema]:
+        found: list[Schema] = []
+        for schema in schemas:
+            if id(schema) not in self._flattened:
+                self._flattened[id(schema)] = list(islice(_flatten(schema), _MOST_ALTERNATIVES + 1))
+            found += self._flattened[id(schema)]
+            if len(found) > _MOST_ALTERNATIVES:  # too many to look through, so anything may fit
+                return [{}]
+        return found
+
+
+def of_type(schemas: list[Schema], name: str) -> list[Schema]:
+    """Picks the schemas that allow this JSON type."""
+    return [schema for schema in schemas if name in schema.get("type", name)]
+
+
+def _flatten(schema: Any) -> Iterator[Schema]:
+    if not isinstance(schema, dict):
+        yield from [{}] if schema else []
+        return
+    own = dict(schema)
+    for part in own.pop("allOf", ()):
+        own |= part if isinstance(part, dict) else {}
+    options = own.pop("anyOf", None) or own.pop("oneOf", None)
+    if options is None:
+        yield own
+    for option in options or ():
+        yield from (own | each for each in _flatten(option))

@@ -14,8 +14,8 @@ from ..context import ToolContext
 from ..declaring.options import Options
 from ..declaring.registry import registry
 from ..declaring.server import Tool
-from ..declaring.signatures import read_docstring
 from ..schemas.subschemas import Schema, SchemaError
+from ..time_zones import argument_zone
 from .routes import METHODS, UnusableView, find_route
 
 if TYPE_CHECKING:
@@ -106,6 +106,9 @@ class ViewTool(Tool):
     def parse(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return self._endpoint.parse(arguments)
 
+    def shown_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return self._endpoint.parameters.shown(arguments, argument_zone())
+
     def problems(self) -> list[str]:
         try:
             self._check_sentence(self._endpoint.names)
@@ -154,7 +157,7 @@ class ViewTool(Tool):
     def _describe(self, endpoint: "Endpoint") -> str:
         if "description" in self._options:
             return str(self._options["description"])
-        return read_docstring(endpoint.docstring)[0]
+        return endpoint.description
 
     def _check_tokens_reach_it(self) -> None:
         from .identity import accepting_tokens, is_token_class

@@ -13,7 +13,9 @@ from django.views.generic.list import MultipleObjectMixin
 from pydantic import BaseModel, create_model
 from rest_framework.serializers import BaseSerializer
 
+from ..declaring.docstrings import read_docstring
 from ..schemas.parameters import Parameters, record_type
+from ..time_zones import argument_zone
 from .drf import DrfView, filterset_inputs, is_drf
 from .fields import Input, form_inputs, serializer_inputs
 from .routes import METHODS, Route, UnusableView
@@ -44,13 +46,15 @@ class Endpoint:
             inputs = {f"new_{name}" if name in url else name: each for name, each in inputs.items()}
             shape = record_type({name: each.annotation for name, each in (url | inputs).items()})
         self.parameters = Parameters(shape)
+        docstring = read_docstring(self._docstring(), {*self.names, "request"})
+        docstring.describe_parameters(self.parameters.schema)
+        self.description = docstring.description
 
     @property
     def names(self) -> list[str]:
         return list(self.parameters.schema["properties"])
 
-    @property
-    def docstring(self) -> str:
+    def _docstring(self) -> str:
         """Returns the view's own docstring, and not one that it inherits from a framework."""
         view_class = self.route.view_class
         handler = (self.drf and self.drf.action) or self.method.lower()
@@ -68,7 +72,7 @@ class Endpoint:
         return issubclass(self.route.view_class or object, LoginRequiredMixin | PermissionRequiredMixin)
 
     def parse(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        parsed = self.parameters.parse(arguments)
+        parsed = self.parameters.parse(arguments, argument_zone())
         if isinstance(parsed, BaseModel):
             model, fields = parsed, type(parsed).model_fields
             parsed = {

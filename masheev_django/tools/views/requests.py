@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sized
 from copy import copy, deepcopy
 from dataclasses import dataclass, field
+from datetime import tzinfo
 from functools import cache
 from io import BytesIO
 from typing import Any, cast
@@ -33,6 +34,7 @@ class ViewCall:
     route: Route
     kwargs: dict[str, Any]
     token_authenticators: list[type] = field(default_factory=list)
+    zone: tzinfo = field(default_factory=timezone.get_current_timezone)
     reached_view: bool = False
     earlier_messages: int = 0  # how many were waiting for the visitor before the view ran
 
@@ -101,7 +103,7 @@ def send(
     try:
         with (
             translation.override(translation.get_language()),
-            timezone.override(timezone.get_current_timezone()),
+            timezone.override(call.zone),
         ):
             response = _handler()(request)
     finally:
@@ -119,6 +121,9 @@ def _before_view(request: ToolRequest, match: ResolverMatch) -> None:
         raise Http404
     if call.token_authenticators and is_drf(call.route):
         match.func = accepting_tokens(match.func) or match.func
+    # A site's middleware resets the zone for a visitor who has chosen none.
+    if timezone.get_current_timezone_name() == timezone.get_default_timezone_name():
+        timezone.activate(call.zone)
     call.reached_view = True
     call.earlier_messages = len(cast(Sized, get_messages(request)))  # counting does not mark them as read
 
