@@ -291,7 +291,7 @@ DOCUMENTED = {
 # Still used outside `compat`.
 TOLERATED = {
     *("_TestState", "_from_testcase", "_register_atexit", "_session_cache"),
-    *("_request", "_wrapped", "_csp_nonce", "_connector"),
+    *("_request", "_csp_nonce", "_connector"),
 }
 
 

@@ -17,6 +17,7 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from .. import engine
+from ..compat import django_request
 from ..errors import BadInput, MasheevError, NotAuthenticated, TooLarge
 from ..models import Session
 from ..protocol.reading import check_size, read_json, validated
@@ -65,7 +66,7 @@ class Endpoint(APIView):
         )
 
     def json_body(self) -> Any:
-        request = self.request._request
+        request = django_request(self.request)
         length = request.META.get("CONTENT_LENGTH") or "0"
         if not (str(length).isdecimal() and len(str(length)) < 20):
             raise BadInput("invalid_request", "Content-Length is not a number.")

@@ -20,6 +20,7 @@ from rest_framework.parsers import BaseParser
 from rest_framework.request import Request
 
 from .. import engine
+from ..compat import unwrap_lazy
 from ..conf import config
 from ..errors import Forbidden, NotAuthenticated
 from ..models import ApiKey
@@ -103,7 +104,7 @@ def _authenticate(request: HttpRequest) -> tuple[Any, Any, str]:
         )
     if not user.is_active:
         raise NotAuthenticated("bad_credentials", "This account is disabled.")
-    return getattr(user, "_wrapped", user), drf_request.auth, path
+    return unwrap_lazy(user), drf_request.auth, path
 
 
 def _context(request: HttpRequest) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from django.utils.crypto import salted_hmac
 from rest_framework.request import Request
 
 from .. import engine
+from ..compat import django_request
 from ..errors import BadInput, MasheevError, NotFound
 from ..models import Session
 from ..protocol.http import CsrfToken, OpenedSession, OpenSession, SessionTools
@@ -26,7 +27,7 @@ class CsrfView(Endpoint):
         name = HttpHeaders.parse_header_name(settings.CSRF_HEADER_NAME) or ""
         header = "X-CSRFToken" if name == "X-Csrftoken" else name
         # Another origin is never identified by cookie, so it has no use for the token and must not read it.
-        token = "" if self.foreign_origin else get_token(request._request)
+        token = "" if self.foreign_origin else get_token(django_request(request))
         return json_response(CsrfToken(token=token, header_name=header))
 
 
@@ -41,7 +42,9 @@ class SessionsView(Endpoint):
     def post(self, request: Request) -> HttpResponse:
         asked = self.body(OpenSession)
         foreign = self.foreign_origin is not None
-        caller = identify(request._request, foreign=foreign, language=asked.language, zone=asked.time_zone)
+        caller = identify(
+            django_request(request), foreign=foreign, language=asked.language, zone=asked.time_zone
+        )
         if asked.inbox_id is not None:
             inbox = engine.run_command(engine.find_inbox, asked.inbox_id)
         elif caller.api_key:
@@ -59,7 +62,7 @@ class SessionsView(Endpoint):
             previous_token=asked.previous_token,
         )
         if not (foreign or caller.api_key or caller.django_session_key):
-            _start_django_session(request._request, session)
+            _start_django_session(django_request(request), session)
         opened = OpenedSession(
             token=token,
             expires_at=session.expires_at,

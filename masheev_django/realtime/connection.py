@@ -10,13 +10,14 @@ from channels.generic.websocket import AsyncWebsocketConsumer
 from pydantic_core import to_json
 
 from .. import engine
+from ..compat import DirectDispatchMixin
 from ..errors import MasheevError
 from .flow import Incoming, Outgoing
 
 logger = logging.getLogger("masheev.api")
 
 
-class Connection(AsyncWebsocketConsumer):
+class Connection(DirectDispatchMixin, AsyncWebsocketConsumer):
     channel_layer_alias = ""  # one doorbell serves the whole process, so a socket needs no channel
 
     closing = False
@@ -38,11 +39,6 @@ class Connection(AsyncWebsocketConsumer):
                 self._outgoing.close()
                 for task in self._tasks:
                     task.cancel()
-
-    async def dispatch(self, message: Any) -> None:
-        # Channels would first queue for the one thread that all sync code shares, to tidy connections
-        # that this consumer never opens.
-        await getattr(self, message["type"].replace(".", "_"))(message)
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         if self.closing:
