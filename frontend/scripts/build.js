@@ -40,7 +40,7 @@ const STRINGS = "masheev_django/templatetags/_strings.py";
 const python = readFileSync(`../${STRINGS}`, "utf8");
 const strings = [...python.matchAll(/"(\w+)": gettext_noop\(\s*"(.+)"\s*\)/g)];
 const lines = strings.map(([, key, text]) => `  ${key}: "${text}",\n`).join("");
-output("src/widget/strings.ts", `// Generated from ${STRINGS}.\nexport const english = {\n${lines}};\n`);
+output("src/widget/base/strings.ts", `// Generated from ${STRINGS}.\nexport const english = {\n${lines}};\n`);
 
 const styles = await build({
   entryPoints: ["src/widget/styles/index.css"],

@@ -18,7 +18,7 @@ export type {
 export { clientTool } from "./tools.js";
 export { PageClient, type PageOptions };
 
-/** What `init` returns, with or without a widget. */
+/** The methods that `init` returns, with or without a widget. */
 export type Sdk = Pick<
   PageClient,
   | "on"
@@ -33,6 +33,7 @@ export type Sdk = Pick<
 
 const everyClient = /* @__PURE__ */ new Emitter<PageEvents>();
 
+/** Finds the widget's API, if this page has the template tag. */
 function widget() {
   const { Masheev } = globalThis as { Masheev?: Sdk & { init?(options?: PageOptions): Sdk } };
   return Masheev?.init && document.querySelector("masheev-widget") ? Masheev : undefined;
@@ -45,4 +46,5 @@ export const init = (options?: PageOptions): Sdk =>
 /** Listens to whatever `init` has started or will start. */
 export const on: Sdk["on"] = (name, handler) => (widget() ?? everyClient).on(name, handler);
 
+/** Removes a handler that `on` added. */
 export const off: Sdk["off"] = (name, handler) => (widget() ?? everyClient).off(name, handler);

@@ -1,6 +1,6 @@
 import type { Problem } from "./protocol.js";
 
-/** A refusal, or, with the code `network`, a request that got no answer from the app. */
+/** Reports a refusal, or, with the code `network`, a request that got no answer from the app. */
 export class MasheevError extends Error implements Problem {
   override name = "MasheevError";
   readonly code: string;
@@ -24,7 +24,7 @@ export interface RequestOptions extends Omit<RequestInit, "body" | "headers"> {
 
 const TIMEOUT_MS = 60_000;
 
-/** The folder that the app's URLs are under, with its closing slash. */
+/** Resolves the address that the app's URLs are under, and gives it a closing slash. */
 export const baseUrl = (url: string): URL => new URL(url.replace(/\/?$/, "/"), globalThis.location?.href);
 
 /** Calls `api/PATH`. A request with a body is a POST, and none carries cookies, unless it says otherwise. */

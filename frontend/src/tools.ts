@@ -20,6 +20,7 @@ export interface ClientToolResult {
   components?: { card?: Card; quickReplies?: QuickReply[] };
 }
 
+/** What a tool's `execute` is given beside its arguments. */
 export interface ToolContext {
   invocationId: string;
   onProgress(message: string): void;
@@ -52,7 +53,7 @@ export interface ClientToolDefinition<Args = any> {
   execute?(args: Args, context: ToolContext): unknown;
 }
 
-/** OpenAI's shape. */
+/** A tool in OpenAI's shape. */
 export interface FunctionTool extends Pick<ClientToolDefinition, "needsApproval" | "timeout"> {
   type: "function";
   function: Omit<ClientToolDefinition, "execute">;
@@ -61,23 +62,25 @@ export interface FunctionTool extends Pick<ClientToolDefinition, "needsApproval"
 
 export type AnyTool = ClientToolDefinition | FunctionTool;
 
-const refuse = (message: string): never => {
+const throwInvalidTool = (message: string): never => {
   throw new MasheevError({ code: "invalid_tool", message });
 };
 
-const standard = (tool: ClientToolDefinition) =>
+const standardSchemaOf = (tool: ClientToolDefinition) =>
   (tool.parameters as Partial<StandardSchema<unknown>> | undefined)?.["~standard"];
 
-/** The tool as the server is told of it. */
+/** Gives a tool's definition as the server takes it. Throws if it is malformed. */
 export function describeTool(tool: ClientToolDefinition) {
   const { name, description, needsApproval, timeout } = tool;
   if (typeof name !== "string" || !/^[A-Za-z]\w{0,63}$/.test(name)) {
-    refuse(`The tool name "${name}" must be a letter, then up to 63 letters, digits or underscores.`);
+    throwInvalidTool(
+      `The tool name "${name}" must be a letter, then up to 63 letters, digits or underscores.`,
+    );
   }
-  const schema = standard(tool);
+  const schema = standardSchemaOf(tool);
   const parameters = schema
     ? (schema.jsonSchema?.input({ target: "draft-2020-12" }) ??
-      refuse(`The parameters of ${name} must be a JSON Schema, or come from Zod 4.2 or later.`))
+      throwInvalidTool(`The parameters of ${name} must be a JSON Schema, or come from Zod 4.2 or later.`))
     : ((tool.parameters as JsonSchema | undefined) ?? { type: "object", properties: {} });
   return { name, description, parameters, needsApproval, timeout };
 }
@@ -88,19 +91,20 @@ export function clientTool<Args = Record<string, unknown>>(tool: ClientToolDefin
   return tool;
 }
 
-/** Brings both shapes to one. */
-export const plainTool = (tool: AnyTool): ClientToolDefinition =>
+/** Converts a tool in either shape to a `ClientToolDefinition`. */
+export const normalizeTool = (tool: AnyTool): ClientToolDefinition =>
   clientTool("function" in tool ? { ...tool, ...tool.function, execute: tool.implementation } : tool);
 
-/** Throws what the server would answer, without waiting for the visitor to chat. */
+/** Throws if the tools break an inbox's limits, as the server would once the visitor chats. */
 export function checkLimits(tools: ClientToolDefinition[], limits: Appearance["limits"]): void {
   const check = (amount: number, limit: string, subject: string) => {
     if (amount > (limits[limit] ?? amount))
-      refuse(`${subject}: ${amount} is over ${limit} (${limits[limit]}).`);
+      throwInvalidTool(`${subject}: ${amount} is over ${limit} (${limits[limit]}).`);
   };
   check(tools.length, "CLIENT_TOOLS", "Too many tools");
   tools.map(describeTool).forEach(({ name, description = "", parameters }, index) => {
-    if (tools.findIndex((tool) => tool.name === name) < index) refuse(`Two tools are named ${name}.`);
+    if (tools.findIndex((tool) => tool.name === name) < index)
+      throwInvalidTool(`Two tools are named ${name}.`);
     check([...description].length, "DESCRIPTION_CHARS", `The description of ${name} is too long`);
     check(
       Object.keys(parameters.properties ?? {}).length,
@@ -118,23 +122,23 @@ export async function runTool(
 ): Promise<unknown> {
   try {
     // Defaults, transforms and refinements do not survive in the JSON Schema that the server checked.
-    const { value, issues } = (await standard(tool)?.validate(args)) ?? { value: args };
-    if (issues) refuse(`Invalid arguments: ${issues.map((issue) => issue.message).join("; ")}`);
+    const { value, issues } = (await standardSchemaOf(tool)?.validate(args)) ?? { value: args };
+    if (issues) throwInvalidTool(`Invalid arguments: ${issues.map((issue) => issue.message).join("; ")}`);
     return await tool.execute?.(value, context);
   } catch (error) {
     return { success: false, error: String((error as Error | undefined)?.message ?? error) };
   }
 }
 
-/** A result's fields in `POST resume/`. */
+/** Builds the `toolResult` of `POST resume/` from what a tool returned. */
 export function toolAnswer(executionId: string, output: unknown) {
   const { success, error } = Object(output) as Partial<ClientToolResult>;
   const failed = success === false;
   return { executionId, success: !failed, output, error: failed && error ? String(error) : undefined };
 }
 
-/** The result as plain JSON of a size that the server takes. The tool has run, so its verdict is kept. */
-export function sendable(result: unknown, maxBytes?: number | null): unknown {
+/** Converts a result to JSON of a size that the server takes. The tool has run, so `success` is kept. */
+export function sendableResult(result: unknown, maxBytes?: number | null): unknown {
   let data: string;
   try {
     const json = JSON.stringify(result) ?? "null";

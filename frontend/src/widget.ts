@@ -1,7 +1,7 @@
 import { createApi, type MasheevApi } from "./widget/api.js";
 import { Mount, TAG } from "./widget/mount.js";
 
-export type { WidgetOptions } from "./widget/options.js";
+export type { WidgetOptions } from "./widget/base/options.js";
 export type { WidgetEvents } from "./widget/widget.js";
 export type { MasheevApi };
 

@@ -1,12 +1,18 @@
 import { baseUrl, type MasheevError, type RequestOptions, request } from "../http.js";
 import type { Appearance, OpenedSession } from "../protocol.js";
-import { type AnyTool, type ClientToolDefinition, checkLimits, describeTool, plainTool } from "../tools.js";
+import {
+  type AnyTool,
+  type ClientToolDefinition,
+  checkLimits,
+  describeTool,
+  normalizeTool,
+} from "../tools.js";
 import { Backoff } from "./backoff.js";
 import { Conversation } from "./conversation.js";
 import { Emitter, type PageEvents } from "./events.js";
-import type { Command, Letter } from "./outbox.js";
+import type { Command } from "./outbox.js";
 import { type AuthToken, isTransient, Session } from "./session.js";
-import { Store, sameVisitor } from "./storage.js";
+import { type BrowserValues, Store, sameVisitor, type TabValues } from "./storage.js";
 
 export interface PageOptions {
   /** The inbox's slug. The default is `default`. */
@@ -24,32 +30,28 @@ export interface PageOptions {
 // `crypto.randomUUID` is missing on plain HTTP.
 const randomId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
-/** One page's side of a conversation, with no interface. */
+/** Runs one page's side of a conversation, with no interface. */
 export class PageClient extends Emitter<PageEvents> {
   /** Resolves once the inbox's appearance and limits are known. */
   readonly ready: Promise<Appearance>;
-  /** What outlives the page, for the client and the widget. The site's tabs share this one. */
-  readonly browserStore: Store<{
-    token: string;
-    conversationId: string;
-    consent: boolean;
-    read: [string, number];
-  }>;
-  readonly tabStore: Store<{ letters: Letter[]; draft: string; open: string }>;
+  /** Holds what outlives the page and is shared by the site's tabs. The widget uses it too. */
+  readonly browserStore: Store<BrowserValues>;
+  /** Holds what outlives the page in this tab alone. */
+  readonly tabStore: Store<TabValues>;
   #options: PageOptions;
   #tools: ClientToolDefinition[] = [];
   #toolsSent = false;
   #visitor?: OpenedSession;
   #reported?: MasheevError;
-  #alive = new AbortController();
-  #retry = new Backoff();
+  #lifetime = new AbortController();
+  #backoff = new Backoff();
   #session: Session;
   #conversation: Conversation;
 
   constructor(options: PageOptions = {}, parent?: Pick<Emitter<PageEvents>, "emit">) {
     super(parent);
     const { inboxId = "default", url = "/masheev/" } = options;
-    const tools = options.tools?.map(plainTool) ?? [];
+    const tools = options.tools?.map(normalizeTool) ?? [];
     const base = baseUrl(url);
     this.#options = options;
     this.browserStore = new Store("localStorage", `masheev:${base}${inboxId}`);
@@ -57,7 +59,7 @@ export class PageClient extends Emitter<PageEvents> {
     this.#session = new Session({
       base,
       describe: () => this.#describeSession(inboxId),
-      opened: (session) => this.#opened(session),
+      onOpened: (session) => this.#adoptSession(session),
     });
     this.#conversation = new Conversation({
       base,
@@ -66,51 +68,53 @@ export class PageClient extends Emitter<PageEvents> {
       tools: {
         find: (name) => this.#tools.find((tool) => tool.name === name),
         maxResultBytes: () => this.#visitor?.inbox.limits.RESULT_BYTES,
-        delegate: (call) => !this.#alive.signal.aborted && this.emit("action:invoke", call),
+        offerToListeners: (call) => !this.#lifetime.signal.aborted && this.emit("action:invoke", call),
       },
-      remember: (conversationId) => this.browserStore.write({ conversationId }),
-      refused: (error) => {
+      saveId: (conversationId) => this.browserStore.write({ conversationId }),
+      onRefused: (error) => {
         this.#forgetVisitor();
         this.emit("visitor", { signedIn: false, changed: true });
         this.#report(error);
       },
     });
-    this.ready = this.#persist(() => request<Appearance>(base, `inboxes/${encodeURIComponent(inboxId)}/`));
+    this.ready = this.#withRetries(() =>
+      request<Appearance>(base, `inboxes/${encodeURIComponent(inboxId)}/`),
+    );
     void this.updateTools(tools);
     void this.#whenReady((inbox) => {
       this.emit("ready", inbox);
-      const { draft, letters } = this.tabStore.read();
-      if (this.browserStore.read().conversationId || draft || letters?.length) void this.connect();
+      const { draft, letters: undelivered } = this.tabStore.read();
+      if (this.browserStore.read().conversationId || draft || undelivered?.length) void this.connect();
     });
     this.#watchPage();
   }
 
   get conversationId(): string | undefined {
-    return this.#conversation.thread.id;
+    return this.#conversation.current.id;
   }
 
-  /** Resolves when the server has stored the message. While offline, it waits. */
+  /** Sends a message, and resolves when the server has stored it. While offline, it waits. */
   sendMessage = (content: string): Promise<void> => this.postMessage({ type: "message", content });
 
   /** Sends a frame of the socket's protocol, by whichever way is open. */
   postMessage = (frame: Command): Promise<void> => {
-    const { calls, thread } = this.#conversation;
-    if (frame.type === "action:result" || frame.type === "action:progress") return calls.answer(frame);
+    const { toolRunner, current: conversation } = this.#conversation;
+    if (frame.type === "action:result" || frame.type === "action:progress") return toolRunner.answer(frame);
     if (frame.type === "tools:update") return this.updateTools(frame.tools as unknown as AnyTool[]);
     if (frame.type === "message") frame = { ...frame, clientMessageId: frame.clientMessageId ?? randomId() };
-    return this.#whenReady(() => this.#conversation.send({ frame, thread }));
+    return this.#whenReady(() => this.#conversation.send({ frame, conversation }));
   };
 
   /** Replaces the page's tools. Throws if one is malformed. If they are refused, the old ones stay. */
   updateTools = (tools: AnyTool[]): Promise<void> => {
-    const declared = tools.map(plainTool);
+    const declared = tools.map(normalizeTool);
     return this.#whenReady(async ({ limits }) => {
       checkLimits(declared, limits);
       const before = this.#tools;
       this.#tools = declared;
       if (!this.#toolsSent) return;
       const frame = { type: "tools:update", tools: declared.map(describeTool) } as const;
-      await this.#conversation.send({ frame, thread: {} }).catch((error) => {
+      await this.#conversation.send({ frame, conversation: {} }).catch((error) => {
         if (this.#tools === declared && error.code !== "cancelled") this.#tools = before;
         throw error;
       });
@@ -130,13 +134,13 @@ export class PageClient extends Emitter<PageEvents> {
 
   /** Opens the session now, rather than with the first message. */
   connect(): Promise<unknown> {
-    return this.#whenReady(() => this.#persist(() => this.#session.open()));
+    return this.#whenReady(() => this.#withRetries(() => this.#session.open()));
   }
 
   /** Asks again who the visitor is. Call it when they sign in or out without loading a page. */
   refreshSession = (options?: Omit<PageOptions, "inboxId" | "url" | "tools">): void => {
     this.#options = { ...this.#options, ...options };
-    if (!this.#session.wanted) return;
+    if (!this.#session.isRequested) return;
     const renew = () => {
       this.#session.end();
       this.#conversation.feed?.reconnect();
@@ -147,16 +151,16 @@ export class PageClient extends Emitter<PageEvents> {
 
   /** Closes the connection. A tool that is still running delivers its result. */
   destroy = (): void => {
-    this.#alive.abort();
+    this.#lifetime.abort();
     this.#tools = [];
-    this.#retry.reset();
+    this.#backoff.reset();
     this.#conversation.close();
   };
 
-  /** Reports a failure as an `error` event too, so that nobody has to await the promise. */
+  /** Runs `action` once the inbox is known. A failure is an `error` event too, so nobody has to await it. */
   #whenReady<T>(action: (inbox: Appearance) => T | Promise<T>): Promise<T> {
     const done = this.ready.then((inbox) => {
-      this.#alive.signal.throwIfAborted();
+      this.#lifetime.signal.throwIfAborted();
       return action(inbox);
     });
     done.catch((error) => this.#report(error));
@@ -164,12 +168,13 @@ export class PageClient extends Emitter<PageEvents> {
   }
 
   #report(error: MasheevError): void {
-    if (error === this.#reported || error.code === "cancelled" || this.#alive.signal.aborted) return;
+    if (error === this.#reported || error.code === "cancelled" || this.#lifetime.signal.aborted) return;
     this.#reported = error;
     if (!this.emit("error", error)) console.error(error);
   }
 
-  async #persist<T>(attempt: () => Promise<T>): Promise<T> {
+  /** Repeats `attempt` until it succeeds or is refused for good. */
+  async #withRetries<T>(attempt: () => Promise<T>): Promise<T> {
     for (let first = true; ; first = false) {
       try {
         return await attempt();
@@ -177,8 +182,8 @@ export class PageClient extends Emitter<PageEvents> {
         if (!isTransient(error) && (error as MasheevError).status !== 503) throw error;
         if (first) this.#report(error as MasheevError);
       }
-      if (!this.#alive.signal.aborted) await this.#retry.wait();
-      this.#alive.signal.throwIfAborted();
+      if (!this.#lifetime.signal.aborted) await this.#backoff.wait();
+      this.#lifetime.signal.throwIfAborted();
     }
   }
 
@@ -198,28 +203,31 @@ export class PageClient extends Emitter<PageEvents> {
     return { body, token };
   }
 
-  #opened(session: OpenedSession): void {
-    if (this.#alive.signal.aborted) return;
+  /** Takes up a new session: checks whose the stored state is, and resends what was undelivered. */
+  #adoptSession(session: OpenedSession): void {
+    if (this.#lifetime.signal.aborted) return;
     const { signedIn, token } = session;
     const conversation = this.#conversation;
     const changed = !sameVisitor(this.#visitor, session);
-    this.browserStore.claim(session);
-    this.tabStore.claim(session);
+    this.browserStore.assignTo(session);
+    this.tabStore.assignTo(session);
     // A signed-in token would let the browser's next user in.
     this.browserStore.write({ token: signedIn ? undefined : token });
     const { conversationId } = this.browserStore.read();
     if (changed) this.#forgetVisitor();
-    if (!this.#visitor && !conversation.thread.id && conversationId) {
-      conversation.switchTo(Object.assign(conversation.thread, { id: conversationId }));
+    if (!this.#visitor && !conversation.current.id && conversationId) {
+      conversation.switchTo(Object.assign(conversation.current, { id: conversationId }));
     }
     this.#visitor = session;
     this.emit("visitor", { signedIn, changed });
 
-    const { letters = [] } = this.tabStore.read();
+    const { letters: undelivered = [] } = this.tabStore.read();
     this.tabStore.write({ letters: undefined });
-    for (const letter of letters) {
-      const current = (letter.thread.id ?? this.conversationId) === this.conversationId;
-      conversation.send({ ...letter, thread: current ? conversation.thread : letter.thread }).catch(() => {});
+    for (const { thread: stored, ...entry } of undelivered) {
+      const isCurrent = (stored.id ?? this.conversationId) === this.conversationId;
+      conversation
+        .send({ ...entry, conversation: isCurrent ? conversation.current : stored })
+        .catch(() => {});
     }
   }
 
@@ -229,26 +237,28 @@ export class PageClient extends Emitter<PageEvents> {
     this.resetConversation();
   }
 
+  /** Listens for the page going away, coming back, and coming online. */
   #watchPage(): void {
-    const { outbox, calls } = this.#conversation;
+    const { outbox, toolRunner } = this.#conversation;
     const listen = <Name extends keyof WindowEventMap>(
       name: Name,
       handler: (event: WindowEventMap[Name]) => void,
-    ) => globalThis.addEventListener?.(name, handler, { signal: this.#alive.signal });
-    const wake = () => {
-      this.#retry.reset();
-      this.#conversation.feed?.wake();
+    ) => globalThis.addEventListener?.(name, handler, { signal: this.#lifetime.signal });
+    const checkNow = () => {
+      this.#backoff.reset();
+      this.#conversation.feed?.checkNow();
     };
-    listen("focus", wake);
+    listen("focus", checkNow);
     listen("online", () => {
-      wake();
+      checkNow();
       outbox.resend();
     });
     // Written only now, because a duplicated tab inherits the store and must not answer for this one.
     listen("pagehide", () => {
-      const letters = [...outbox.repeatable(), ...calls.interruptions()];
-      if (letters.length)
-        this.tabStore.write({ letters: [...(this.tabStore.read().letters ?? []), ...letters] });
+      const entries = [...outbox.repeatable(), ...toolRunner.interruptions()];
+      if (!entries.length) return;
+      const stored = entries.map(({ conversation, ...entry }) => ({ ...entry, thread: conversation }));
+      this.tabStore.write({ letters: [...(this.tabStore.read().letters ?? []), ...stored] });
     });
     listen("pageshow", ({ persisted }) => {
       if (!persisted) return;

@@ -1,62 +1,64 @@
 import { MasheevError } from "../http.js";
 import type { ServerFrame, Turn } from "../protocol.js";
-import { Calls, type ToolBox } from "./calls.js";
 import type { Emitter, PageEvents } from "./events.js";
-import { Feed } from "./feed.js";
-import { type Letter, Outbox, type Thread } from "./outbox.js";
+import { EventFeed } from "./feed.js";
+import { type ConversationRef, Outbox, type OutboxEntry } from "./outbox.js";
 import { isTransient, type Session } from "./session.js";
+import { type PageTools, ToolRunner } from "./tool-runner.js";
 
-interface Owner {
+interface ConversationOptions {
   base: URL;
   session: Session;
   events: Emitter<PageEvents>;
-  tools: ToolBox;
-  remember(conversationId: string | undefined): void;
-  /** The visitor may no longer follow any conversation. */
-  refused(error: MasheevError): void;
+  tools: PageTools;
+  saveId(conversationId: string | undefined): void;
+  /** Called when the visitor may no longer follow any conversation. */
+  onRefused(error: MasheevError): void;
 }
 
 /** Joins what is sent and what is received, for whichever conversation is current. */
 export class Conversation {
-  thread: Thread = {};
-  feed?: Feed;
+  current: ConversationRef = {};
+  feed?: EventFeed;
   readonly outbox: Outbox;
-  readonly calls: Calls;
-  #owner: Owner;
+  readonly toolRunner: ToolRunner;
+  #options: ConversationOptions;
   #liveAfter?: number;
   #online = true;
   #closed = false;
   #ownMessages = new Set<string | undefined>();
 
-  constructor(owner: Owner) {
-    this.#owner = owner;
+  constructor(options: ConversationOptions) {
+    this.#options = options;
     this.outbox = new Outbox({
-      ...owner,
-      sendOnSocket: ({ frame, thread }, token) => thread === this.thread && !!this.feed?.send(frame, token),
-      posted: (letter, token, turn) => this.#posted(letter, token, turn),
-      lost: (thread) => this.#lost(thread),
-      connection: (online) => this.#connection(online),
+      ...options,
+      sendOnSocket: ({ frame, conversation }, token) =>
+        conversation === this.current && !!this.feed?.send(frame, token),
+      onPosted: (entry, token, turn) => this.#afterPost(entry, token, turn),
+      onUnknownConversation: (conversation) => this.#dropId(conversation),
+      onConnectionChange: (online) => this.#setOnline(online),
     });
-    this.calls = new Calls(owner.tools, (letter) => this.outbox.add(letter));
+    this.toolRunner = new ToolRunner(options.tools, (entry) => this.outbox.add(entry));
   }
 
-  /** Makes `thread` current. With an id, its history is replayed. */
-  switchTo(thread: Thread): void {
-    this.thread = thread;
+  /** Makes a conversation current. With an id, its history is replayed. */
+  switchTo(conversation: ConversationRef): void {
+    this.current = conversation;
     this.#follow();
-    this.#owner.events.emit("reset", undefined);
-    for (const letter of this.outbox.letters) this.#showUnsent(letter);
+    this.#options.events.emit("reset", undefined);
+    for (const entry of this.outbox.entries) this.#showUnsent(entry);
   }
 
-  async send(letter: Letter): Promise<void> {
-    const { frame } = letter;
-    if (frame.type === "action:result") this.calls.seen.add(frame.invocationId);
+  /** Sends a command. A message is shown as unsent until the server has it. */
+  async send(entry: OutboxEntry): Promise<void> {
+    const { frame } = entry;
+    if (frame.type === "action:result") this.toolRunner.handled.add(frame.invocationId);
     if (frame.type === "message") this.#ownMessages.add(frame.clientMessageId);
-    this.#showUnsent(letter);
+    this.#showUnsent(entry);
     try {
-      await this.outbox.add(letter);
+      await this.outbox.add(entry);
     } catch (error) {
-      this.#showUnsent(letter, error as MasheevError);
+      this.#showUnsent(entry, error as MasheevError);
       throw error;
     }
   }
@@ -67,68 +69,75 @@ export class Conversation {
     this.outbox.cancel();
   }
 
-  #showUnsent({ frame, thread }: Letter, error?: MasheevError): void {
-    if (frame.type === "message" && thread === this.thread && error?.code !== "cancelled") {
+  #showUnsent({ frame, conversation }: OutboxEntry, error?: MasheevError): void {
+    if (frame.type === "message" && conversation === this.current && error?.code !== "cancelled") {
       const { clientMessageId = "", content } = frame;
-      this.#owner.events.emit("unsent", { clientMessageId, content, error });
+      this.#options.events.emit("unsent", { clientMessageId, content, error });
     }
   }
 
+  /** Replaces the feed with one for the current conversation. */
   #follow(): void {
-    const { thread } = this;
+    const conversation = this.current;
     this.feed?.close();
     this.feed = this.#liveAfter = undefined;
     if (this.#closed) return;
-    this.#owner.remember(thread.id);
-    if (!thread.id) return;
-    this.feed = new Feed(thread.id, {
-      ...this.#owner,
-      receive: (frame, token) => this.#receive(frame, token),
-      connection: (online) => this.#connection(online),
-      dropped: () => this.outbox.resend(),
-      lost: () => this.#lost(thread),
+    this.#options.saveId(conversation.id);
+    if (!conversation.id) return;
+    this.feed = new EventFeed(conversation.id, {
+      ...this.#options,
+      onFrame: (frame, token) => this.#receive(frame, token),
+      onConnectionChange: (online) => this.#setOnline(online),
+      onSocketClosed: () => this.outbox.resend(),
+      onUnknownConversation: () => this.#dropId(conversation),
     });
   }
 
-  #lost(thread: Thread): void {
-    thread.id = undefined;
-    if (thread === this.thread) this.switchTo(thread);
+  /** Forgets an id that the server does not know, so that the next message starts a conversation. */
+  #dropId(conversation: ConversationRef): void {
+    conversation.id = undefined;
+    if (conversation === this.current) this.switchTo(conversation);
   }
 
-  #connection(online: boolean): void {
+  #setOnline(online: boolean): void {
     if (online === this.#online) return;
     this.#online = online;
-    this.#owner.events.emit("connection", { online });
+    this.#options.events.emit("connection", { online });
     if (online) this.outbox.resend();
   }
 
-  #posted({ thread }: Letter, token: string, turn?: Turn): void {
-    this.#connection(true);
-    this.feed?.wake();
-    if (turn?.conversationId && !thread.id) {
-      thread.id = turn.conversationId;
-      if (thread === this.thread) this.#follow();
+  #afterPost({ conversation }: OutboxEntry, token: string, turn?: Turn): void {
+    this.#setOnline(true);
+    this.feed?.checkNow();
+    if (turn?.conversationId && !conversation.id) {
+      conversation.id = turn.conversationId;
+      if (conversation === this.current) this.#follow();
     }
     // An earlier page's session can be handed the next call too, and then no feed brings it.
     if (turn?.pendingAction) {
       const { executionId: invocationId, toolName, args } = turn.pendingAction;
-      void this.calls.start({ type: "action:invoke", invocationId, toolName, args }, thread, token);
+      void this.toolRunner.start(
+        { type: "action:invoke", invocationId, toolName, args },
+        conversation,
+        token,
+      );
     }
   }
 
+  /** Passes a frame on to the outbox, the tool runner and the page's listeners. */
   #receive(frame: ServerFrame, token: string): void {
-    const { events } = this.#owner;
+    const { events } = this.#options;
     const seq = ("seq" in frame && frame.seq) || Infinity;
     if (frame.type === "pong") return;
     if (frame.type === "error") {
       const error = new MasheevError(frame);
-      // After these the socket closes, and its letters go to a new session or conversation.
+      // After these the socket closes, and its commands go to a new session or conversation.
       if (isTransient(error) || error.code === "unknown_conversation") return;
-      if (frame.ref) this.outbox.settle(frame.ref, error);
+      if (frame.ref) this.outbox.acknowledge(frame.ref, error);
       else events.emit("error", error);
       return;
     }
-    // The server had one of the letters already, and does not say which.
+    // The server had one of the commands already, and does not say which.
     if (frame.type === "turn" && !frame.seq) {
       this.outbox.resend();
       return;
@@ -139,17 +148,17 @@ export class Conversation {
       // What this page has just said is news, and so is all that follows, even if the feed opened later.
       if (this.#ownMessages.delete(clientMessageId))
         this.#liveAfter = Math.min(this.#liveAfter ?? 0, seq - 1);
-      this.outbox.settle(clientMessageId);
+      this.outbox.acknowledge(clientMessageId);
     }
-    if (frame.type === "approval:decided") this.outbox.settle(frame.approvalId);
+    if (frame.type === "approval:decided") this.outbox.acknowledge(frame.approvalId);
     if (frame.type === "action:done") {
-      this.calls.ended(frame.invocationId);
-      this.outbox.settle(frame.invocationId);
+      this.toolRunner.markEnded(frame.invocationId);
+      this.outbox.acknowledge(frame.invocationId);
     }
 
     const live = seq > (this.#liveAfter ?? 0);
     events.emit("frame", { frame, live });
-    if (frame.type === "action:invoke") void this.calls.start(frame, this.thread, token);
+    if (frame.type === "action:invoke") void this.toolRunner.start(frame, this.current, token);
     else if (live && frame.type === "message") events.emit("message", frame.message);
     else if (live && frame.type !== "ready") events.emit(frame.type, frame as never);
     if (live && frame.type === "action:done") {

@@ -1,6 +1,7 @@
 import type { MasheevError } from "../http.js";
 import type { Appearance, ChatMessage, ServerFrame } from "../protocol.js";
 
+/** A message of the visitor's that the server has not stored. */
 export interface Unsent {
   clientMessageId: string;
   content: string;
@@ -30,6 +31,7 @@ export interface PageEvents extends LiveFrames {
 
 export type Handler<Value> = (value: Value) => unknown;
 
+/** Calls the handlers of typed events, and passes each event on to its parent. */
 export class Emitter<Events> {
   #handlers: { [Name in keyof Events]?: Set<Handler<Events[Name]>> } = {};
   #parent?: Pick<Emitter<Events>, "emit">;
@@ -38,7 +40,7 @@ export class Emitter<Events> {
     this.#parent = parent;
   }
 
-  /** Returns a function that removes the handler. */
+  /** Adds a handler, and returns a function that removes it. */
   on = <Name extends keyof Events>(name: Name, handler: Handler<Events[Name]>): (() => void) => {
     this.#handlers[name] ??= new Set();
     this.#handlers[name].add(handler);
@@ -53,7 +55,7 @@ export class Emitter<Events> {
     return !!this.#handlers[name]?.size;
   }
 
-  /** Returns whether anyone was listening. */
+  /** Calls the event's handlers, and returns whether there were any. */
   emit<Name extends keyof Events>(name: Name, value: Events[Name]): boolean {
     const handlers = [...(this.#handlers[name] ?? [])];
     for (const handler of handlers) {

@@ -8,22 +8,22 @@ const QUIET_MS = 25_000;
 const PONG_MS = 8000;
 const SOCKET_RETRY_MS = 30_000;
 
-interface Owner {
+interface FeedOptions {
   base: URL;
   session: Session;
-  /** `token` is of the session that got the frame. */
-  receive(frame: ServerFrame, token: string): void;
-  connection(online: boolean): void;
-  /** What was sent on the socket may not have arrived. */
-  dropped(): void;
-  /** The server has no such conversation. */
-  lost(): void;
-  refused(error: MasheevError): void;
+  /** Called for each frame. `token` is of the session that got it. */
+  onFrame(frame: ServerFrame, token: string): void;
+  onConnectionChange(online: boolean): void;
+  /** Called when what was sent on the socket may not have arrived. */
+  onSocketClosed(): void;
+  /** Called when the server has no such conversation. */
+  onUnknownConversation(): void;
+  onRefused(error: MasheevError): void;
 }
 
 /** Follows one conversation: by socket if there is one, else by polling. Each event arrives once, in order. */
-export class Feed {
-  #owner: Owner;
+export class EventFeed {
+  #options: FeedOptions;
   #conversationId: string;
   #after = 0;
   #draft?: Delta;
@@ -34,25 +34,25 @@ export class Feed {
   #backoff = new Backoff();
   #send?: (frame: object, token: string) => boolean;
 
-  constructor(conversationId: string, owner: Owner) {
-    this.#owner = owner;
+  constructor(conversationId: string, options: FeedOptions) {
+    this.#options = options;
     this.#conversationId = conversationId;
     void this.#follow();
   }
 
-  /** False unless a socket of that session is open. */
+  /** Writes a frame to the socket. Returns false unless one of that session is open. */
   send(frame: object, token: string): boolean {
     return this.#send?.(frame, token) ?? false;
   }
 
-  /** Looks for news now, if it was waiting to. */
-  wake(): void {
+  /** Ends any wait before the next poll or connection. */
+  checkNow(): void {
     this.#backoff.reset();
   }
 
   reconnect(): void {
     this.#attempt.abort();
-    this.wake();
+    this.checkNow();
   }
 
   close(): void {
@@ -65,24 +65,24 @@ export class Feed {
       this.#attempt = new AbortController();
       const { signal } = this.#attempt;
       try {
-        const { token } = await this.#owner.session.open();
+        const { token } = await this.#options.session.open();
         // A socket that is refused says little, so polling also finds out why.
-        if (signal.aborted || !(await this.#listen(token, signal))) await this.#poll(signal);
+        if (signal.aborted || !(await this.#readSocket(token, signal))) await this.#poll(signal);
       } catch (caught) {
         const error = caught as MasheevError;
         if (signal.aborted) continue;
-        if (error.code === "unknown_conversation") return this.#owner.lost();
-        if (error.status !== 401) this.#owner.connection(false);
-        else if (!isTransient(error)) return this.#owner.refused(error);
+        if (error.code === "unknown_conversation") return this.#options.onUnknownConversation();
+        if (error.status !== 401) this.#options.onConnectionChange(false);
+        else if (!isTransient(error)) return this.#options.onRefused(error);
       }
       if (!signal.aborted) await this.#backoff.wait();
     }
   }
 
-  /** Resolves when the socket has closed, with whether it ever worked. */
-  #listen(token: string, signal: AbortSignal): Promise<boolean> {
+  /** Reads from a socket until it closes, and resolves with whether it ever worked. */
+  #readSocket(token: string, signal: AbortSignal): Promise<boolean> {
     return new Promise<boolean>((resolve) => {
-      const socket = new WebSocket(new URL("socket/", this.#owner.base).href.replace("http", "ws"));
+      const socket = new WebSocket(new URL("socket/", this.#options.base).href.replace("http", "ws"));
       const write = (frame: object) => socket.send(JSON.stringify(frame));
       let worked = false;
       const end = () => {
@@ -91,7 +91,7 @@ export class Feed {
         socket.close();
         this.#send = undefined;
         resolve(worked);
-        if (worked) this.#owner.dropped();
+        if (worked) this.#options.onSocketClosed();
       };
       let timer = setTimeout(end, CONNECT_MS);
       // A connection can die without closing, as when a phone changes network.
@@ -104,7 +104,7 @@ export class Feed {
       };
       signal.onabort = end;
       socket.onclose = ({ code }) => {
-        if (code === 4401) this.#owner.session.end(token);
+        if (code === 4401) this.#options.session.end(token);
         worked ||= code === 4401;
         end();
       };
@@ -115,7 +115,7 @@ export class Feed {
         pingIn(QUIET_MS);
         if (frame.type === "ready") {
           worked = this.#hadSocket = true;
-          this.wake();
+          this.checkNow();
           this.#send = (outgoing, sender) => {
             if (sender !== token || socket.readyState !== WebSocket.OPEN) return false;
             write(outgoing);
@@ -129,7 +129,7 @@ export class Feed {
   }
 
   async #poll(signal: AbortSignal): Promise<void> {
-    const { session } = this.#owner;
+    const { session } = this.#options;
     const retrySocketAt = this.#hadSocket ? Date.now() + SOCKET_RETRY_MS : Infinity;
     for (let first = true; !signal.aborted && Date.now() < retrySocketAt; first = false) {
       // Under WSGI a waiting request holds a worker, so it waits only while an answer is being written.
@@ -144,7 +144,7 @@ export class Feed {
       for (const frame of first ? [{ type: "ready", seq } as const, ...events] : events) {
         if (!signal.aborted) this.#receive(frame, token);
       }
-      if (this.#after !== before[0] || this.#draft !== before[1]) this.wake();
+      if (this.#after !== before[0] || this.#draft !== before[1]) this.checkNow();
       else if (!signal.aborted && (!wait || events.length)) {
         await this.#backoff.wait(globalThis.document?.hidden ? 30_000 : 4000);
       }
@@ -152,7 +152,7 @@ export class Feed {
   }
 
   #receive(frame: ServerFrame, token: string): void {
-    if (frame.type === "ready") this.#owner.connection(true);
+    if (frame.type === "ready") this.#options.onConnectionChange(true);
     else if (frame.type === "delta") this.#draft = frame;
     else if ("seq" in frame && frame.seq) {
       // An open call is handed over again after a reconnect, under its old number.
@@ -161,6 +161,6 @@ export class Feed {
       if (frame.type === "turn:running") this.#running = true;
       if (frame.type === "turn") this.#running = frame.status === "running";
     }
-    this.#owner.receive(frame, token);
+    this.#options.onFrame(frame, token);
   }
 }

@@ -13,52 +13,55 @@ import { toolAnswer } from "../tools.js";
 import { Backoff } from "./backoff.js";
 import { isTransient, type Session } from "./session.js";
 
+/** A frame that a page can send. */
 export type Command =
   SendMessage | ActionResult | ReportProgress | DecideApproval | UpdateTools | Stop | Retry;
 
-/** A conversation, which has no id until its first message is stored. */
-export interface Thread {
+/** Refers to a conversation, which has no id until its first message is stored. */
+export interface ConversationRef {
   id?: string;
 }
 
-export interface Letter {
+/** A command that waits to be sent, with where it goes. */
+export interface OutboxEntry {
   frame: Command;
-  thread: Thread;
+  conversation: ConversationRef;
   /** Only the session that was handed a call may answer it, even when the page has a newer one. */
   token?: string;
 }
 
-interface Queued extends Letter {
+interface QueuedEntry extends OutboxEntry {
   onSocket?: boolean;
   /** It has been on the socket once, and only HTTP acknowledges a repeat. */
-  repeat?: boolean;
+  wasOnSocket?: boolean;
   done(error?: unknown): void;
 }
 
-interface Owner {
+interface OutboxOptions {
   base: URL;
   session: Session;
-  sendOnSocket(letter: Letter, token: string): boolean;
-  /** A letter went by HTTP. */
-  posted(letter: Letter, token: string, turn?: Turn): void;
-  /** The server has no such conversation. */
-  lost(thread: Thread): void;
-  connection(online: boolean): void;
+  sendOnSocket(entry: OutboxEntry, token: string): boolean;
+  /** Called when an entry has gone by HTTP. */
+  onPosted(entry: OutboxEntry, token: string, turn?: Turn): void;
+  /** Called when the server has no such conversation. */
+  onUnknownConversation(conversation: ConversationRef): void;
+  onConnectionChange(online: boolean): void;
 }
 
 const KEEPALIVE_CHARS = 16_000;
 
-/** What the server's acknowledgement or refusal names. Only frames that have one are safe to repeat. */
+/** Gives the id that the server acknowledges or refuses a frame by. Only such a frame may be repeated. */
 function refOf(frame: Command): string | undefined {
   if (frame.type === "message") return frame.clientMessageId;
   if (frame.type === "action:result") return frame.invocationId;
   if (frame.type === "approval:decide") return frame.approvalId;
 }
 
-function asRequest({ frame, thread }: Letter): [string, RequestOptions] {
+/** Gives the HTTP request that does the same as an entry's frame. */
+function asRequest({ frame, conversation }: OutboxEntry): [string, RequestOptions] {
   const { type, ...fields } = frame;
   const post = (action: string, body: object): [string, RequestOptions] => [
-    `conversations/${thread.id ? `${thread.id}/${action}/` : ""}?wait=0`,
+    `conversations/${conversation.id ? `${conversation.id}/${action}/` : ""}?wait=0`,
     // A tool's answer must outlive the page that the tool is leaving.
     { body, keepalive: JSON.stringify(body).length < KEEPALIVE_CHARS },
   ];
@@ -68,7 +71,7 @@ function asRequest({ frame, thread }: Letter): [string, RequestOptions] {
     case "message":
       return post(
         "messages",
-        thread.id ? fields : { ...fields, messages: [{ role: "user", content: frame.content }] },
+        conversation.id ? fields : { ...fields, messages: [{ role: "user", content: frame.content }] },
       );
     case "action:result":
       return post("resume", {
@@ -85,88 +88,92 @@ function asRequest({ frame, thread }: Letter): [string, RequestOptions] {
 
 /** Sends commands in order, and keeps each until the server has taken or refused it. */
 export class Outbox {
-  letters: Queued[] = [];
-  #owner: Owner;
+  entries: QueuedEntry[] = [];
+  #options: OutboxOptions;
   #backoff = new Backoff();
   #flushing = false;
 
-  constructor(owner: Owner) {
-    this.#owner = owner;
+  constructor(options: OutboxOptions) {
+    this.#options = options;
   }
 
-  add(letter: Letter): Promise<void> {
+  /** Queues an entry, and resolves when the server has taken it. */
+  add(entry: OutboxEntry): Promise<void> {
     return new Promise((resolve, reject) => {
-      this.letters.push({ ...letter, onSocket: false, done: (error) => (error ? reject(error) : resolve()) });
+      this.entries.push({ ...entry, onSocket: false, done: (error) => (error ? reject(error) : resolve()) });
       void this.#flush();
     });
   }
 
-  settle(ref: string | undefined, error?: MasheevError): void {
-    const letter = ref && this.letters.find(({ frame }) => refOf(frame) === ref);
-    if (letter) this.#remove(letter, error);
+  /** Removes the entry that the server has taken, or refused with `error`. */
+  acknowledge(ref: string | undefined, error?: MasheevError): void {
+    const entry = ref && this.entries.find(({ frame }) => refOf(frame) === ref);
+    if (entry) this.#remove(entry, error);
   }
 
-  repeatable(): Letter[] {
-    return this.letters.filter(({ frame }) => refOf(frame));
+  /** Lists the entries that are safe to send again. */
+  repeatable(): OutboxEntry[] {
+    return this.entries.filter(({ frame }) => refOf(frame));
   }
 
+  /** Sends every entry again, now. */
   resend(): void {
-    for (const letter of this.letters) letter.onSocket = false;
+    for (const entry of this.entries) entry.onSocket = false;
     this.#backoff.reset();
     void this.#flush();
   }
 
-  /** Gives up on everything but tools' answers, which carry their own session. */
+  /** Drops every entry but tools' answers, which carry their own session. */
   cancel(): void {
     const error = new MasheevError({ code: "cancelled", message: "It was not sent." });
-    for (const letter of this.letters) if (!letter.token) this.#remove(letter, error);
+    for (const entry of this.entries) if (!entry.token) this.#remove(entry, error);
     this.#backoff.reset();
   }
 
-  #remove(letter: Queued, error?: unknown): void {
-    this.letters = this.letters.filter((other) => other !== letter);
-    letter.done(error);
+  #remove(entry: QueuedEntry, error?: unknown): void {
+    this.entries = this.entries.filter((other) => other !== entry);
+    entry.done(error);
   }
 
   async #flush(): Promise<void> {
     if (this.#flushing) return;
     this.#flushing = true;
-    const next = () => this.letters.find((letter) => !letter.onSocket);
-    for (let letter = next(); letter; letter = next()) {
+    const next = () => this.entries.find((entry) => !entry.onSocket);
+    for (let entry = next(); entry; entry = next()) {
       try {
-        await this.#send(letter);
+        await this.#send(entry);
         this.#backoff.reset();
       } catch (caught) {
         const error = caught as MasheevError;
-        const { frame, thread, token } = letter;
+        const { frame, conversation, token } = entry;
         // The message then starts a new conversation.
-        const lost = error.code === "unknown_conversation" && frame.type === "message";
-        if (lost && thread.id) this.#owner.lost(thread);
-        if (error.code === "network") this.#owner.connection(false);
-        if (lost || isTransient(error) || (token && error.status > 428)) await this.#backoff.wait();
-        else this.#remove(letter, error);
+        const unknown = error.code === "unknown_conversation" && frame.type === "message";
+        if (unknown && conversation.id) this.#options.onUnknownConversation(conversation);
+        if (error.code === "network") this.#options.onConnectionChange(false);
+        if (unknown || isTransient(error) || (token && error.status > 428)) await this.#backoff.wait();
+        else this.#remove(entry, error);
       }
     }
     this.#flushing = false;
   }
 
-  async #send(letter: Queued): Promise<void> {
-    const { base, session } = this.#owner;
-    const { frame, thread } = letter;
-    const token = letter.token ?? (await session.open()).token;
-    if (!this.letters.includes(letter)) return;
+  async #send(entry: QueuedEntry): Promise<void> {
+    const { base, session } = this.#options;
+    const { frame, conversation } = entry;
+    const token = entry.token ?? (await session.open()).token;
+    if (!this.entries.includes(entry)) return;
     // The socket does not say whether it took new tools, so they go by HTTP.
     const tools = frame.type === "tools:update";
-    if (!tools && !letter.repeat && this.#owner.sendOnSocket(letter, token)) {
-      letter.onSocket = letter.repeat = true;
+    if (!tools && !entry.wasOnSocket && this.#options.sendOnSocket(entry, token)) {
+      entry.onSocket = entry.wasOnSocket = true;
       if (refOf(frame)) return;
-    } else if (tools || thread.id || frame.type === "message") {
-      const [path, options] = asRequest(letter);
-      const turn = await (letter.token
+    } else if (tools || conversation.id || frame.type === "message") {
+      const [path, options] = asRequest(entry);
+      const turn = await (entry.token
         ? request<Turn | undefined>(base, path, { ...options, token })
         : session.request<Turn | undefined>(path, options));
-      this.#owner.posted(letter, token, turn);
+      this.#options.onPosted(entry, token, turn);
     }
-    this.#remove(letter);
+    this.#remove(entry);
   }
 }

@@ -3,14 +3,14 @@ import type { CsrfToken, OpenedSession } from "../protocol.js";
 
 export type AuthToken = string | null | undefined;
 
-interface Owner {
+interface SessionOptions {
   base: URL;
-  /** The body of `POST sessions/`, and the site's own credential. */
+  /** Gives the body of `POST sessions/`, and the site's own credential. */
   describe(): Promise<{ body: object; token: AuthToken }>;
-  opened(session: OpenedSession): void;
+  onOpened(session: OpenedSession): void;
 }
 
-/** Whether the same request may simply be made again. */
+/** Says whether the same request may simply be made again. */
 export const isTransient = (error: unknown): boolean =>
   ["network", "session_ended"].includes((error as MasheevError).code);
 
@@ -18,10 +18,10 @@ export const isTransient = (error: unknown): boolean =>
 export class Session {
   current?: OpenedSession;
   #opening?: Promise<OpenedSession>;
-  #owner: Owner;
+  #options: SessionOptions;
 
-  constructor(owner: Owner) {
-    this.#owner = owner;
+  constructor(options: SessionOptions) {
+    this.#options = options;
   }
 
   open(): Promise<OpenedSession> {
@@ -33,8 +33,8 @@ export class Session {
     return this.#opening;
   }
 
-  /** Whether a session is open or on its way. */
-  get wanted(): boolean {
+  /** Says whether a session is open or being opened. */
+  get isRequested(): boolean {
     return !!(this.current ?? this.#opening);
   }
 
@@ -43,11 +43,11 @@ export class Session {
     if (token && token === this.current?.token) this.current = this.#opening = undefined;
   }
 
-  /** A 401 is not retried here: the next session may be another visitor's, who must not send this. */
+  /** Calls `api/PATH`. A 401 is not retried, because the next session may be another visitor's. */
   async request<T>(path: string, options?: RequestOptions): Promise<T> {
     const { token } = await this.open();
     try {
-      return await request<T>(this.#owner.base, path, { ...options, token });
+      return await request<T>(this.#options.base, path, { ...options, token });
     } catch (error) {
       const { status, message } = error as MasheevError;
       if (status !== 401) throw error;
@@ -57,7 +57,7 @@ export class Session {
   }
 
   async #request(): Promise<OpenedSession> {
-    const { base } = this.#owner;
+    const { base } = this.#options;
     const options: RequestOptions = {};
     if (base.origin === globalThis.location?.origin) {
       options.credentials = "same-origin";
@@ -66,10 +66,10 @@ export class Session {
     }
     const session = await request<OpenedSession>(base, "sessions/", {
       ...options,
-      ...(await this.#owner.describe()),
+      ...(await this.#options.describe()),
     });
     this.current = session;
-    this.#owner.opened(session);
+    this.#options.onOpened(session);
     return session;
   }
 }

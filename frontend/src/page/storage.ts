@@ -1,13 +1,35 @@
 import type { OpenedSession } from "../protocol.js";
+import type { Command } from "./outbox.js";
 
-interface Owned {
+// The names in these two are a stored format. Browsers hold values that earlier versions wrote.
+
+/** What is kept in `localStorage`. */
+export interface BrowserValues {
+  /** An anonymous visitor's session token. */
+  token: string;
+  conversationId: string;
+  consent: boolean;
+  /** A conversation's id, and the `seq` up to which it has been read. */
+  read: [string, number];
+}
+
+/** What is kept in `sessionStorage`. */
+export interface TabValues {
+  /** The outbox's undelivered entries. `thread` is an entry's `conversation`. */
+  letters: { frame: Command; thread: { id?: string }; token?: string }[];
+  draft: string;
+  /** The mode of the widget whose panel is open. */
+  open: string;
+}
+
+interface StoredVisitor {
   visitorId?: string;
   signedIn?: boolean;
 }
 
-/** One JSON object in web storage, or in memory where that is missing, forbidden or full. */
+/** Keeps one JSON object in web storage, or in memory where that is missing, forbidden or full. */
 export class Store<Values extends object> {
-  #memory: Partial<Values> & Owned = {};
+  #memory: Partial<Values> & StoredVisitor = {};
   #usable = "document" in globalThis;
   #area: "localStorage" | "sessionStorage";
   #key: string;
@@ -17,7 +39,7 @@ export class Store<Values extends object> {
     this.#key = key;
   }
 
-  read(): Partial<Values> & Owned {
+  read(): Partial<Values> & StoredVisitor {
     try {
       if (this.#usable) this.#memory = { ...JSON.parse(globalThis[this.#area].getItem(this.#key) ?? "{}") };
     } catch {
@@ -26,7 +48,7 @@ export class Store<Values extends object> {
     return this.#memory;
   }
 
-  write(changes: Partial<Values> | Owned, kept = this.read()): void {
+  write(changes: Partial<Values> | StoredVisitor, kept = this.read()): void {
     this.#memory = { ...kept, ...changes };
     try {
       if (this.#usable) globalThis[this.#area].setItem(this.#key, JSON.stringify(this.#memory));
@@ -35,13 +57,13 @@ export class Store<Values extends object> {
     }
   }
 
-  /** Empties the store if it was another visitor's. */
-  claim({ visitorId, signedIn }: OpenedSession): void {
+  /** Marks the store as this visitor's, and empties it if it was another's. */
+  assignTo({ visitorId, signedIn }: OpenedSession): void {
     const stored = this.read();
     this.write({ visitorId, signedIn }, sameVisitor(stored, { visitorId, signedIn }) ? stored : {});
   }
 }
 
-/** An anonymous visitor who signs in is still the same person. */
-export const sameVisitor = (before: Owned | undefined, now: Owned): boolean =>
+/** Says whether two sessions are one person's. An anonymous visitor who signs in still is. */
+export const sameVisitor = (before: StoredVisitor | undefined, now: StoredVisitor): boolean =>
   !before?.visitorId || before.visitorId === now.visitorId || (!before.signedIn && !!now.signedIn);

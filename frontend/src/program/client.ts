@@ -3,10 +3,10 @@ import type { ToolAnswer, Transcript, Turn } from "../protocol.js";
 import {
   type ClientToolDefinition,
   describeTool,
-  plainTool,
+  normalizeTool,
   runTool,
   type StandardSchema,
-  sendable,
+  sendableResult,
   toolAnswer,
 } from "../tools.js";
 import { Connection, type Pinned } from "./connection.js";
@@ -49,7 +49,7 @@ export class MasheevClient {
 
   async #begin(path: string, options: CreateOptions): Promise<Turn> {
     const { peerId, responseSchema: schema } = options;
-    const tools = options.clientTools?.map(plainTool);
+    const tools = options.clientTools?.map(normalizeTool);
     const session = await this.#connection.session();
     if (peerId && peerId.trim().toLowerCase() !== session.inbox.id.toLowerCase()) {
       fail("bad_credentials", `This API key is not for the inbox ${peerId}.`);
@@ -78,7 +78,7 @@ export class MasheevClient {
   }
 
   #answer(state: OpenTurn, place: InConversation, result: ToolAnswer, query = ""): Promise<Turn> {
-    const output = sendable(result.output, state.session?.inbox.limits.RESULT_BYTES);
+    const output = sendableResult(result.output, state.session?.inbox.limits.RESULT_BYTES);
     const error = result.error && String(result.error).slice(0, ERROR_CHARS);
     const toolResult = { ...result, output, error };
     return this.#connection.request(state, pathOf(place, `resume/${query}`), { toolResult });

@@ -1,8 +1,8 @@
 import type { Emitter, Handler } from "../page/events.js";
 import type { Command } from "../page/outbox.js";
-import { type AnyTool, clientTool, plainTool } from "../tools.js";
+import { type AnyTool, clientTool, normalizeTool } from "../tools.js";
+import type { WidgetOptions } from "./base/options.js";
 import { MODES, type Mount } from "./mount.js";
-import type { WidgetOptions } from "./options.js";
 import type { WidgetEvents } from "./widget.js";
 
 /** `window.Masheev`. Every method may be called before the widget is ready, and none needs `this`. */
@@ -35,15 +35,16 @@ interface Registration {
   remove(): void;
 }
 
+/** Builds `window.Masheev`. */
 export function createApi(mount: Mount): MasheevApi {
   const { events } = mount;
   let registrations: Registration[] = [];
-  const forget = (stale: (registration: Registration) => unknown) => {
+  const removeWhere = (stale: (registration: Registration) => unknown) => {
     for (const registration of registrations.filter(stale)) registration.remove();
     registrations = registrations.filter((registration) => !stale(registration));
   };
   // htmx and Turbo run a page's scripts again on each visit, so their handlers leave with the page.
-  mount.onNewPage = () => forget(({ script }) => script && !script.isConnected);
+  mount.onNewPage = () => removeWhere(({ script }) => script && !script.isConnected);
 
   const api: MasheevApi = {
     clientTool,
@@ -52,14 +53,14 @@ export function createApi(mount: Mount): MasheevApi {
       const { mode, tools } = options;
       if (mode && !MODES.includes(mode))
         throw new Error(`Masheev.init: the mode must be one of ${MODES.join(", ")}.`);
-      tools?.forEach(plainTool);
-      mount.give(options);
+      tools?.forEach(normalizeTool);
+      mount.addOptions(options);
       return api;
     },
 
     on(name, handler) {
       // A module cannot be traced to its script, so its handler is known again by its source.
-      forget(
+      removeWhere(
         (old) =>
           old.name === name &&
           (old.handler === handler || (old.host?.isConnected === false && `${old.handler}` === `${handler}`)),
@@ -78,30 +79,30 @@ export function createApi(mount: Mount): MasheevApi {
     },
 
     off(name, handler) {
-      forget((old) => old.name === name && old.handler === handler);
+      removeWhere((old) => old.name === name && old.handler === handler);
     },
 
     push: (callback) => callback(api),
-    open: () => mount.use((widget) => widget.setOpen(true)),
-    close: () => mount.use((widget) => widget.setOpen(false)),
-    toggle: () => mount.use((widget) => widget.setOpen()),
-    show: () => mount.use((widget) => widget.setHidden(false)),
-    hide: () => mount.use((widget) => widget.setHidden(true)),
-    sendMessage: (content) => mount.use((widget) => widget.send(content)),
-    setInputValue: (draft) => mount.use((widget) => widget.setDraft(draft)),
-    setQuestions: (questions) => mount.give({ questions }),
-    resetConversation: () => mount.use(({ client }) => client.resetConversation()),
-    refreshSession: () => mount.use(({ client }) => client.refreshSession()),
+    open: () => mount.withWidget((widget) => widget.setOpen(true)),
+    close: () => mount.withWidget((widget) => widget.setOpen(false)),
+    toggle: () => mount.withWidget((widget) => widget.setOpen()),
+    show: () => mount.withWidget((widget) => widget.setHidden(false)),
+    hide: () => mount.withWidget((widget) => widget.setHidden(true)),
+    sendMessage: (content) => mount.withWidget((widget) => widget.send(content)),
+    setInputValue: (draft) => mount.withWidget((widget) => widget.setDraft(draft)),
+    setQuestions: (questions) => mount.addOptions({ questions }),
+    resetConversation: () => mount.withWidget(({ client }) => client.resetConversation()),
+    refreshSession: () => mount.withWidget(({ client }) => client.refreshSession()),
     destroy: () => mount.destroy(),
 
     postMessage: (frame) =>
       frame.type === "message" && !frame.clientMessageId
         ? api.sendMessage(frame.content)
-        : mount.use(({ client }) => client.postMessage(frame)),
+        : mount.withWidget(({ client }) => client.postMessage(frame)),
 
     updateTools(tools) {
       api.init({ tools: [...tools] });
-      return mount.use((widget) => widget.toolsTaken);
+      return mount.withWidget((widget) => widget.toolsUpdated);
     },
   };
   return api;

@@ -1,18 +1,18 @@
-// Keeps one widget in step with the page's tag and with what its scripts have asked for.
 import { Emitter } from "../page/events.js";
-import { merge, type WidgetOptions } from "./options.js";
+import { mergeOptions, type WidgetOptions } from "./base/options.js";
 import { Widget, type WidgetEvents } from "./widget.js";
 
 export const TAG = "masheev-widget";
 export const MODES = ["chat-widget", "embedded", "prompt-input"];
 
+/** Keeps one widget in step with the page's tag and with what its scripts have asked for. */
 export class Mount {
   readonly events = new Emitter<WidgetEvents>();
   widget?: Widget;
   /** Run when htmx or Turbo has replaced the page. */
   onNewPage?: () => void;
   /** Options last as long as the script that gave them, or else the tag, is in the document. */
-  #given = new Map<Node, WidgetOptions>();
+  #scriptOptions = new Map<Node, WidgetOptions>();
   #waiting: ((widget: Widget) => void)[] = [];
   #host?: HTMLElement;
   #tagConfig?: string;
@@ -38,17 +38,18 @@ export class Mount {
     return this.#host?.isConnected ? this.widget?.inbox : undefined;
   }
 
-  give(options: WidgetOptions): void {
+  /** Adds a script's options, which apply at the next sync. */
+  addOptions(options: WidgetOptions): void {
     const owner = document.currentScript ?? document.querySelector(`${TAG}[data-config]`) ?? document;
-    const merged = merge([this.#given.get(owner) ?? {}, options]);
-    this.#given.delete(owner);
-    this.#given.set(owner, merged);
+    const merged = mergeOptions([this.#scriptOptions.get(owner) ?? {}, options]);
+    this.#scriptOptions.delete(owner);
+    this.#scriptOptions.set(owner, merged);
     this.#destroyed = false;
     this.schedule();
   }
 
   /** Runs `action` now, or as soon as the widget exists and has every option given so far. */
-  use<T>(action: (widget: Widget) => T | Promise<T>): Promise<T> {
+  withWidget<T>(action: (widget: Widget) => T | Promise<T>): Promise<T> {
     const result = new Promise<T>((resolve) => {
       const run = (widget: Widget) => resolve(action(widget));
       if (this.widget && !this.#timer) run(this.widget);
@@ -59,21 +60,22 @@ export class Mount {
     return result;
   }
 
-  /** An element has come, gone or changed. */
+  /** Takes note that a `masheev-widget` element has come or changed. */
   hostChanged(element: HTMLElement): void {
     // Moving in at once saves a frame without the widget.
-    const heir = element.isConnected && (element === this.#host || !this.#host?.isConnected);
-    if (heir && element.dataset.config === this.#tagConfig) this.widget?.attach(element);
+    const takesOver = element.isConnected && (element === this.#host || !this.#host?.isConnected);
+    if (takesOver && element.dataset.config === this.#tagConfig) this.widget?.attach(element);
     this.schedule();
   }
 
+  /** Syncs the widget with the page soon, once the page is parsed. */
   schedule(): void {
     if (this.#parsed) this.#timer ||= setTimeout(() => this.#sync());
   }
 
   destroy(): void {
     this.#destroyed = true;
-    this.#given.clear();
+    this.#scriptOptions.clear();
     this.#waiting = [];
     this.#ownHost?.remove();
     this.#unmount();
@@ -84,6 +86,7 @@ export class Mount {
     this.widget = undefined;
   }
 
+  /** Creates, moves, reconfigures or removes the widget, to match the tags and options. */
   #sync(): void {
     this.#timer = undefined;
     const tags = [...document.querySelectorAll<HTMLElement>(`${TAG}[data-config]`)];
@@ -93,14 +96,15 @@ export class Mount {
     this.#sawTag ||= !!tag;
     const newPage = !!this.#host && (!this.#host.isConnected || tag?.dataset.config !== this.#tagConfig);
     if (newPage) {
-      for (const owner of this.#given.keys()) if (!owner.isConnected) this.#given.delete(owner);
+      for (const owner of this.#scriptOptions.keys())
+        if (!owner.isConnected) this.#scriptOptions.delete(owner);
       this.#destroyed = false;
       this.onNewPage?.();
     }
     if (this.#destroyed) return;
 
-    const options = merge([{ mode: "chat-widget" }, configOf(tag), ...this.#given.values()]);
-    const host = tag ?? (!this.#sawTag && this.#given.size ? this.#placeOwnHost(options) : undefined);
+    const options = mergeOptions([{ mode: "chat-widget" }, configOf(tag), ...this.#scriptOptions.values()]);
+    const host = tag ?? (!this.#sawTag && this.#scriptOptions.size ? this.#placeOwnHost(options) : undefined);
     const identity = [options.inboxId, options.url, options.mode].join();
     if (!host || identity !== this.#identity) this.#unmount();
     if (!host) return;

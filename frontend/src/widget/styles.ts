@@ -1,4 +1,4 @@
-import type { WidgetOptions } from "./options.js";
+import type { WidgetOptions } from "./base/options.js";
 
 /** styles/index.css, minified by the build. */
 declare const STYLES: string;
@@ -9,7 +9,7 @@ const HOST = {
   "prompt-input": "display:block",
 };
 
-/** A constructed sheet needs neither a request nor a nonce, under any Content Security Policy. */
+/** Styles a shadow root with a constructed sheet, which needs no request and no nonce under any policy. */
 export function adoptStyles(shadow: ShadowRoot, mode: WidgetOptions["mode"] = "chat-widget"): void {
   const sheet = new CSSStyleSheet();
   sheet.replaceSync(`:host{${HOST[mode]}}:host([hidden]){display:none}${STYLES}`);

@@ -1,14 +1,14 @@
 import { PageClient } from "../page/client.js";
 import type { Emitter, PageEvents } from "../page/events.js";
 import type { Appearance } from "../protocol.js";
-import { announcer } from "./announcer.js";
-import { Chat } from "./chat.js";
-import { Composer } from "./composer.js";
-import { History } from "./history.js";
-import { type Settings, settle, type WidgetOptions } from "./options.js";
-import { Panel } from "./panel.js";
+import { resolveSettings, type Settings, type WidgetOptions } from "./base/options.js";
+import { followViewport } from "./base/viewport-and-keys.js";
+import { Chat } from "./state/chat.js";
 import { adoptStyles } from "./styles.js";
-import { followViewport } from "./surroundings.js";
+import { announcer } from "./views/announcer.js";
+import { Composer } from "./views/composer.js";
+import { ConversationList } from "./views/conversation-list.js";
+import { Panel } from "./views/panel.js";
 
 export interface WidgetEvents extends PageEvents {
   open: undefined;
@@ -18,13 +18,13 @@ export interface WidgetEvents extends PageEvents {
 
 const SESSION_OPTIONS = ["instructions", "signedInstructions", "language", "getAuthToken"] as const;
 
-/** One inbox's widget. It outlives its host element, which htmx or Turbo may replace. */
+/** Connects one inbox's client to its panel. It outlives a host element that htmx or Turbo replaces. */
 export class Widget {
   readonly client: PageClient;
   /** Set once the inbox's appearance has arrived. */
   inbox?: Appearance;
-  /** The latest change of tools. */
-  toolsTaken: Promise<void> = Promise.resolve();
+  /** Settles when the latest change of tools has been accepted or refused. */
+  toolsUpdated: Promise<void> = Promise.resolve();
   #options: WidgetOptions;
   #settings!: Settings;
   #open: boolean;
@@ -33,11 +33,11 @@ export class Widget {
   #restoring: boolean;
   #connecting = false;
   /** A session has said who the visitor is. */
-  #confirmed = false;
-  #history?: History;
-  #heldForConsent: (() => void)[] = [];
+  #visitorConfirmed = false;
+  #conversationList?: ConversationList;
+  #waitingForConsent: (() => void)[] = [];
   #frame = 0;
-  #alive = new AbortController();
+  #lifetime = new AbortController();
   #events: Emitter<WidgetEvents>;
   #chat: Chat;
   #composer: Composer;
@@ -53,42 +53,43 @@ export class Widget {
     this.#restoring = !!client.browserStore.read().conversationId;
     this.#chat = new Chat(client, this.#changed);
     this.#composer = new Composer({
-      typed: (draft) => this.#keepDraft(draft),
-      submit: (content) => void this.send(content),
-      stop: () => this.#chat.command({ type: "stop" }),
+      onInput: (draft) => this.#saveDraft(draft),
+      onSubmit: (content) => void this.send(content),
+      onStop: () => this.#chat.command({ type: "stop" }),
     });
     this.#panel = new Panel(mode, this.#chat, this.#composer, {
       send: (content) => void this.send(content),
       close: mode === "embedded" ? undefined : () => this.setOpen(false),
       toggle: () => this.setOpen(),
-      toggleHistory: () => this.#browse(!this.#history),
-      startAfresh: () => this.#choose(),
-      choose: (id) => this.#choose(id),
-      agree: () => this.#agree(),
+      toggleConversationList: () => this.#showConversationList(!this.#conversationList),
+      newConversation: () => this.#openConversation(),
+      openConversation: (id) => this.#openConversation(id),
+      giveConsent: () => this.#giveConsent(),
       redraw: this.#redraw,
     });
     this.#panel.root.append(announcer(client, () => this.#settings));
     this.#listen();
   }
 
+  /** Moves the widget into a host element. */
   attach(host: Element): void {
     const shadow = host.shadowRoot ?? host.attachShadow({ mode: "open" });
     adoptStyles(shadow, this.#options.mode);
     if (this.#panel.root.parentNode !== shadow) shadow.replaceChildren(this.#panel.root);
-    this.#panel.log.restore();
+    this.#panel.messageList.restore();
   }
 
-  /** A new page gets a new session, as it would by loading: the visitor may have signed in on the way. */
+  /** Applies new options. A new page gets a new session, since the visitor may have signed in on the way. */
   configure(options: WidgetOptions, newPage = false): void {
     const before = this.#options;
     this.#options = options;
-    if (options.tools !== before.tools) this.toolsTaken = this.client.updateTools(options.tools ?? []);
+    if (options.tools !== before.tools) this.toolsUpdated = this.client.updateTools(options.tools ?? []);
     if (newPage || SESSION_OPTIONS.some((name) => options[name] !== before[name])) {
       this.client.refreshSession(Object.fromEntries(SESSION_OPTIONS.map((name) => [name, options[name]])));
     }
     if (!this.inbox) return;
     if (newPage) this.#chat.problem = undefined;
-    this.#settings = settle(this.inbox, options);
+    this.#settings = resolveSettings(this.inbox, options);
     this.#draw();
     if (newPage) this.#events.emit("ready", this.inbox);
   }
@@ -98,7 +99,7 @@ export class Widget {
     if (open) this.setHidden(false);
     if (open === this.#open || mode === "embedded") return;
     this.#open = open;
-    this.#history = undefined;
+    this.#conversationList = undefined;
     this.client.tabStore.write({ open: open ? mode : undefined });
     this.#changed();
     this.#draw();
@@ -117,14 +118,14 @@ export class Widget {
 
   send(content: string): Promise<void> {
     this.setOpen(true, this.#options.mode === "chat-widget");
-    this.#browse(false);
-    this.#panel.log.follow();
+    this.#showConversationList(false);
+    this.#panel.messageList.follow();
     const sent = this.client.ready.then(async () => {
       // Stored consent may be that of the browser's last user.
-      if (this.#settings.requireConsent && !this.#needsConsent && !this.#confirmed) {
+      if (this.#settings.requireConsent && !this.#needsConsent && !this.#visitorConfirmed) {
         await this.client.connect().catch(() => {});
       }
-      if (this.#needsConsent) await new Promise<void>((resolve) => this.#heldForConsent.push(resolve));
+      if (this.#needsConsent) await new Promise<void>((resolve) => this.#waitingForConsent.push(resolve));
       return this.client.sendMessage(content);
     });
     // The client reports the failure, and the message shows it.
@@ -133,7 +134,7 @@ export class Widget {
   }
 
   destroy(): void {
-    this.#alive.abort();
+    this.#lifetime.abort();
     this.client.destroy();
     this.#panel.root.remove();
   }
@@ -144,45 +145,45 @@ export class Widget {
 
   #listen(): void {
     const { client } = this;
-    const { signal } = this.#alive;
+    const { signal } = this.#lifetime;
     client.on("ready", (inbox) => {
       this.inbox = inbox;
       this.configure(this.#options);
     });
     client.on("visitor", ({ changed }) => {
       const { input } = this.#composer;
-      const first = !this.#confirmed;
-      this.#confirmed = true;
+      const first = !this.#visitorConfirmed;
+      this.#visitorConfirmed = true;
       this.#restoring = false;
       this.#chat.problem = undefined;
       if (first) this.#chat.online = true;
-      if (changed) this.#history = undefined;
+      if (changed) this.#conversationList = undefined;
       this.setDraft(changed ? "" : input.value || (first && client.tabStore.read().draft) || "");
     });
     client.on("error", (error) => {
       if (!this.#events.hasHandler("error")) console.error(error);
-      if (error.code === "network" && this.inbox && !this.#confirmed) {
+      if (error.code === "network" && this.inbox && !this.#visitorConfirmed) {
         this.#chat.online = false;
         this.#redraw();
         return;
       }
       // Tools that are refused are the developer's business, but a refused session is the visitor's.
-      const shutOut = ["inbox_off", "sign_in_required"].includes(error.code);
-      if (!this.inbox || !(shutOut || (error.status && !this.#confirmed))) return;
+      const isDenied = ["inbox_off", "sign_in_required"].includes(error.code);
+      if (!this.inbox || !(isDenied || (error.status && !this.#visitorConfirmed))) return;
       this.#restoring = false;
       if (!this.#chat.timeline.items.some((item) => "error" in item && item.error))
         this.#chat.problem = error;
       this.#changed();
     });
-    client.on("reset", () => this.#panel.log.follow());
+    client.on("reset", () => this.#panel.messageList.follow());
     followViewport(this.#panel.root, signal);
     document.addEventListener("visibilitychange", this.#changed, { signal });
     for (const name of ["storage", "resize"]) addEventListener(name, this.#changed, { signal });
   }
 
-  /** A draft is stored only under a known visitor, so typing is what first opens a session. */
-  #keepDraft(draft: string): void {
-    if (this.#confirmed) this.client.tabStore.write({ draft });
+  /** Stores the draft. That needs a known visitor, so typing is what first opens a session. */
+  #saveDraft(draft: string): void {
+    if (this.#visitorConfirmed) this.client.tabStore.write({ draft });
     else if (draft && !this.#connecting && this.inbox && !this.#needsConsent) {
       this.#connecting = true;
       void this.client.connect();
@@ -190,24 +191,24 @@ export class Widget {
     this.#redraw();
   }
 
-  #agree(): void {
+  #giveConsent(): void {
     this.client.browserStore.write({ consent: true });
-    for (const release of this.#heldForConsent.splice(0)) release();
+    for (const release of this.#waitingForConsent.splice(0)) release();
     this.#redraw();
   }
 
-  #browse(browsing: boolean): void {
-    this.#history = browsing ? new History(this.client, this.#redraw) : undefined;
+  #showConversationList(shown: boolean): void {
+    this.#conversationList = shown ? new ConversationList(this.client, this.#redraw) : undefined;
     this.#redraw();
   }
 
-  #choose(id?: string): void {
-    this.#browse(false);
+  #openConversation(id?: string): void {
+    this.#showConversationList(false);
     this.#restoring = false;
     if (!id) this.client.resetConversation();
     else if (id !== this.client.conversationId) this.client.openConversation(id);
     this.#draw();
-    this.#panel.log.restore();
+    this.#panel.messageList.restore();
     this.#panel.focus();
   }
 
@@ -236,7 +237,7 @@ export class Widget {
   };
 
   #draw(): void {
-    if (!this.inbox || this.#alive.signal.aborted) return;
+    if (!this.inbox || this.#lifetime.signal.aborted) return;
     const { root } = this.#panel;
     const { mode, dir = "", language } = this.#options;
     root.hidden = this.#hidden || (!this.inbox.enabled && mode !== "embedded");
@@ -249,7 +250,7 @@ export class Widget {
       started: !!this.client.conversationId,
       restoring: this.#restoring,
       needsConsent: this.#needsConsent,
-      history: this.#history,
+      conversationList: this.#conversationList,
     });
   }
 }

@@ -1,4 +1,4 @@
-import type { Unsent } from "../page/events.js";
+import type { Unsent } from "../../page/events.js";
 import type {
   ApprovalDecided,
   ChatMessage,
@@ -8,8 +8,8 @@ import type {
   ServerFrame,
   ToolActivity,
   TurnStatus,
-} from "../protocol.js";
-import type { ClientToolResult, QuickReply } from "../tools.js";
+} from "../../protocol.js";
+import type { ClientToolResult, QuickReply } from "../../tools.js";
 
 export interface MessageItem extends Pick<ChatMessage, "id" | "role" | "content" | "rating"> {
   kind: "message";
@@ -38,7 +38,7 @@ export interface HandoffItem {
 
 export type Item = MessageItem | ToolItem | HandoffItem;
 
-/** A conversation as its frames describe it. An item that changes is replaced, so identity shows what to redraw. */
+/** Builds a conversation's rows from its frames. A changed item is replaced, which shows what to redraw. */
 export class Timeline {
   status: TurnStatus = "done";
   error?: Problem;
@@ -60,7 +60,7 @@ export class Timeline {
     return this.seq >= this.#historyEnd;
   }
 
-  get working(): boolean {
+  get turnIsRunning(): boolean {
     return ["running", "client_tool_call"].includes(this.status);
   }
 
@@ -79,7 +79,7 @@ export class Timeline {
     if (item) this.#items.set(id, { ...item, ...changes } as Item);
   }
 
-  /** The visitor's decision was refused. If the server has made its own, that stands. */
+  /** Takes back the visitor's decision after a refusal. If the server has made its own, that stands. */
   withdrawDecision(id: string): void {
     if ((this.#items.get(id) as ToolItem).decision === "sent") this.change(id, { decision: undefined });
   }

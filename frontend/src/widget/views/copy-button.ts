@@ -1,5 +1,5 @@
-import { h, icon, iconButton, patch } from "./dom.js";
-import type { Strings } from "./options.js";
+import { h, icon, iconButton, patch } from "../base/dom.js";
+import type { Strings } from "../base/options.js";
 
 const SHOWN_MS = 1500;
 
@@ -14,6 +14,7 @@ async function copy(value: string, near: HTMLElement): Promise<void> {
   near.focus();
 }
 
+/** Builds a button that copies `value` to the clipboard. */
 export function copyButton(value: string, text: Strings): HTMLElement {
   return iconButton("copy", text.copy, ({ currentTarget }) => {
     const button = currentTarget as HTMLElement;

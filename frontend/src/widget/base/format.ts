@@ -1,7 +1,7 @@
-import type { Problem } from "../protocol.js";
+import type { Problem } from "../../protocol.js";
 import type { Settings, Strings } from "./options.js";
 
-/** `search_products` and `orderId` become "Search products" and "Order id". */
+/** Turns a name into a label: `search_products` and `orderId` become "Search products" and "Order id". */
 export const humanize = (name: string): string =>
   name
     .replace(/([a-z])([A-Z])/g, "$1 $2")
@@ -9,12 +9,13 @@ export const humanize = (name: string): string =>
     .toLowerCase()
     .replace(/^./, (first) => first.toUpperCase());
 
+/** Writes an argument's value for a visitor to read. */
 export function describeValue(value: unknown, text: Strings): string {
   if (typeof value === "boolean") return value ? text.yes : text.no;
   return typeof value === "string" ? value : (JSON.stringify(value) ?? "");
 }
 
-/** "in 30 seconds", or for a negative number "2 hours ago". */
+/** Writes seconds from now as "in 30 seconds", or a negative number as "2 hours ago". */
 export function relativeTime(seconds: number, locale?: string): string {
   const units = [
     ["day", 86_400],
@@ -25,7 +26,7 @@ export function relativeTime(seconds: number, locale?: string): string {
   return new Intl.RelativeTimeFormat(locale, { numeric: "auto" }).format(Math.ceil(seconds / size), unit);
 }
 
-/** The server's messages are written for visitors; the client's own are for developers. */
+/** Words an error for the visitor. The server's messages are written for them; the client's own are not. */
 export function describeProblem({ code, message, retryAfter }: Problem, { text, locale }: Settings): string {
   if (!code || ["network", "http"].includes(code)) return text.error;
   return retryAfter
@@ -34,5 +35,5 @@ export function describeProblem({ code, message, retryAfter }: Problem, { text, 
 }
 
 /** Drops the marks that a screen reader would spell out. */
-export const spoken = (markdown: string): string =>
+export const withoutMarkdown = (markdown: string): string =>
   markdown.replace(/\]\([^()\s]*\)|[*`#|[]+|-{3,}/g, " ").replace(/\s+/g, " ");

@@ -1,12 +1,12 @@
-import type { PageClient } from "../page/client.js";
-import type { ConversationPage, ConversationSummary } from "../protocol.js";
-import { type Child, h } from "./dom.js";
+import type { PageClient } from "../../page/client.js";
+import type { ConversationPage, ConversationSummary } from "../../protocol.js";
+import { type Child, h } from "../base/dom.js";
+import { relativeTime } from "../base/format.js";
+import type { Settings } from "../base/options.js";
 import { problemView } from "./item-view.js";
-import type { Settings } from "./options.js";
-import { relativeTime } from "./wording.js";
 
-/** The visitor's earlier conversations. */
-export class History {
+/** Loads and lists the visitor's earlier conversations. */
+export class ConversationList {
   #rows: ConversationSummary[] = [];
   #nextPage?: number = 1;
   #state: "loading" | "loaded" | "failed" = "loading";
@@ -19,13 +19,13 @@ export class History {
     void this.#load();
   }
 
-  view({ text, locale }: Settings, choose: (conversationId: string) => void): Child[] {
+  view({ text, locale }: Settings, openConversation: (conversationId: string) => void): Child[] {
     const load = () => this.#state !== "loading" && this.#load();
     const row = ({ conversationId, title, updatedAt }: ConversationSummary) =>
       h(
         "button.past",
         {
-          onclick: () => choose(conversationId),
+          onclick: () => openConversation(conversationId),
           "aria-current": `${conversationId === this.#client.conversationId}`,
         },
         h("bdi", {}, title || text.newConversation),

@@ -1,13 +1,13 @@
-import type { Chat } from "./chat.js";
+import { h, icon, patch } from "../base/dom.js";
+import type { Settings, WidgetOptions } from "../base/options.js";
+import { isolateTyping, isSmallScreen, trapTab } from "../base/viewport-and-keys.js";
+import type { Chat } from "../state/chat.js";
 import type { Composer } from "./composer.js";
-import { h, icon, patch } from "./dom.js";
-import type { History } from "./history.js";
-import type { Scene } from "./item-view.js";
-import { Log } from "./log.js";
-import { Markdown } from "./markdown.js";
-import type { Settings, WidgetOptions } from "./options.js";
-import * as parts from "./parts.js";
-import { isSmallScreen, keepTyping, trapTab } from "./surroundings.js";
+import type { ConversationList } from "./conversation-list.js";
+import type { DrawContext } from "./item-view.js";
+import { MarkdownView } from "./markdown.js";
+import { MessageList } from "./message-list.js";
+import * as sections from "./panel-sections.js";
 
 export interface PanelState {
   settings: Settings;
@@ -18,28 +18,28 @@ export interface PanelState {
   /** There may be one, but the visitor is not confirmed yet. */
   restoring: boolean;
   needsConsent: boolean;
-  history?: History;
+  conversationList?: ConversationList;
 }
 
-export interface PanelControls extends parts.Controls {
+export interface PanelControls extends sections.Controls {
   toggle(): void;
-  choose(conversationId: string): void;
+  openConversation(conversationId: string): void;
   redraw(): void;
 }
 
-/** The widget's elements. It keeps no state of the conversation's: `draw` is given all of it. */
+/** Draws all of the widget's elements. It keeps no state of the conversation's: `draw` is given all of it. */
 export class Panel {
   readonly root: HTMLElement;
-  readonly log: Log;
+  readonly messageList: MessageList;
   #panel: HTMLElement;
   #header = h(".header", { part: "header" });
-  #history = h(".history");
+  #conversationList = h(".history");
   #notices = h(".notices");
   #consent = h("");
   #footer = h(".footer", { part: "footer" });
-  #opener = h(".opener");
-  #scene?: Scene;
-  #greeting = new Markdown();
+  #openButtons = h(".opener");
+  #context?: DrawContext;
+  #greeting = new MarkdownView();
   #mode: WidgetOptions["mode"];
   #chat: Chat;
   #composer: Composer;
@@ -51,18 +51,18 @@ export class Panel {
     this.#chat = chat;
     this.#composer = composer;
     this.#controls = controls;
-    this.log = new Log(controls.redraw);
+    this.messageList = new MessageList(controls.redraw);
     const panel = h(
       ".panel",
       { part: "panel", role: floating ? "dialog" : "region", tabindex: -1 },
       this.#header,
-      this.log.element,
-      this.#history,
+      this.messageList.element,
+      this.#conversationList,
       h(".bottom", {}, this.#notices, this.#consent, composer.element, this.#footer),
     );
     this.#panel = panel;
-    this.root = h(`.root.${mode}`, { hidden: true }, panel, this.#opener);
-    keepTyping(composer.input);
+    this.root = h(`.root.${mode}`, { hidden: true }, panel, this.#openButtons);
+    isolateTyping(composer.input);
     panel.onkeydown = (event) => {
       if (event.key === "Escape" && !event.isComposing) controls.close?.();
       if (event.key === "Tab" && floating && isSmallScreen()) trapTab(panel, event);
@@ -77,14 +77,14 @@ export class Panel {
     return (this.root.getRootNode() as ShadowRoot).activeElement;
   }
 
-  /** On a touch screen, focusing the input would raise the keyboard over what the visitor came to read. */
+  /** Focuses the input, or on a touch screen the panel, so that no keyboard covers the messages. */
   focus(): void {
-    const typing = !this.#composer.element.hidden && !matchMedia("(pointer: coarse)").matches;
-    (typing ? this.#composer.input : this.#panel).focus({ preventScroll: true });
+    const canType = !this.#composer.element.hidden && !matchMedia("(pointer: coarse)").matches;
+    (canType ? this.#composer.input : this.#panel).focus({ preventScroll: true });
   }
 
   draw(state: PanelState): void {
-    const { settings, open, history, needsConsent } = state;
+    const { settings, open, conversationList, needsConsent } = state;
     const { root } = this;
     const chat = this.#chat;
     const controls = this.#controls;
@@ -93,8 +93,8 @@ export class Panel {
     const closing = !open && root.classList.contains("open");
 
     root.classList.toggle("open", open);
-    root.classList.toggle("bare", settings.hideHeader && !history);
-    root.classList.toggle("browsing", !!history);
+    root.classList.toggle("bare", settings.hideHeader && !conversationList);
+    root.classList.toggle("browsing", !!conversationList);
     root.dataset.position = settings.position;
     root.dataset.scheme = settings.colorScheme;
     root.style.setProperty(
@@ -104,26 +104,26 @@ export class Panel {
     this.#panel.ariaLabel = settings.agentName;
     this.#panel.ariaModal = floating && open && isSmallScreen() ? "true" : null;
     this.#composer.element.hidden = (needsConsent && open) || !settings.enabled;
-    this.#composer.draw(settings, chat.timeline.working && !chat.loading);
+    this.#composer.draw(settings, chat.timeline.turnIsRunning && !chat.loading);
 
-    patch(this.#header, parts.header(settings, chat, controls, !!history));
-    patch(this.#history, history?.view(settings, controls.choose) ?? []);
-    patch(this.#notices, parts.notices(settings, chat, this.#composer.tooLong));
-    patch(this.#consent, [needsConsent && open && settings.enabled && parts.consent(settings, controls)]);
-    patch(this.#footer, parts.footer(settings, chat, state.started && open));
-    patch(this.#opener, [floating ? this.#launcher(state) : !open && this.#prompts(state)]);
-    this.#drawLog(state);
+    patch(this.#header, sections.header(settings, chat, controls, !!conversationList));
+    patch(this.#conversationList, conversationList?.view(settings, controls.openConversation) ?? []);
+    patch(this.#notices, sections.notices(settings, chat, this.#composer.tooLong));
+    patch(this.#consent, [needsConsent && open && settings.enabled && sections.consent(settings, controls)]);
+    patch(this.#footer, sections.footer(settings, chat, state.started && open));
+    patch(this.#openButtons, [floating ? this.#launcher(state) : !open && this.#prompts(state)]);
+    this.#drawMessages(state);
 
     // The control that had the focus may be gone, and the keyboard must not be left nowhere.
     if (closing && focused)
-      (this.#opener.querySelector<HTMLElement>(".launcher") ?? this.#composer.input).focus();
+      (this.#openButtons.querySelector<HTMLElement>(".launcher") ?? this.#composer.input).focus();
     else if (open && focused && (!focused.isConnected || !focused.checkVisibility?.())) this.focus();
   }
 
-  #drawLog({ settings, open, restoring, needsConsent }: PanelState): void {
+  #drawMessages({ settings, open, restoring, needsConsent }: PanelState): void {
     const chat = this.#chat;
-    if (this.#scene?.settings !== settings || this.#scene.online !== chat.online) {
-      this.#scene = { settings, online: chat.online, actions: chat.actions };
+    if (this.#context?.settings !== settings || this.#context.online !== chat.online) {
+      this.#context = { settings, online: chat.online, actions: chat.actions };
       this.#greeting.draw(settings.greeting, settings, false);
     }
     const loading = restoring || chat.loading;
@@ -131,9 +131,11 @@ export class Panel {
     if (!open && !loading && chat.timeline.seq) return;
     const greeting = h(".message.greeting", { part: "greeting" }, this.#greeting.element.cloneNode(true));
     const tail =
-      settings.enabled && !loading && !needsConsent ? parts.tail(settings, chat, this.#controls) : [];
+      settings.enabled && !loading && !needsConsent
+        ? sections.afterMessages(settings, chat, this.#controls)
+        : [];
     const items = chat.timeline.items.filter((item) => !loading || item.state === "unsent");
-    this.log.draw(items, this.#scene, !loading && settings.enabled && greeting, tail);
+    this.messageList.draw(items, this.#context, !loading && settings.enabled && greeting, tail);
   }
 
   #launcher({ settings: { text }, open, unread }: PanelState): HTMLElement {
@@ -152,10 +154,14 @@ export class Panel {
     );
   }
 
-  /** Under the closed `prompt-input`: its questions, or the way back into its conversation. */
+  /** Builds the buttons under the closed `prompt-input`: its questions, or one that reopens the chat. */
   #prompts({ settings, started, restoring, unread }: PanelState) {
     if (!started)
-      return !restoring && settings.enabled && parts.chips(parts.questions(settings), this.#controls);
+      return (
+        !restoring &&
+        settings.enabled &&
+        sections.suggestionButtons(sections.questions(settings), this.#controls)
+      );
     const badge = unread > 0 && h("span.badge", { part: "badge" }, `${unread}`);
     return h(
       ".chips",

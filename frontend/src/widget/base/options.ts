@@ -1,15 +1,15 @@
-import type { PageOptions } from "../page/client.js";
-import type { Appearance } from "../protocol.js";
+import type { PageOptions } from "../../page/client.js";
+import type { Appearance } from "../../protocol.js";
 import { english } from "./strings.js";
 
 export type Strings = typeof english;
 
-type Looks = Omit<
+type AppearanceOptions = Omit<
   Appearance,
   "id" | "enabled" | "imageHosts" | "signInRequired" | "handoffAllowed" | "limits"
 >;
 
-export interface WidgetOptions extends PageOptions, Partial<Looks> {
+export interface WidgetOptions extends PageOptions, Partial<AppearanceOptions> {
   mode?: "chat-widget" | "embedded" | "prompt-input";
   /** Where to put the widget on a page without the tag. */
   target?: Element | string;
@@ -17,13 +17,15 @@ export interface WidgetOptions extends PageOptions, Partial<Looks> {
   strings?: Partial<Strings>;
 }
 
+/** The inbox's appearance with the page's options applied. */
 export interface Settings extends Appearance {
   text: Strings;
   /** For `Intl`, which throws on a malformed one. */
   locale?: string;
 }
 
-export function merge(layers: Iterable<WidgetOptions>): WidgetOptions {
+/** Merges options, later ones over earlier ones. */
+export function mergeOptions(layers: Iterable<WidgetOptions>): WidgetOptions {
   const merged: WidgetOptions = {};
   for (const layer of layers) {
     const given = Object.entries(layer).filter(([, value]) => value != null);
@@ -40,18 +42,18 @@ function localeOf(language = document.documentElement.lang): string | undefined 
   }
 }
 
-/** The page's options over the inbox's. A page can ask for consent, but cannot waive it. */
-export function settle(inbox: Appearance, options: WidgetOptions): Settings {
+/** Applies the page's options over the inbox's. A page can ask for consent, but cannot waive it. */
+export function resolveSettings(inbox: Appearance, options: WidgetOptions): Settings {
   const text = { ...english, ...options.strings };
-  const looks = { ...inbox, ...options };
+  const appearance = { ...inbox, ...options };
   return {
-    ...looks,
+    ...appearance,
     text,
     locale: localeOf(options.language),
-    agentName: looks.agentName || text.agentName,
-    greeting: looks.greeting || text.greeting,
-    placeholder: looks.placeholder || text.placeholder,
-    requireConsent: inbox.requireConsent || looks.requireConsent,
+    agentName: appearance.agentName || text.agentName,
+    greeting: appearance.greeting || text.greeting,
+    placeholder: appearance.placeholder || text.placeholder,
+    requireConsent: inbox.requireConsent || appearance.requireConsent,
     imageHosts: inbox.imageHosts,
   };
 }

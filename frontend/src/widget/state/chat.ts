@@ -1,10 +1,16 @@
-import type { PageClient } from "../page/client.js";
-import type { Command } from "../page/outbox.js";
-import type { Problem } from "../protocol.js";
-import type { Actions } from "./item-view.js";
-import { Timeline } from "./timeline.js";
+import type { PageClient } from "../../page/client.js";
+import type { Command } from "../../page/outbox.js";
+import type { ChatMessage, Problem } from "../../protocol.js";
+import { type MessageItem, Timeline, type ToolItem } from "./timeline.js";
 
-/** The conversation on show, and what the visitor can do to it. */
+/** What the visitor can do to one row of the conversation. */
+export interface ChatActions {
+  decide(item: ToolItem, approved: boolean): void;
+  rate(item: MessageItem, rating: ChatMessage["rating"]): void;
+  resend(item: MessageItem): void;
+}
+
+/** Holds the conversation on show, and carries out what the visitor does to it. */
 export class Chat {
   timeline = new Timeline();
   online = true;
@@ -35,17 +41,17 @@ export class Chat {
       client.on(name, changed);
   }
 
-  /** While history is replayed, nothing is drawn, so that old questions never show live buttons. */
+  /** Says whether history is being replayed. Nothing is drawn then, so old questions get no buttons. */
   get loading(): boolean {
     return !this.#loaded && !this.timeline.caughtUp;
   }
 
-  readonly actions: Actions = {
+  readonly actions: ChatActions = {
     decide: ({ id, approval }, approved) => {
       if (!approval) return;
       const { timeline } = this;
       timeline.change(id, { decision: "sent" });
-      this.attempt(
+      this.showFailureOf(
         this.#client.postMessage({ type: "approval:decide", approvalId: approval.approvalId, approved }),
         () => timeline.withdrawDecision(id),
       );
@@ -62,7 +68,7 @@ export class Chat {
   };
 
   command(frame: Command): void {
-    this.attempt(this.#client.postMessage(frame));
+    this.showFailureOf(this.#client.postMessage(frame));
   }
 
   askForPerson(requested: boolean): void {
@@ -70,7 +76,7 @@ export class Chat {
   }
 
   /** Shows the visitor why, if `request` fails. */
-  attempt(request: Promise<unknown>, undo?: () => void): void {
+  showFailureOf(request: Promise<unknown>, undo?: () => void): void {
     this.problem = undefined;
     this.#changed();
     request.catch((error) => {
@@ -81,7 +87,7 @@ export class Chat {
   }
 
   #post(action: string, body: object, undo?: () => void): void {
-    this.attempt(
+    this.showFailureOf(
       this.#client.request(`conversations/${this.#client.conversationId}/${action}/`, { body }),
       undo,
     );

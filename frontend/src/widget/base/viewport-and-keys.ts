@@ -1,9 +1,7 @@
-// How the widget gets on with the page and the device around it.
-
-/** The same condition as in styles/modes.css. */
+/** Says whether the panel fills the screen. styles/modes.css has the same condition. */
 export const isSmallScreen = (): boolean => matchMedia("(max-width: 520px), (max-height: 480px)").matches;
 
-/** An on-screen keyboard shrinks the visual viewport, and on iOS fixed elements take no notice. */
+/** Keeps the widget clear of an on-screen keyboard, of which fixed elements take no notice on iOS. */
 export function followViewport(root: HTMLElement, signal: AbortSignal): void {
   const viewport = window.visualViewport;
   if (!viewport) return;
@@ -17,8 +15,8 @@ export function followViewport(root: HTMLElement, signal: AbortSignal): void {
   for (const name of ["resize", "scroll"]) viewport.addEventListener(name, measure, { signal });
 }
 
-/** The page sees only the host element as a key's target, so it would take typing for its own shortcuts. */
-export function keepTyping(input: HTMLElement): void {
+/** Hides typed characters from the page, which cannot see the input and would take them for shortcuts. */
+export function isolateTyping(input: HTMLElement): void {
   for (const name of ["keydown", "keypress", "keyup"] as const) {
     input.addEventListener(name, (event) => {
       if (event.key?.length === 1 && !event.ctrlKey && !event.metaKey) event.stopPropagation();

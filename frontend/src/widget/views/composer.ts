@@ -1,27 +1,28 @@
-import { h, iconButton, patch } from "./dom.js";
-import type { Settings } from "./options.js";
+import { h, iconButton, patch } from "../base/dom.js";
+import type { Settings } from "../base/options.js";
 
-interface Owner {
-  typed(draft: string): void;
-  submit(content: string): void;
-  stop(): void;
+interface ComposerHandlers {
+  onInput(draft: string): void;
+  onSubmit(content: string): void;
+  onStop(): void;
 }
 
 // Safari ends a composition before the Enter that ended it, and marks that key only with this code.
 const IME_KEY = 229;
 
+/** Draws the input in which the visitor writes, with its Send and Stop buttons. */
 export class Composer {
   readonly input = h<HTMLTextAreaElement>("textarea", { rows: 1, part: "input", enterkeyhint: "send" });
   #button = h(".submit");
   readonly element = h(".composer", { part: "composer" }, this.input, this.#button);
-  #owner: Owner;
+  #handlers: ComposerHandlers;
   #maxChars?: number | null;
   #sizedFor?: string;
 
-  constructor(owner: Owner) {
+  constructor(handlers: ComposerHandlers) {
     const { input } = this;
-    this.#owner = owner;
-    input.oninput = () => owner.typed(input.value);
+    this.#handlers = handlers;
+    input.oninput = () => handlers.onInput(input.value);
     input.onkeydown = (event) => {
       if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === IME_KEY) return;
       event.preventDefault();
@@ -39,10 +40,10 @@ export class Composer {
 
   set(draft: string): void {
     this.input.value = draft;
-    this.#owner.typed(draft);
+    this.#handlers.onInput(draft);
   }
 
-  draw({ text, placeholder, limits }: Settings, working: boolean): void {
+  draw({ text, placeholder, limits }: Settings, turnIsRunning: boolean): void {
     const { input } = this;
     const empty = !input.value.trim();
     this.#maxChars = limits.MESSAGE_CHARS;
@@ -51,9 +52,11 @@ export class Composer {
     input.dir = empty ? "" : "auto";
     patch(this.#button, [
       // The second half of a double click on Send must not land on Stop.
-      working &&
-        iconButton("stop", text.stop, ({ detail }) => detail < 2 && this.#owner.stop(), { part: "send" }),
-      !(working && empty) &&
+      turnIsRunning &&
+        iconButton("stop", text.stop, ({ detail }) => detail < 2 && this.#handlers.onStop(), {
+          part: "send",
+        }),
+      !(turnIsRunning && empty) &&
         iconButton("send", text.send, () => this.#submit(), {
           part: "send",
           "aria-disabled": `${empty || this.tooLong}`,
@@ -70,6 +73,6 @@ export class Composer {
     const content = this.input.value.trim();
     if (!content || this.tooLong) return;
     this.set("");
-    this.#owner.submit(content);
+    this.#handlers.onSubmit(content);
   }
 }

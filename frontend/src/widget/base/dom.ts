@@ -84,6 +84,7 @@ const ICONS = {
 
 export type Icon = keyof typeof ICONS;
 
+/** Builds an icon, which screen readers skip. */
 export function icon(name: Icon): SVGElement {
   const create = (tag: string) => document.createElementNS("http://www.w3.org/2000/svg", tag);
   const svg = create("svg");
@@ -94,6 +95,7 @@ export function icon(name: Icon): SVGElement {
   return svg;
 }
 
+/** Builds a button that shows only an icon. */
 export const iconButton = (
   name: Icon,
   label: string,
@@ -101,7 +103,7 @@ export const iconButton = (
   more?: Attributes,
 ) => h("button.icon", { "aria-label": label, title: label, onclick, ...more }, icon(name));
 
-/** Only schemes that cannot run code. */
+/** Parses a URL, and returns it only if its scheme cannot run code. */
 export function safeUrl(href: string): URL | undefined {
   try {
     const url = new URL(href, location.href);
@@ -111,7 +113,7 @@ export function safeUrl(href: string): URL | undefined {
   }
 }
 
-/** The site's own pages open in place, since the conversation follows the visitor there. */
+/** Builds a link. The site's own pages open in place, since the conversation follows the visitor there. */
 export function link(href: string, children: Child[], newTab = false): HTMLElement {
   const url = safeUrl(href);
   if (!url) return h("span", {}, ...children);

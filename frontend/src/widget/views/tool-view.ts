@@ -1,13 +1,13 @@
-import type { PendingApproval } from "../protocol.js";
-import type { Card } from "../tools.js";
-import { type Child, h, type Icon, icon } from "./dom.js";
-import type { Strings } from "./options.js";
-import type { ToolItem } from "./timeline.js";
-import { describeValue, humanize } from "./wording.js";
+import type { PendingApproval } from "../../protocol.js";
+import type { Card } from "../../tools.js";
+import { type Child, h, type Icon, icon } from "../base/dom.js";
+import { describeValue, humanize } from "../base/format.js";
+import type { Strings } from "../base/options.js";
+import type { ToolItem } from "../state/timeline.js";
 
 type Decide = (item: ToolItem, approved: boolean) => void;
 
-const OUTCOMES = {
+const OUTCOME_ICONS = {
   succeeded: "check",
   failed: "alert",
   unknown: "alert",
@@ -17,7 +17,7 @@ const OUTCOMES = {
 } satisfies Record<string, Icon>;
 
 const outcomeOf = (state?: string) =>
-  state && state in OUTCOMES ? (state as keyof typeof OUTCOMES) : undefined;
+  state && state in OUTCOME_ICONS ? (state as keyof typeof OUTCOME_ICONS) : undefined;
 
 export const hasEnded = (item: ToolItem): boolean => !!outcomeOf(item.state);
 
@@ -40,18 +40,18 @@ const card = ({ title, subtitle, fields }: Card) =>
     fieldList(fields),
   );
 
-function activity({ name, state, progress }: ToolItem, text: Strings): HTMLElement {
+function statusLine({ name, state, progress }: ToolItem, text: Strings): HTMLElement {
   const outcome = outcomeOf(state);
-  const quiet = !outcome || outcome === "succeeded";
+  const hidesOutcome = !outcome || outcome === "succeeded";
   return h(
     `p.status.${outcome ?? "running"}`,
     { part: "tool" },
-    icon(outcome ? OUTCOMES[outcome] : "spinner"),
+    icon(outcome ? OUTCOME_ICONS[outcome] : "spinner"),
     h(
       "span",
       {},
       h("bdi", {}, (!outcome && progress) || humanize(name)),
-      h(quiet ? "span.unseen" : "span", {}, ` · ${text[outcome ?? "running"]}`),
+      h(hidesOutcome ? "span.unseen" : "span", {}, ` · ${text[outcome ?? "running"]}`),
     ),
   );
 }
@@ -89,19 +89,20 @@ function approvalCard(item: ToolItem, approval: PendingApproval, text: Strings, 
       : h(
           `p.status.ending.${outcome ?? "running"}`,
           {},
-          icon(outcome ? OUTCOMES[outcome] : waiting ? "clock" : "spinner"),
+          icon(outcome ? OUTCOME_ICONS[outcome] : waiting ? "clock" : "spinner"),
           ending,
         ),
     item.reason && line("p.muted", item.reason),
   );
 }
 
+/** Builds a call's row: its approval or status line, and its card. */
 export function toolView(item: ToolItem, text: Strings, decide: Decide): Child[] {
   const { approval, display = "card", components } = item;
   const shown = display === "card" && components?.card;
   const redundant = item.state === "succeeded" && (shown || display === "silent");
   return [
-    approval ? approvalCard(item, approval, text, decide) : !redundant && activity(item, text),
+    approval ? approvalCard(item, approval, text, decide) : !redundant && statusLine(item, text),
     shown && card(shown),
   ];
 }

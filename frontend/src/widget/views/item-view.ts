@@ -1,22 +1,18 @@
-import type { ChatMessage } from "../protocol.js";
-import { copyButton } from "./copy.js";
-import { type Child, h, icon, iconButton, patch } from "./dom.js";
-import { Markdown } from "./markdown.js";
-import type { Settings } from "./options.js";
-import type { Item, MessageItem, ToolItem } from "./timeline.js";
+import type { ChatMessage } from "../../protocol.js";
+import { type Child, h, icon, iconButton, patch } from "../base/dom.js";
+import { describeProblem } from "../base/format.js";
+import type { Settings } from "../base/options.js";
+import type { ChatActions } from "../state/chat.js";
+import type { Item, MessageItem } from "../state/timeline.js";
+import { copyButton } from "./copy-button.js";
+import { MarkdownView } from "./markdown.js";
 import { toolView } from "./tool-view.js";
-import { describeProblem } from "./wording.js";
 
-export interface Actions {
-  decide(item: ToolItem, approved: boolean): void;
-  rate(item: MessageItem, rating: ChatMessage["rating"]): void;
-  resend(item: MessageItem): void;
-}
-
-export interface Scene {
+/** What every row is drawn with. It is replaced when it changes, which redraws them all. */
+export interface DrawContext {
   settings: Settings;
   online: boolean;
-  actions: Actions;
+  actions: ChatActions;
 }
 
 /** What a row costs beside its text, in characters' worth of layout. */
@@ -25,6 +21,7 @@ const ROW_COST = 150;
 const SMOOTHING_MS = 130;
 const FRAME_MS = 16;
 
+/** Builds an error line, with a button if there is a `retry`. */
 export const problemView = (message: string, retryLabel: string, retry?: () => void): HTMLElement =>
   h(
     ".problem",
@@ -34,10 +31,11 @@ export const problemView = (message: string, retryLabel: string, retry?: () => v
     retry && h("button.link", { onclick: retry }, retryLabel),
   );
 
-export const speaker = (role: ChatMessage["role"], { text, agentName }: Settings): string =>
+/** Names whoever writes in a role. */
+export const speakerName = (role: ChatMessage["role"], { text, agentName }: Settings): string =>
   ({ user: text.you, assistant: agentName, staff: text.staff })[role];
 
-/** One row of the conversation. */
+/** Draws one row of the conversation. */
 export class ItemView {
   readonly element = h(".row");
   #drawn: unknown[] = [];
@@ -45,32 +43,35 @@ export class ItemView {
   #smooth = false;
   /** When it last drew, if it has text left to show. */
   #behindSince?: number;
-  #message?: { label: HTMLElement; bubble: HTMLElement; below: HTMLElement; markdown: Markdown };
+  #message?: { label: HTMLElement; bubble: HTMLElement; below: HTMLElement; markdown: MarkdownView };
 
-  isCurrent(item: Item, scene: Scene): boolean {
-    return !this.#behindSince && this.#drawn[0] === item && this.#drawn[1] === scene;
+  /** Says whether the row already shows all of `item`. */
+  isCurrent(item: Item, context: DrawContext): boolean {
+    return !this.#behindSince && this.#drawn[0] === item && this.#drawn[1] === context;
   }
 
   /** Draws at most `budget` more characters, and returns what that cost. */
-  draw(item: Item, scene: Scene, budget: number): number {
-    const { text } = scene.settings;
-    this.#drawn = [item, scene];
-    if (item.kind === "message") return ROW_COST + this.#drawMessage(item, scene, budget);
+  draw(item: Item, context: DrawContext, budget: number): number {
+    const { text } = context.settings;
+    this.#drawn = [item, context];
+    if (item.kind === "message") return ROW_COST + this.#drawMessage(item, context, budget);
     patch(
       this.element,
-      item.kind === "tool" ? toolView(item, text, scene.actions.decide) : [h("p.note", {}, text[item.state])],
+      item.kind === "tool"
+        ? toolView(item, text, context.actions.decide)
+        : [h("p.note", {}, text[item.state])],
     );
     return ROW_COST;
   }
 
-  #drawMessage(item: MessageItem, scene: Scene, budget: number): number {
+  #drawMessage(item: MessageItem, context: DrawContext, budget: number): number {
     const { role, content } = item;
     if (!this.#message) {
       this.#message = {
         label: h(role === "staff" ? ".speaker" : ".unseen"),
         bubble: h(`.message.${role}`, { part: `message ${role}`, dir: "auto" }),
         below: h(".below"),
-        markdown: new Markdown(),
+        markdown: new MarkdownView(),
       };
       const { label, bubble, below, markdown } = this.#message;
       if (role !== "user") bubble.append(markdown.element);
@@ -79,7 +80,7 @@ export class ItemView {
     }
     const { label, bubble, below, markdown } = this.#message;
     const before = this.#shown;
-    patch(label, [speaker(role, scene.settings)]);
+    patch(label, [speakerName(role, context.settings)]);
 
     if (role !== "user") {
       const backlog = content.length - before;
@@ -92,17 +93,17 @@ export class ItemView {
       const behind = this.#shown < content.length;
       this.#behindSince = behind ? now : undefined;
       this.#smooth ||= !behind && item.state === "streaming";
-      markdown.draw(content.slice(0, this.#shown), scene.settings, behind || item.state === "streaming");
+      markdown.draw(content.slice(0, this.#shown), context.settings, behind || item.state === "streaming");
       if (behind) return this.#shown - before;
     } else {
       patch(bubble, [content]);
       this.#shown = content.length;
     }
-    patch(below, this.#below(item, scene));
+    patch(below, this.#below(item, context));
     return Math.abs(this.#shown - before);
   }
 
-  #below(item: MessageItem, { settings, online, actions }: Scene): Child[] {
+  #below(item: MessageItem, { settings, online, actions }: DrawContext): Child[] {
     const { text } = settings;
     const { state, error } = item;
     if (error) return [problemView(describeProblem(error, settings), text.retry, () => actions.resend(item))];

@@ -1,7 +1,7 @@
 import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
-import { copyButton } from "./copy.js";
-import { type Child, h, link, patch, safeUrl } from "./dom.js";
-import type { Settings } from "./options.js";
+import { type Child, h, link, patch, safeUrl } from "../base/dom.js";
+import type { Settings } from "../base/options.js";
+import { copyButton } from "./copy-button.js";
 
 // The browser's own decoder is an HTML parser, which a Trusted Types policy forbids. Rarer names stay as written.
 const ENTITIES = new Map(
@@ -18,6 +18,7 @@ const decode = (text: string): string =>
     );
   });
 
+/** Builds the nodes for one of marked's tokens. */
 function render(token: MarkedToken, settings: Settings): Child {
   const all = (tokens: Token[] = []) => tokens.map((child) => render(child as MarkedToken, settings));
   const wrap = (tag: string, { tokens }: { tokens?: Token[] }, attributes = {}) =>
@@ -104,7 +105,7 @@ function withoutOpenMarks(source: string): string {
 const visible = (tokens: Token[]) =>
   tokens.filter(({ type }) => type !== "space" && type !== "def") as MarkedToken[];
 
-/** The tokens that are a long block's child nodes, one each. */
+/** Lists the tokens that are a long block's child nodes, one each. */
 const partsOf = (token?: MarkedToken) =>
   (token?.type === "list" ? token.items : token?.type === "paragraph" ? token.tokens : []) as MarkedToken[];
 
@@ -113,7 +114,7 @@ const shapeOf = (token: Token) => {
   return [type, loose, ordered, start].join();
 };
 
-/** Like `patch`, but builds nothing for the tokens that `before` began with too. */
+/** Patches `parent` to show `after`, and builds nothing for the tokens that `before` began with too. */
 function redraw(
   parent: Element,
   skip: number,
@@ -136,40 +137,40 @@ function redraw(
 }
 
 /** Draws growing Markdown. Blocks that can no longer change are not parsed again. */
-export class Markdown {
+export class MarkdownView {
   readonly element = h(".markdown", { dir: "auto" });
-  #settledText = "";
-  #settledBlocks = 0;
+  #finalText = "";
+  #finalBlocks = 0;
   #openBlocks: MarkedToken[] = [];
 
   draw(text: string, settings: Settings, growing: boolean): void {
     const source = text.replace(/\r\n?/g, "\n");
     // A link's definition can come long after the link.
-    if (!source.startsWith(this.#settledText) || (!growing && /^ {0,3}\[[^\]\n]+\]:/m.test(source)))
-      this.#forget();
-    const rest = source.slice(this.#settledText.length);
+    if (!source.startsWith(this.#finalText) || (!growing && /^ {0,3}\[[^\]\n]+\]:/m.test(source)))
+      this.#reset();
+    const rest = source.slice(this.#finalText.length);
     try {
       const tokens = Lexer.lex(growing ? withoutOpenMarks(rest) : rest, { gfm: true, breaks: true });
       const blocks = visible(tokens);
-      redraw(this.element, this.#settledBlocks, this.#openBlocks, blocks, settings);
+      redraw(this.element, this.#finalBlocks, this.#openBlocks, blocks, settings);
 
       // The last block may yet join the one before it, as a list's next item does.
       const done = tokens.slice(0, -3);
       const raw = done.map((token) => token.raw).join("");
-      const settled = rest.startsWith(raw) ? visible(done).length : 0;
-      if (settled) this.#settledText += raw;
-      this.#settledBlocks += settled;
-      this.#openBlocks = blocks.slice(settled);
+      const finalCount = rest.startsWith(raw) ? visible(done).length : 0;
+      if (finalCount) this.#finalText += raw;
+      this.#finalBlocks += finalCount;
+      this.#openBlocks = blocks.slice(finalCount);
     } catch {
       // Nested too deeply to parse.
-      this.#forget();
+      this.#reset();
       patch(this.element, [h("p.raw", {}, source)]);
     }
   }
 
-  #forget(): void {
-    this.#settledText = "";
-    this.#settledBlocks = 0;
+  #reset(): void {
+    this.#finalText = "";
+    this.#finalBlocks = 0;
     this.#openBlocks = [];
   }
 }

@@ -1,23 +1,23 @@
-import { type Child, h, iconButton, patch } from "./dom.js";
-import { ItemView, type Scene } from "./item-view.js";
-import type { Item } from "./timeline.js";
+import { type Child, h, iconButton, patch } from "../base/dom.js";
+import type { Item } from "../state/timeline.js";
+import { type DrawContext, ItemView } from "./item-view.js";
 
 /** Only this many rows are in the page until the visitor scrolls up for more. */
-const WINDOW = 40;
+const ROWS_SHOWN = 40;
 /** Characters to lay out in one frame. */
 const FRAME_BUDGET = 2500;
 const NEAR_END_PX = 8;
 const NEAR_START_PX = 300;
 
-/** The scrolling conversation. It follows the latest message until the visitor scrolls away. */
-export class Log {
+/** Draws the scrolling conversation. It follows the latest message until the visitor scrolls away. */
+export class MessageList {
   readonly element: HTMLElement;
   // The widget announces whole answers itself; a live log would be read out word by word.
   #scroller = h(".scroller", { role: "log", "aria-live": "off", tabindex: 0, part: "messages" });
   #head = h(".head");
   #rows = h(".rows");
   #tail = h(".tail");
-  #jump = h(".jump");
+  #jumpToLatest = h(".jump");
   #views = new Map<string, ItemView>();
   #start = 0;
   #anchor?: HTMLElement;
@@ -29,7 +29,7 @@ export class Log {
   constructor(redraw: () => void) {
     const scroller = this.#scroller;
     this.#redraw = redraw;
-    this.element = h(".log", {}, scroller, this.#jump);
+    this.element = h(".log", {}, scroller, this.#jumpToLatest);
     scroller.append(h(".thread", {}, this.#head, this.#rows, this.#tail));
     for (const element of [scroller, scroller.firstChild]) this.#resizes.observe(element as Element);
     scroller.onscroll = () => {
@@ -43,25 +43,26 @@ export class Log {
     };
   }
 
+  /** Scrolls to the latest message, and stays with it. */
   follow(): void {
     this.#following = true;
     this.restore();
     this.#redraw();
   }
 
-  /** Moving or hiding an element loses its scroll position. */
+  /** Puts the scroll position back, which moving or hiding an element loses. */
   restore(): void {
     const scroller = this.#scroller;
     scroller.scrollTop = this.#following ? scroller.scrollHeight : this.#top;
     if (scroller.clientHeight) this.#top = scroller.scrollTop;
   }
 
-  /** `greeting` goes before the first row and `tail` after the last. */
-  draw(items: Item[], scene: Scene, greeting: Child, tail: Child[]): void {
-    const { text } = scene.settings;
+  /** Draws the rows, with `greeting` before the first and `tail` after the last. */
+  draw(items: Item[], context: DrawContext, greeting: Child, tail: Child[]): void {
+    const { text } = context.settings;
     const anchor = this.#following ? undefined : this.#anchor;
     const anchorTop = anchor?.offsetTop ?? 0;
-    if (this.#following) this.#start = Math.max(0, items.length - WINDOW);
+    if (this.#following) this.#start = Math.max(0, items.length - ROWS_SHOWN);
     const shown = items.slice(this.#start);
     const ids = new Set(shown.map((item) => item.id));
     for (const [id, view] of this.#views) {
@@ -79,15 +80,15 @@ export class Log {
       if (!view.element.parentNode || view.element.nextSibling !== next)
         this.#rows.insertBefore(view.element, next);
       next = view.element;
-      if (budget > 0 && !view.isCurrent(item, scene)) budget -= view.draw(item, scene, budget);
-      if (!view.isCurrent(item, scene)) this.#redraw();
+      if (budget > 0 && !view.isCurrent(item, context)) budget -= view.draw(item, context, budget);
+      if (!view.isCurrent(item, context)) this.#redraw();
     }
 
     const earlier = h("button.link", { onclick: () => this.#showEarlier(true) }, text.earlier);
     this.#scroller.ariaLabel = text.messages;
     patch(this.#head, [this.#start ? earlier : greeting]);
     patch(this.#tail, tail);
-    patch(this.#jump, [!this.#following && iconButton("chevron", text.latest, () => this.follow())]);
+    patch(this.#jumpToLatest, [!this.#following && iconButton("chevron", text.latest, () => this.follow())]);
     const shift = (anchor?.offsetTop ?? 0) - anchorTop;
     if (shift && anchor?.isConnected) this.#scroller.scrollTop += shift;
   }
@@ -98,7 +99,7 @@ export class Log {
     if (!this.#start || !first || (!asked && first === this.#anchor)) return;
     this.#following = false;
     this.#anchor = first;
-    this.#start = Math.max(0, this.#start - WINDOW / 2);
+    this.#start = Math.max(0, this.#start - ROWS_SHOWN / 2);
     this.#redraw();
   }
 }

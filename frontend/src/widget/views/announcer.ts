@@ -1,13 +1,13 @@
-import type { PageClient } from "../page/client.js";
-import { h } from "./dom.js";
-import { speaker } from "./item-view.js";
-import type { Settings } from "./options.js";
+import type { PageClient } from "../../page/client.js";
+import { h } from "../base/dom.js";
+import { describeProblem, humanize, withoutMarkdown } from "../base/format.js";
+import type { Settings } from "../base/options.js";
+import { speakerName } from "./item-view.js";
 import { approvalSentence } from "./tool-view.js";
-import { describeProblem, humanize, spoken } from "./wording.js";
 
 const KEPT_MS = 15_000;
 
-/** A live region that tells screen readers of each whole answer, question and failure, once. */
+/** Builds a live region that tells screen readers of each whole answer, question and failure, once. */
 export function announcer(client: PageClient, current: () => Settings): HTMLElement {
   const region = h(".unseen", { "aria-live": "polite" });
   const say = (words: string) => {
@@ -16,7 +16,8 @@ export function announcer(client: PageClient, current: () => Settings): HTMLElem
   };
   client.on(
     "message",
-    ({ role, content }) => role !== "user" && say(`${speaker(role, current())}: ${spoken(content)}`),
+    ({ role, content }) =>
+      role !== "user" && say(`${speakerName(role, current())}: ${withoutMarkdown(content)}`),
   );
   client.on("approval:request", (approval) => {
     const { text } = current();

@@ -1,0 +1,73 @@
+import type { ActionInvoke, ActionResult, ReportProgress } from "../protocol.js";
+import { type ClientToolDefinition, runTool, sendableResult } from "../tools.js";
+import type { ConversationRef, OutboxEntry } from "./outbox.js";
+
+/** Gives access to the tools that the page has declared. */
+export interface PageTools {
+  find(name: string): ClientToolDefinition | undefined;
+  maxResultBytes(): number | null | undefined;
+  /** Offers the call to `on("action:invoke")`, and returns whether anyone listens. */
+  offerToListeners(call: ActionInvoke): boolean;
+}
+
+/** Runs each call that this page is handed, once. */
+export class ToolRunner {
+  /** The ids of calls that have started or ended, and so must not start. */
+  readonly handled = new Set<string>();
+  #open = new Map<string, { conversation: ConversationRef; token: string; running: AbortController }>();
+  #tools: PageTools;
+  #send: (entry: OutboxEntry) => Promise<void>;
+
+  constructor(tools: PageTools, send: (entry: OutboxEntry) => Promise<void>) {
+    this.#tools = tools;
+    this.#send = send;
+  }
+
+  /** Runs a call, unless it has been handled, and sends its result. */
+  async start(call: ActionInvoke, conversation: ConversationRef, token: string): Promise<void> {
+    const { invocationId, toolName, args } = call;
+    if (this.handled.has(invocationId)) return;
+    this.handled.add(invocationId);
+    const running = new AbortController();
+    this.#open.set(invocationId, { conversation, token, running });
+
+    const tool = this.#tools.find(toolName);
+    if (!tool?.execute && this.#tools.offerToListeners(call)) return;
+    const result = tool?.execute
+      ? await runTool(tool, args, {
+          invocationId,
+          signal: running.signal,
+          onProgress: (text) =>
+            void this.answer({ type: "action:progress", invocationId, message: String(text) }),
+        })
+      : { success: false, error: `This page cannot run ${toolName}.` };
+    await this.answer({ type: "action:result", invocationId, result });
+  }
+
+  /** Sends a result or a progress note for a call that is open here. */
+  async answer(frame: ActionResult | ReportProgress): Promise<void> {
+    const call = this.#open.get(frame.invocationId);
+    if (!call) return;
+    if (frame.type === "action:result") {
+      this.#open.delete(frame.invocationId);
+      frame = { ...frame, result: sendableResult(frame.result, this.#tools.maxResultBytes()) };
+    }
+    // A refusal means that the call has ended some other way, which the conversation shows.
+    await this.#send({ frame, conversation: call.conversation, token: call.token }).catch(() => {});
+  }
+
+  /** Aborts a call that the server has closed. If a result still comes, it is sent, for the record. */
+  markEnded(invocationId: string): void {
+    this.handled.add(invocationId);
+    this.#open.get(invocationId)?.running.abort();
+  }
+
+  /** Lists the entries that report each open call as interrupted, for when the page goes away. */
+  interruptions(): OutboxEntry[] {
+    return [...this.#open].map(([invocationId, { conversation, token }]) => ({
+      frame: { type: "action:result", invocationId, interrupted: true },
+      conversation,
+      token,
+    }));
+  }
+}
