@@ -127,3 +127,51 @@ async def test_claude_on_bedrock_caches_the_history_before_a_turns_notes(connect
     await ask(provider, HELLO, Entry("assistant", "Hi."), Entry("user", "[Notes]"), HELLO)
     marked = ["cachePoint" in message["content"][-1] for message in server.requests[-1]["messages"]]
     assert marked == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("vendor", "message", "expected"),
+    [
+        (Gemini, "* GenerateContentRequest.tools[0].function_declarations[1].name: bad", {"tool": "awkward"}),
+        (Bedrock, "Value at 'toolConfig.tools.1.member.toolSpec.name' failed", {"tool": "search"}),
+        (ClaudeOnBedrock, "The model returned: tools.1.custom.input_schema: bad", {"tool": "awkward"}),
+        (
+            Gemini,
+            "The input token count (40000) exceeds the maximum number of tokens allowed (32768).",
+            {"kind": "too_long", "context_tokens": 32768},
+        ),
+        (Bedrock, "Input is too long for requested model.", {"kind": "too_long"}),
+        (
+            Bedrock,
+            "The maximum tokens you requested exceeds the model limit of 2048.",
+            {"output_tokens": 2048},
+        ),
+        (ClaudeOnBedrock, "Output blocked by content filtering policy", {"kind": "filtered"}),
+        (Anthropic, "tools.1.custom.input_schema: JSON schema is invalid.", {"tool": "awkward"}),
+        (Anthropic, "prompt is too long: 210000 tokens > 200000 maximum", {"context_tokens": 200000}),
+    ],
+)
+async def test_a_rejection_names_its_kind_the_tool_or_the_room(connect, vendor, message, expected):
+    server, provider = connect(vendor)
+    server.script(fail(400, error=server.error_body(message, 400)))
+    with pytest.raises(ProviderError) as caught:
+        await ask(provider, tools=[SEARCH, AWKWARD])
+    assert {name: getattr(caught.value, name) for name in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("reason", "kind"),
+    [("MALFORMED_FUNCTION_CALL", "unavailable"), ("MISSING_THOUGHT_SIGNATURE", "rejected")],
+)
+async def test_gemini_stopping_on_an_error_is_a_failure_that_names_it(connect, reason, kind):
+    server, provider = connect(Gemini)
+    server.script(say(finish=reason))
+    with pytest.raises(ProviderError, match=reason) as caught:
+        await ask(provider)
+    assert caught.value.kind == kind
+
+
+async def test_markup_in_the_text_is_not_shown(connect):
+    server, provider = connect(Bedrock)
+    server.script(say(["<thin", "king>Mull.</thinking>", "We open at nine."]))
+    assert (await ask(provider))[0] == "We open at nine."

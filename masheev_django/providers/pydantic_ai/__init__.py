@@ -6,7 +6,8 @@ from typing import Any
 from ...conf import ModelConfig
 from ..base import ModelRequest, ProviderError, Reply
 from ..checked import CheckedProvider, Options, missing_extra
-from ..failures import loggable, secrets_in
+from ..failures import blame_tool, loggable, secrets_in
+from ..markup import MarkupRemover
 from ..stall import unless_stalled
 
 _NOT_SECRET = ("region_name", "location")
@@ -31,6 +32,7 @@ class PydanticAIProvider(CheckedProvider):
 
         options = PydanticAIOptions.model_validate(config.options)
         self._adapter = Adapter(config, options.provider, options.settings)
+        self._markup = MarkupRemover()
         headers = options.settings.get("extra_headers", {})
         private = (value for name, value in options.provider.items() if name not in _NOT_SECRET)
         self._secrets = secrets_in(config, *private, *headers.values())
@@ -38,8 +40,11 @@ class PydanticAIProvider(CheckedProvider):
     async def stream(self, request: ModelRequest, on_text: Callable[[str], None]) -> Reply:
         try:
             async with unless_stalled(self.config.timeout) as watch:
-                return await self._adapter.stream(request, on_text, watch.progressed)
+                return await self._markup.run(
+                    lambda feed: self._adapter.stream(request, feed, watch.progressed), on_text
+                )
         except ProviderError as error:
+            blame_tool(error, [tool.name for tool in request.tools])
             raise loggable(error, self._secrets) from None
 
     async def aclose(self) -> None:

@@ -113,7 +113,11 @@ class Adapter:
             return Reply(finish="filtered")
         except Exception as error:  # each vendor's SDK lets errors of its own through
             raise _failure(error) from None
-        if response.state != "complete" or response.finish_reason == "error":
+        if response.finish_reason == "error":
+            reason = (response.provider_details or {}).get("finish_reason")
+            kind: Failure = "rejected" if reason == "MISSING_THOUGHT_SIGNATURE" else "unavailable"
+            raise ProviderError(kind, f"the model stopped with {reason}")
+        if response.state != "complete":
             raise ProviderError("unavailable", "the stream ended before the answer did")
         return reply(response, self._data_key)
 
@@ -148,10 +152,15 @@ def _no_retry(**details: Any) -> bool:
 
 def _failure(error: Exception) -> ProviderError:
     if isinstance(error, exceptions.ModelHTTPError):
-        failure = status_failure(error.status_code, error.body, error.headers)
+        body = error.body
+        if isinstance(body, dict):  # botocore adds every header of the response
+            body = {name: value for name, value in body.items() if name != "ResponseMetadata"}
+        failure = status_failure(error.status_code, body, error.headers)
+        if failure.kind == "unavailable" and error.status_code == 400:  # a call that the model garbled
+            return failure
     else:
         failure = ProviderError("unavailable", f"{type(error).__name__}: {error}")
-    if failure.kind not in ("credentials", "too_long"):
+    if failure.kind not in ("credentials", "too_long", "filtered"):
         failure.kind = next(
             (kind for known, kind in _KINDS.items() if isinstance(error, known)), failure.kind
         )
