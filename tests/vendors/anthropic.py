@@ -136,7 +136,9 @@ class Anthropic(StandIn):
     @rule("https://github.com/anthropics/claude-code/issues/79418, and issue 86664 there")
     def tool_schemas(self, exchange):
         for index, tool in enumerate(exchange.body.get("tools", ())):
-            yield from (f"tools.{index}.custom.{fault}" for fault in tool_schema_faults(tool["input_schema"]))
+            yield from (
+                f"tools.{index}.custom.{fault}" for fault in tool_schema_faults(tool.get("input_schema", {}))
+            )
 
     @rule("https://github.com/aliasrobotics/cai/issues/182")
     def no_blank_text_and_a_result_for_each_call(self, exchange):

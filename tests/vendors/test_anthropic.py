@@ -41,14 +41,16 @@ def test_a_trimmed_history_is_answered(stand_in, configure):
     assert broken_rules(server) == ["thinking_matches_its_prefix"]
 
 
-def test_the_sites_own_beta_thinking_and_effort_stay(stand_in):
+def test_the_sites_own_beta_thinking_tools_and_effort_stay(stand_in):
     body = {"thinking": {"type": "adaptive", "display": "omitted"}, "output_config": {"effort": "low"}}
+    body["tools"] = [{"type": "web_search_20250305", "name": "web_search"}]
     server = stand_in(Anthropic, OPTIONS={"body": body, "headers": {"Anthropic-Beta": Anthropic.betas[1]}})
     changed_instructions(server)
     server.script("3")
     assert Chat().send("Add it up", response_schema={"type": "number", "minimum": 0}).output == 3
     assert set(server.requests[-1]["thinking"]) == {"type", "display", "block_binding"}
     assert set(server.requests[-1]["output_config"]) == {"effort", "format"}
+    assert {"echo", "web_search"} <= {tool["name"] for tool in server.requests[-1]["tools"]}
     assert broken_rules(server) == ["thinking_matches_its_prefix"]
 
 

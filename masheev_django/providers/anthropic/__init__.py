@@ -28,14 +28,18 @@ class AnthropicProvider(HostedProvider):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
         self._cache = AnthropicOptions.model_validate(config.options).cache
-        # These two of the site's fields are combined with ours, where the others replace them.
-        self._extra_body = dict(self._extra_body)
-        self._thinking = self._extra_body.pop("thinking", None) or {}
-        self._output_config = self._extra_body.get("output_config") and self._extra_body.pop("output_config")
         self._model_id = f"{self.address(config)} {config.model}"
 
     def vendor_headers(self, key: str) -> dict[str, str]:
         return {"authorization": key and f"Bearer {key}", "anthropic-version": "2026-10-21"}
+
+    def with_site_fields(self, body: dict[str, Any]) -> dict[str, Any]:
+        merged = super().with_site_fields(body) | {"thinking": body["thinking"]}  # made from the site's
+        if body["tools"] and (hosted_tools := self._extra_body.get("tools")):
+            merged["tools"] = [*body["tools"], *hosted_tools]
+        if body["output_config"] and (theirs := self._extra_body.get("output_config")):
+            merged["output_config"] = body["output_config"] | theirs
+        return merged
 
     async def stream(self, request: ModelRequest, on_text: Callable[[str], None]) -> Reply:
         return await learning_whether_it_binds(self._model_id, partial(self._send, request, on_text))
@@ -49,7 +53,7 @@ class AnthropicProvider(HostedProvider):
         return await self.post("/v1/messages", body, EventReader(self.data_key), on_text, headers)
 
     def _body(self, request: ModelRequest, binds: bool) -> dict[str, Any]:
-        thinking, replay = self._thinking, not request.plain
+        thinking, replay = self._extra_body.get("thinking") or {}, not request.plain
         if binds and replay:
             replay = can_drop_stale(thinking)
             thinking = dropping_stale(thinking) if replay else thinking
@@ -65,13 +69,9 @@ class AnthropicProvider(HostedProvider):
         sent = messages(request.history, self.data_key if replay else None)
         if self._cache and not request.plain:
             mark_for_caching(tools, system, sent)
-        output_config = dict(self._output_config or {})
-        if (
-            request.response_schema
-            and not request.plain
-            and (schema := enforced_schema(request.response_schema))
-        ):
-            output_config["format"] = {"type": "json_schema", "schema": schema}
+        schema = (
+            None if request.plain else request.response_schema and enforced_schema(request.response_schema)
+        )
         return {
             "model": self.config.model,
             "stream": True,
@@ -80,6 +80,6 @@ class AnthropicProvider(HostedProvider):
             "tools": tools or None,
             "tool_choice": {"type": "none"} if tools and not request.tools else None,
             "system": system or None,
-            "output_config": output_config or None,
+            "output_config": {"format": {"type": "json_schema", "schema": schema}} if schema else None,
             "messages": sent,
         }
