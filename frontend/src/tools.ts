@@ -126,7 +126,7 @@ export async function runTool(
     if (issues) throwInvalidTool(`Invalid arguments: ${issues.map((issue) => issue.message).join("; ")}`);
     return await tool.execute?.(value, context);
   } catch (error) {
-    return { success: false, error: String((error as Error | undefined)?.message ?? error) };
+    return { success: false, error: String((error as Error | undefined)?.message || error) };
   }
 }
 

@@ -12,7 +12,7 @@ __all__ = ["Client", "MasheevError", "ProgramTool", "Turn", "client_tool"]
 
 
 class Client:
-    """`url` is where the site includes `masheev_django.urls`. Threads may share one client."""
+    """Talks to an inbox with an API key. Threads may share one client."""
 
     def __init__(
         self,
@@ -24,11 +24,15 @@ class Client:
         max_tool_executions: int = 10,
         retries: int = 4,
     ) -> None:
-        """A key belongs to one inbox. Naming `inbox` makes any other key an error."""
+        """Prepares a client for the site that includes `masheev_django.urls` at `url`.
+
+        A key belongs to one inbox. Naming `inbox` makes any other key an error.
+        """
         self._connection = Connection(url, api_key, inbox, retries)
         self.conversations = Conversations(self._connection, auto_execute_tools, max_tool_executions)
 
     def close(self) -> None:
+        """Closes the client's connections."""
         self._connection.close()
 
     def __enter__(self) -> Self:

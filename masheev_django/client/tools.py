@@ -24,6 +24,8 @@ _DESCRIPTION_CHARS = 500  # what a server takes by default
 
 @dataclass(frozen=True, slots=True)
 class ProgramTool:
+    """A tool that the program runs itself. Calling it calls its function."""
+
     name: str
     definition: dict[str, Any]  # as the server is told of it
     implementation: Function | None
@@ -64,6 +66,7 @@ def client_tool(function: Function | None = None, /, **options: Any) -> Any:
 
 
 def as_program_tool(tool: AnyTool) -> ProgramTool:
+    """Converts a function, or a dictionary in either shape, to a `ProgramTool`."""
     if isinstance(tool, ProgramTool):
         return tool
     if isinstance(tool, Mapping):
@@ -109,6 +112,8 @@ def _description(name: str, signature: Signature) -> str:
 
 
 def _wait_for(awaitable: Awaitable[Any]) -> Any:
+    """Runs an async tool to its end, from sync code."""
+
     @async_to_sync
     async def result() -> Any:
         return await awaitable
@@ -123,19 +128,20 @@ def _wait_for(awaitable: Awaitable[Any]) -> Any:
     return result()
 
 
-def sendable(answer: Mapping[str, Any], most_bytes: int | None) -> dict[str, Any]:
-    """A result as JSON of a size that the server takes. The tool has run, so its verdict is kept."""
+def sendable_result(answer: Mapping[str, Any], max_bytes: int | None) -> dict[str, Any]:
+    """Converts a result to JSON of a size that the server takes. The tool has run, so `success` is kept."""
     output, error = answer.get("output"), answer.get("error")
-    failed = isinstance(output, Mapping) and output.get("success") is False
+    if failed := isinstance(output, Mapping) and output.get("success") is False:
+        error = error or answer["output"].get("error")
     try:
         output = to_json_value(output)
     except NotJson as problem:
         logger.error("A tool's result is not JSON: %s", problem)
         output = "The tool ran, but its result is not JSON."
-    if most_bytes and json_size(output) > most_bytes:
-        output = f"The result was too large and was shortened: {json_text(output)[: most_bytes // 8]}"
+    if max_bytes and json_size(output) > max_bytes:
+        output = f"The result was too large and was shortened: {json_text(output)[: max_bytes // 8]}"
     return {
         "success": bool(answer.get("success", not error)) and not failed,
         "output": output,
-        "error": to_json_value(str(error)[: most_bytes and most_bytes // 8]) if error else None,
+        "error": to_json_value(str(error)[: max_bytes and max_bytes // 8]) if error else None,
     }

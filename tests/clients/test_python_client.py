@@ -1,4 +1,4 @@
-"""`masheev_django.client` against a real server."""
+"""What only the Python client has: typed functions and answers. `test_both_clients.py` has the rest."""
 
 import asyncio
 import json
@@ -11,16 +11,12 @@ from decimal import Decimal
 from typing import Literal
 
 import pytest
-from django.utils import timezone
 from pydantic import BaseModel, field_validator
 
-from masheev_django import ToolResult, decide_approval
+from masheev_django import ToolResult
 from masheev_django.client import Client, MasheevError, client_tool
-from masheev_django.models import ApiKey, Conversation, Message, Session, ToolCall
-from tests.site.models import Entry
-from tests.support import Gate, call, calls, fail, say, wait_until
-
-from .keys import issue_key
+from masheev_django.models import ToolCall
+from tests.support import call, calls
 
 
 @pytest.fixture
@@ -132,19 +128,17 @@ def test_an_async_tool_runs_when_the_caller_has_a_loop(conversations, model):
     assert model.results == ["awaited"]
 
 
-def test_any_result_reaches_the_model(conversations, model):
-    values = [0, False, None, "", [1], "a\x00\ud800", object(), "x" * 2_000_000, ToolResult(error="Shut.")]
+def test_results_that_json_lacks_reach_the_model(conversations, model):
+    values = ["a\x00\ud800", object(), ToolResult(error="Shut.")]
     model.script(calls(*[call("give", index=index) for index in range(len(values))]))
 
     def give(index: int):
         return values[index]
 
     turn = conversations.create("Go", client_tools=[give])
-    nothing = "The tool ran and returned nothing."
-    assert model.results[:6] == ["0", "false", nothing, nothing, "[1]", "a\ufffd\ufffd"]
-    assert "not JSON" in model.results[6] and "shortened" in model.results[7]
-    assert model.results[8] == "Error: Shut."
-    assert [tool.state for tool in turn.tools] == ["succeeded"] * 8 + ["failed"]
+    assert model.results[::2] == ["a\ufffd\ufffd", "Error: Shut."]
+    assert "not JSON" in model.results[1]
+    assert [tool.state for tool in turn.tools] == ["succeeded", "succeeded", "failed"]
 
 
 def test_a_raised_error_fails_the_call_and_the_turn_goes_on(conversations, model):
@@ -158,17 +152,6 @@ def test_a_raised_error_fails_the_call_and_the_turn_goes_on(conversations, model
     assert (turn.content, [tool.state for tool in turn.tools]) == ("Sorry.", ["failed", "failed"])
 
 
-def test_max_tool_executions_stops_the_turn_and_leaves_the_conversation_usable(connect, model):
-    conversations = connect(max_tool_executions=2)
-    model.script(call("ping"), calls(call("ping"), call("ping"), call("ping")))
-    model.default = say("Too late.", gate=Gate())
-
-    assert refusal(lambda: conversations.create("Go", client_tools=[ping])).code == "max_tool_executions"
-    assert [each.state for each in ToolCall.objects.all()] == ["succeeded"] * 2 + ["failed"] * 2
-    model.default = "Back."
-    assert conversations.send_message(Conversation.objects.get().pk, "Hello?").content == "Back."
-
-
 def test_manual_execution_with_a_typed_answer(connect, model):
     class Forecast(BaseModel):
         day: date
@@ -180,27 +163,12 @@ def test_manual_execution_with_a_typed_answer(connect, model):
     assert (turn.status, turn.pending_action.tool_name) == ("client_tool_call", "ping")
 
     result = {"execution_id": turn.pending_action.execution_id, "success": True, "output": "by hand"}
-    assert refusal(lambda: connect().resume_message(turn.conversation_id, result)).code == "not_your_call"
     turn = conversations.resume_message(turn.conversation_id, result)
     failure = {"execution_id": turn.pending_action.execution_id, "error": "No line."}
     turn = conversations.resume_message(str(turn.conversation_id), failure)
 
     assert model.results == ["by hand", "Error: No line."]
     assert turn.output == Forecast(day=date(2027, 1, 4), height=Decimal("4.2"))
-
-
-def test_a_tool_with_no_implementation_is_left_to_the_caller(conversations, model):
-    model.script(call("ask_harbour_master"), call("ping"), "Done.")
-    turn = conversations.create("Go", client_tools=[{"name": "ask_harbour_master"}, ping])
-    result = {"execution_id": turn.pending_action.execution_id, "output": "Yes."}
-    assert conversations.resume_message(turn.conversation_id, result).content == "Done."
-    assert model.results == ["Yes.", "pong"]
-
-
-def test_a_json_schema_shapes_the_output(conversations, model):
-    model.script('{"knots": 12}')
-    schema = {"type": "object", "properties": {"knots": {"type": "integer"}}, "required": ["knots"]}
-    assert conversations.create("Wind?", response_schema=schema).output == {"knots": 12}
 
 
 def test_an_answer_that_a_validator_refuses_is_an_error(conversations, model):
@@ -232,80 +200,3 @@ def test_a_tool_that_needs_approval_runs_only_once_approved(conversations, model
     assert (turn.content, ran) == ("Tern has left.", ["Tern"])
     assert "Not that one" in model.results[1]
     assert ToolCall.objects.first().timeout == 5
-    assert refusal(lambda: conversations.approve(turn)).code == "nothing_pending"
-
-
-def test_a_key_cannot_give_a_staff_approval(conversations, model, admin_user):
-    model.script(call("grant_credit", amount=5), "Granted.")
-    turn = conversations.create("Credit me")
-    assert refusal(lambda: conversations.approve(turn)).code == "staff_only"
-    assert not Entry.objects.exists()
-
-    decide_approval(turn.pending_approval.approval_id, by=admin_user, approved=True)
-    assert conversations.refresh(turn.conversation_id).content == "Granted."
-
-
-def test_lost_answers_are_asked_for_again_and_nothing_happens_twice(connect, proxy, model):
-    ran = []
-    conversations = connect(proxy.url)
-    proxy.lose = ["conversations/", "resume/", "messages/"]
-    model.script(call("count"), "First.", "Second.")
-
-    turn = conversations.create("One", client_tools=[client_tool(lambda: ran.append(1), name="count")])
-    assert conversations.send_message(turn.conversation_id, "Two").content == "Second."
-    assert (proxy.lose, ran, len(model.requests)) == ([], [1], 3)
-    assert [m.content for m in Message.objects.filter(role="user")] == ["One", "Two"]
-
-
-def test_it_keeps_waiting_while_the_turn_is_running(connect, proxy, model):
-    proxy.wait = 0.05
-    model.script(say("At last.", gate=(gate := Gate())))
-    with ThreadPoolExecutor(1) as thread:
-        turn = thread.submit(connect(proxy.url).create, "Go")
-        wait_until(lambda: sum(path.endswith("turn/") for path in proxy.paths) > 1)
-        gate.release()
-        assert turn.result().content == "At last."
-
-
-def test_an_expired_session_is_reopened_but_a_revoked_key_is_not(conversations):
-    turn = conversations.create("One")
-    Session.objects.update(expires_at=timezone.now())
-    assert conversations.send_message(turn.conversation_id, "Two").status == "done"
-
-    ApiKey.objects.update(revoked_at=timezone.now())
-    error = refusal(lambda: conversations.send_message(turn.conversation_id, "Three"))
-    assert (error.code, error.status) == ("bad_credentials", 401)
-
-
-def test_a_key_finds_its_own_inbox(connect, user):
-    support = issue_key(user, "support")
-    connect(key=support).create("Hello")
-    assert Conversation.objects.get().inbox.slug == "support"
-    assert refusal(connect(key=support, inbox="default").create).code == "bad_credentials"
-
-
-def test_a_failed_turn_can_be_retried_with_its_tools(conversations, model):
-    model.script(fail(400), call("ping"), "Recovered.")
-    turn = conversations.create("Go", client_tools=[ping])
-    assert turn.status == "error" and turn.error.message
-    assert conversations.retry(turn.conversation_id).content == "Recovered."
-
-
-def test_conversations_can_be_read_listed_and_deleted(conversations):
-    history = [{"role": "user", "content": "A"}, {"role": "assistant", "content": "B"}]
-    made = conversations.create(history).conversation_id
-    assert [message.content for message in conversations.get(made).messages] == ["A", "B"]
-    assert [each.conversation_id for each in conversations.list().results] == [made]
-    conversations.delete(made)
-    assert refusal(lambda: conversations.get(made)).status == 404
-
-
-def test_mistakes_get_errors_that_name_the_cause(connect, server, proxy):
-    assert "masheev_django.urls" in refusal(connect(f"{server.url}/elsewhere/").create).message
-    assert "https://" in refusal(lambda: connect("example.com")).message
-    assert "masheev_key" in refusal(lambda: connect(key=None)).message
-    assert refusal(connect(key="mshk_wrong").create).code == "bad_credentials"
-    assert "conversation_id" in refusal(lambda: connect().get("../sessions")).message
-    assert "server tool" in refusal(lambda: connect().create("Hi", client_tools=[{"name": "echo"}])).message
-    proxy.lose = ["sessions/"]
-    assert refusal(connect(proxy.url, retries=0).create).code == "network"

@@ -10,6 +10,8 @@ export interface ProgramOptions {
   autoExecuteTools?: boolean;
   /** How many tools one call may run before it stops the turn and throws. The default is 10. */
   maxToolExecutions?: number;
+  /** How often a request is repeated after a temporary failure. The default is 4. */
+  retries?: number;
 }
 
 export interface TurnOptions {
@@ -35,10 +37,20 @@ export interface SendOptions extends TurnOptions, InConversation {
   content: string;
 }
 
-/** With neither `toolResult` nor `approval`, it picks up the latest turn, such as after staff have decided. */
+export interface ListOptions {
+  /** Counts from 1. */
+  page?: number;
+  /** The default is 20, and the most is 100. */
+  pageSize?: number;
+}
+
+/** Answers a `pendingAction`. Without `success`, it has succeeded unless there is an `error`. */
+export type ProgramToolResult = Omit<ToolAnswer, "success"> & { success?: boolean };
+
+/** Says how a turn goes on. With neither `toolResult` nor `approval`, the latest turn is picked up. */
 export interface ResumeOptions extends InConversation {
   /** Not needed: `executionId` names the call. */
   messageId?: string;
-  toolResult?: ToolAnswer;
+  toolResult?: ProgramToolResult;
   approval?: Decision;
 }
