@@ -210,6 +210,19 @@ def test_a_schemas_patterns_share_one_budget():
     assert [name for name in names if schema_problems(schema, {name: "x"})] == names[:2]
 
 
+def test_a_wide_union_over_a_long_list_is_refused_without_listing_every_error():
+    schema = check_schema({"items": {"anyOf": [{"type": "integer"}] * 700}}, "It")
+    assert schema_problems(schema, [1] * 4000) is None
+    assert "too large to say where" in schema_problems(schema, ["a"] * 4000)
+
+
+def test_an_error_is_still_located_in_a_large_ordinary_value():
+    row = {"properties": {f"p{n}": {"anyOf": [{"type": "integer"}, {"type": "null"}]} for n in range(20)}}
+    schema = check_schema({"items": row | {"required": list(row["properties"])}}, "It")
+    rows = [dict.fromkeys(row["properties"], 1)] * 150
+    assert schema_problems(schema, [*rows, rows[0] | {"p3": "a"}]).startswith("150.p3:")
+
+
 def test_what_pydantic_writes_is_accepted_and_inlined():
     class Line(BaseModel):
         price: Decimal = Field(max_digits=5, decimal_places=2)

@@ -8,7 +8,9 @@ from django.utils import timezone
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, NaiveDatetime, model_validator
 
 from masheev_django import Card, ToolError, ToolResult, tool
+from masheev_django.models import Session
 from masheev_django.tools import ClientTool, client_result, localised, model_text, registry
+from tests.widget.driver import Chat, html
 
 from .conftest import context, expose, run
 from .store.models import Order
@@ -237,3 +239,10 @@ def test_a_view_takes_and_gives_the_visitors_time(store, user, settings, middlew
 def test_a_views_own_json_has_the_visitors_time(store, user):
     expose("echo", method="POST", params=Slot)
     assert run("view", tokyo(user), at=MOMENT.isoformat())["data"] == {"at": IN_TOKYO}
+
+
+def test_the_browsers_zone_reaches_the_server(server, new_page):
+    page = new_page(timezone_id="Asia/Tokyo")
+    page.goto(server.page(html()))
+    Chat(page).open().ask()
+    assert Session.objects.get().visit["time_zone"] == "Asia/Tokyo"

@@ -15,13 +15,13 @@ from ..exceptions import InvalidArguments, list_problems
 from ..json_values import deeper_than, json_size
 from .loose_json import REPAIR_ROUNDS, Path, repair
 from .offsets import add_offsets
-from .subschemas import Schema, SchemaError, inline_references, map_subschemas
+from .subschemas import Schema, SchemaError, inline_references, map_subschemas, subschemas_of
 
 if TYPE_CHECKING:
     from jsonschema_rs import Draft202012Validator, ValidationError
 
-_NOT_FINITE = "NaN and Infinity are not allowed"
-_ERRORS_READ = 100
+_ERRORS_READ, _MOST_ERRORS_BUILT = 100, 100_000
+_CHOICES_PER_ERROR = 20  # an error holds a copy of its `enum`, and this many cost as much as the error
 # Their cost can double with each level of nesting, and neither Zod nor pydantic writes them.
 _REFUSED = ("$dynamicRef", "$recursiveRef", "unevaluatedProperties", "unevaluatedItems")
 # Not `time` and `date-time`: JSON Schema demands an offset there, and Zod and pydantic do not.
@@ -43,38 +43,66 @@ def check_schema(schema: Any, what: str) -> Schema:
         raise BadInput("invalid_schema", storable(f"{what} {error}.")) from None
 
 
+class _Refused(Exception):
+    """Says why a value is invalid, where the validator's own errors cannot."""
+
+
 def schema_problems(schema: Schema, value: Any) -> str | None:
     """Says what is wrong with a value, given a schema that `check_schema` returned."""
     try:
-        return _describe(_errors(schema, value)) or None
-    except ValueError:
-        return _NOT_FINITE
+        return _describe(_errors(schema, _as_stored(value))) or None
+    except _Refused as refusal:
+        return str(refusal)
 
 
 def parse_arguments(schema: Schema, arguments: dict[str, Any], zone: tzinfo | None) -> dict[str, Any]:
     """Returns arguments that fit a checked schema, repaired and with offsets. Raises `InvalidArguments`."""
     try:
         arguments = _as_stored(arguments)
-    except ValueError:
-        raise InvalidArguments(_NOT_FINITE) from None
-    for rounds_left in reversed(range(REPAIR_ROUNDS + 1)):
-        if zone and '"date-time"' in json.dumps(schema):
-            arguments = add_offsets(schema, arguments, zone)
-        errors = list(islice(_errors(schema, arguments), _ERRORS_READ))
-        if not errors:
-            return arguments
-        if not rounds_left or (repaired := repair(schema, arguments, _refused_paths(errors), zone)) is None:
-            break
-        arguments = repaired
+        for rounds_left in reversed(range(REPAIR_ROUNDS + 1)):
+            if zone and '"date-time"' in json.dumps(schema):
+                arguments = add_offsets(schema, arguments, zone)
+            if not (errors := _errors(schema, arguments)):
+                return arguments
+            if (
+                not rounds_left
+                or (repaired := repair(schema, arguments, _refused_paths(errors), zone)) is None
+            ):
+                break
+            arguments = repaired
+    except _Refused as refusal:
+        raise InvalidArguments(str(refusal)) from None
     raise InvalidArguments(_describe(errors))
 
 
 def _as_stored(value: Any) -> Any:
-    return storable_json(json.loads(json.dumps(value, allow_nan=False)))
+    try:
+        return storable_json(json.loads(json.dumps(value, allow_nan=False)))
+    except ValueError:
+        raise _Refused("NaN and Infinity are not allowed") from None
 
 
-def _errors(schema: Schema, value: Any) -> Iterator["ValidationError"]:
-    return _validator(json.dumps(schema)).iter_errors(_as_stored(value))
+def _errors(schema: Schema, value: Any) -> list["ValidationError"]:
+    validator = _validator(json.dumps(schema))
+    if validator.is_valid(value):
+        return []
+    # The validator builds all its errors at once: one for each part of the value and rule that it breaks.
+    if _most_errors_per_part(schema) * (json.dumps(value).count(",") + 1) > _MOST_ERRORS_BUILT:
+        raise _Refused("The value does not fit its schema, and both are too large to say where")
+    return list(islice(validator.iter_errors(value), _ERRORS_READ))
+
+
+def _most_errors_per_part(schema: Schema) -> float:
+    """Estimates how many errors one part of a value can have. Branches add up; properties do not."""
+    branches = [each for key in ("allOf", "anyOf", "oneOf") for each in schema.get(key, ())]
+    own = (
+        1 + len(branches) + len(schema.get("required", ())) + len(schema.get("enum", ())) / _CHOICES_PER_ERROR
+    )
+    properties = [each for each in schema.get("properties", {}).values() if isinstance(each, dict)]
+    others = subschemas_of(schema | {"properties": {}})
+    return float(
+        own + sum(map(_most_errors_per_part, others)) + max(map(_most_errors_per_part, properties), default=0)
+    )
 
 
 def _describe(errors: Iterable["ValidationError"]) -> str:

@@ -42,6 +42,18 @@ def map_subschemas(schema: Schema, change: Callable[[Schema], Schema]) -> Schema
     return changed
 
 
+def subschemas_of(schema: Schema) -> list[Schema]:
+    """Lists a schema's direct subschemas."""
+    found: list[Schema] = []
+
+    def note(child: Schema) -> Schema:
+        found.append(child)
+        return child
+
+    map_subschemas(schema, note)
+    return found
+
+
 def inline_references(root: Schema, max_growth: int = 1024 * 1024) -> Schema:
     """Copies a schema with every `$ref` written out, adding at most `max_growth` bytes."""
     growth = 0
