@@ -62,6 +62,8 @@ def local_time(moment: datetime) -> datetime:
 
 def localize_text(text: str) -> str:
     """Converts a text that is a time with an offset, or the printed times inside it, to the active zone."""
+    if ":" not in text:  # most strings, and all keys but a few
+        return text
     if whole := _ISO_TIME.fullmatch(text):
         return _localize_match(whole)
     return _PRINTED_TIME.sub(_localize_match, text)

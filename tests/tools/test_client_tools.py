@@ -160,6 +160,7 @@ def test_a_schema_reads_no_file(tmp_path):
         ({"patternProperties": {"^a": {"type": "integer"}, "^(?=b)": False}}, {"a": 1, "b": 1}, {"a": ""}),
         ({"format": "duration", "pattern": r"^P(?!$)(\d+D)?$"}, "P1D", "soon"),
         ({"format": "uri"}, "https://example.com/ü", "example"),
+        ({"type": "array", "additionalItems": {"pattern": 5}}, [], 1),
         ({"multipleOf": 0.01}, 19.99, 19.999),
         ({"items": [{"type": "string"}], "additionalItems": False}, ["a"], ["a", "b"]),
         ({"properties": {"$ref": {"const": {"$ref": "x"}}}}, {"$ref": {"$ref": "x"}}, {"$ref": 1}),

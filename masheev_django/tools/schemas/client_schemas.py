@@ -139,10 +139,11 @@ def _current_draft(schema: Schema) -> Schema:
     for keyword in _REFUSED:
         if keyword in schema:
             raise SchemaError(f"uses {keyword}, which is not supported")
+    further_items = schema.pop("additionalItems", None)  # without a tuple it means nothing
     if isinstance(schema.get("items"), list):  # a tuple, before 2020
         schema["prefixItems"] = schema.pop("items")
-        if "additionalItems" in schema:
-            schema["items"] = schema.pop("additionalItems")
+        if further_items is not None:
+            schema["items"] = further_items
     return schema
 
 
