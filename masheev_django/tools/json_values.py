@@ -14,7 +14,7 @@ from ..text import storable
 
 
 class NotJson(ValueError):
-    """A value has no JSON form."""
+    """Reports that a value has no JSON form."""
 
 
 def to_json_value(value: Any) -> Any:

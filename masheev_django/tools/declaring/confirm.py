@@ -23,7 +23,7 @@ def fill_sentence(template: str, arguments: Mapping[str, Any]) -> str:
 
 class _SentenceFormatter(Formatter):
     def get_field(self, field_name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        """`{address.city}` reads a key or a public attribute. What was left out reads as None."""
+        """Reads a key or a public attribute, as in `{address.city}`; None if it was left out."""
         value: Any = kwargs
         for step in re.findall(r"[^.\[\]]+", field_name):
             if isinstance(value, Mapping):

@@ -19,6 +19,8 @@ _SPHINX_TYPE = re.compile(r"[:@]type\s+(?P<names>\w+)\s*:.*")
 
 @dataclass(frozen=True, slots=True)
 class Docstring:
+    """A tool's description and its parameters' notes."""
+
     description: str
     summary: str  # the text before the first section
     notes: dict[str, str]  # by parameter

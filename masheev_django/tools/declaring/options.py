@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 
 class Options(TypedDict, total=False):
+    """The keyword arguments of `tool` and `view_tool`."""
+
     name: str
     description: "StrOrPromise"
     public: bool
@@ -41,6 +43,7 @@ class Options(TypedDict, total=False):
 
 
 def is_duration(value: Any) -> bool:
+    """Tells whether a value is a positive, finite number."""
     return type(value) in (int, float) and 0 < value < math.inf
 
 

@@ -10,6 +10,8 @@ from .server import Tool
 
 
 class Registry:
+    """Holds the server tools by name."""
+
     def __init__(self) -> None:
         self._tools: dict[str, Tool] = {}  # replaced, never changed, so other threads can read it freely
 

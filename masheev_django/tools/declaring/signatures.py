@@ -18,6 +18,8 @@ from .docstrings import read_docstring
 
 @dataclass(frozen=True, slots=True)
 class Signature:
+    """What a function's hints and docstring say about it as a tool."""
+
     description: str
     summary: str  # the description without sections such as "Returns:"
     parameters: Parameters  # `.schema`, and `.parse(arguments)`, which gives the keyword arguments

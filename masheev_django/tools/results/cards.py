@@ -55,5 +55,7 @@ class _Card(_Strict):
 
 
 class Components(_Strict):
+    """Validates a result's card and quick replies."""
+
     card: _Card | None = None
     quick_replies: list[_Pair] | None = Field(None, max_length=100)

@@ -104,7 +104,7 @@ class SchemaWalker:
         self.root = self._alternatives([schema])
 
     def part(self, container: list[Schema], key: str | int) -> list[Schema]:
-        """Given the alternatives of a list or an object, returns those of one item or property."""
+        """Returns the alternatives of one item or property, given those of its list or object."""
         if isinstance(key, int):
             return self._alternatives(
                 prefix[key] if key < len(prefix := each.get("prefixItems", ())) else each.get("items", True)

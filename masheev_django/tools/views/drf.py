@@ -16,11 +16,12 @@ _WRITES = ("create", "update", "partial_update")
 
 
 def is_drf(route: Route) -> bool:
+    """Tells whether a route leads to a DRF view."""
     return isinstance(route.view_class, type) and issubclass(route.view_class, APIView)
 
 
 class DrfView:
-    """An instance of the view, set up as for a request from nobody in particular."""
+    """Inspects a DRF view, through an instance that is set up for an anonymous request."""
 
     def __init__(self, route: Route, method: str) -> None:
         self.method = method

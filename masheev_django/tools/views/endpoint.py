@@ -24,6 +24,8 @@ _CONVERTED = {IntConverter: int, UUIDConverter: UUID}
 
 
 class Endpoint:
+    """One method of one URL, with its parameters and description."""
+
     def __init__(self, route: Route, method: str, params: Any, fields: list[str] | None) -> None:
         self.route, self.method = route, method
         self.drf = DrfView(route, method) if is_drf(route) else None

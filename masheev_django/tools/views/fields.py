@@ -60,6 +60,7 @@ def key_type(model: Any, field_name: str = "pk") -> Any:
 
 
 def form_inputs(fields: dict[str, forms.Field]) -> dict[str, Input]:
+    """Returns an input for each form field that JSON can fill."""
     inputs = {}
     for name, field in fields.items():
         composite = isinstance(field, forms.MultiValueField) and not isinstance(
@@ -71,6 +72,7 @@ def form_inputs(fields: dict[str, forms.Field]) -> dict[str, Input]:
 
 
 def form_input(name: str, field: Any) -> Input:
+    """Returns the input for one form field."""
     choices = ""
     if isinstance(field, forms.ModelChoiceField):  # never lists rows: they may be another tenant's
         kind = key_type(getattr(field.queryset, "model", None), field.to_field_name or "pk")
@@ -84,6 +86,7 @@ def form_input(name: str, field: Any) -> Input:
 
 
 def serializer_inputs(serializer: Any, *, partial: bool, depth: int = 0) -> dict[str, Input]:
+    """Returns an input for each writable serializer field that JSON can fill."""
     if depth > _DEEPEST:
         raise UnusableView("its serializer is recursive; describe its input with params=")
     inputs = {}

@@ -85,7 +85,7 @@ class ToolRequest(compat.UncachedRequestMixin, WSGIRequest):
 
     @session.setter
     def session(self, value: Any) -> None:
-        """The session middleware's own is ignored."""
+        """Ignores the session that the session middleware assigns."""
 
 
 def send(

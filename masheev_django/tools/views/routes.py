@@ -28,6 +28,8 @@ class UnusableView(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Route:
+    """A named URL pattern and its view."""
+
     name: str  # with its instance namespaces
     view: Any
     converters: dict[str, Any]  # for each argument; None for a regular expression's group
