@@ -90,7 +90,7 @@ async def test_reasoning_and_phases_return_where_they_stood(server, provider):
     assert await replayed(server, provider, THOUGHT, first, second, THOUGHT, CALL) == [
         THOUGHT,
         first | {"status": "completed"},
-        {"type": "message", "role": "assistant", "content": "Still.", "phase": "commentary"},
+        second | {"status": "completed"},
         THOUGHT,
         CALL | {"call_id": "id0"},
         {"type": "function_call_output", "call_id": "id0", "output": "ok"},
@@ -110,6 +110,11 @@ async def test_reasoning_and_phases_return_where_they_stood(server, provider):
 async def test_reasoning_that_would_be_refused_does_not_return(server, provider, items, changes):
     (item,) = await replayed(server, provider, *items, **changes)
     assert (item["content"], "id" in item) == ("Hi", False)
+
+
+async def test_a_call_loses_its_id_when_the_text_before_it_and_so_its_reasoning_are_gone(server, provider):
+    called, _ = await replayed(server, provider, THOUGHT, message("Hi"), CALL, text="")
+    assert (called["type"], "id" in called) == ("function_call", False)
 
 
 async def test_reasoning_returns_only_to_its_own_model_and_api(server, provider, connect):

@@ -102,6 +102,7 @@ def _layout(items: list[Item]) -> list[Item]:
     """What has to go back with the reply's text and calls, in order. Empty if that is nothing."""
     layout: list[Item] = []
     reasoning: list[Item] = []
+    tied = False  # an id ties an item to the reasoning before it, and is refused without that
     for item in items:
         if item["type"] == "reasoning":
             # With only its id it would be looked up in the vendor's store.
@@ -109,9 +110,10 @@ def _layout(items: list[Item]) -> list[Item]:
                 kept = ("type", "id", "encrypted_content", "content", "summary")
                 reasoning.append({"summary": []} | {name: item[name] for name in kept if item.get(name)})
             continue
-        if item["type"] in ("message", "function_call"):
-            # An id ties an item to the reasoning before it, and is refused without that.
-            kept_here = ("type", "phase", "id") if reasoning else ("type", "phase")
+        returns = item["type"] in ("message", "function_call")
+        tied = returns and (tied or bool(reasoning))
+        if returns:
+            kept_here = ("type", "phase", "id") if tied else ("type", "phase")
             place = {name: item[name] for name in kept_here if item.get(name)}
             layout += [
                 *reasoning,

@@ -106,18 +106,22 @@ def _assistant_items(entry: Entry, data_key: str) -> list[Item]:
     text = entry.text
     items: list[Item] = [] if messages_left or not text else [{"role": "assistant", "content": text}]
     reasoning: list[Item] = []
+    lost_reasoning = False
     for place in layout:
         if place["type"] == "reasoning":
             reasoning.append(place)
             continue
+        if lost_reasoning and not reasoning:
+            place = _fields(place, "type", "phase", "length")
         if place["type"] == "message":
             messages_left -= 1
             length = place["length"] if messages_left else len(text)
             item, text = _assistant_message(text[:length], place), text[length:].lstrip()
         else:
             item = calls.pop(0) | place if calls else None
-        # Reasoning is refused without the item that it led to.
+        # Reasoning is refused without the item that it led to, and a later item's id without the reasoning.
         items += [*reasoning, item] if item else []
+        lost_reasoning = not item if reasoning else lost_reasoning
         reasoning = []
     results = [
         {"type": "function_call_output", "call_id": call.id, "output": call.result} for call in entry.calls
