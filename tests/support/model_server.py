@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from select import select
+from uuid import uuid4
 
 from .waiting import wait_until
 
@@ -204,7 +205,7 @@ def stream_chunks(exchange, reply, opening=None, on_first_call=None):
         delta(
             {
                 "tool_calls": [
-                    {"index": index, "id": f"c{index}", "type": "function", "function": function} | extra
+                    {"index": index, "id": uuid4().hex[:9], "type": "function", "function": function} | extra
                 ]
             }
         )

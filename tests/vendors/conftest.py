@@ -51,3 +51,9 @@ def nothing_known_of_models(monkeypatch):
 @pytest.fixture(params=SCENARIOS, ids=lambda scenario: scenario.__name__)
 def scenario(request):
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def no_version_check(monkeypatch):
+    """pydantic-ai's agent would otherwise look for a newer release on the internet."""
+    monkeypatch.setenv("PYDANTIC_AI_NO_VERSION_CHECK", "1")

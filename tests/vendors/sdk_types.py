@@ -49,3 +49,25 @@ def _field_mismatches(value, fields, path):
 def _distance(found):
     """Of a union's members, the one with the right type and tag gives the clearest message."""
     return sum(100 if each.startswith("Invalid") else 1 for each in found)
+
+
+def model_mismatches(value, model):
+    """The same for an SDK whose types are pydantic models, which drop a field that they do not know."""
+    try:
+        kept = model.model_validate(value).model_dump(by_alias=True, mode="json")
+    except ValueError as error:
+        yield str(error)
+    else:
+        yield from _dropped(value, kept, "body")
+
+
+def _dropped(value, kept, path):
+    if isinstance(value, list):
+        for index, each in enumerate(value):
+            yield from _dropped(each, kept[index], f"{path}[{index}]")
+    elif isinstance(value, dict):
+        for name, each in value.items():
+            if name in kept:
+                yield from _dropped(each, kept[name], f"{path}.{name}")
+            elif each is not None:
+                yield f"Unknown parameter: {path}.{name}"
