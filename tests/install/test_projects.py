@@ -9,6 +9,7 @@ from websockets.sync.client import connect
 from tests.support import Gate, call, say, wait_until
 from tests.support.visitor import Visitor
 from tests.support.widget import Widget
+from tests.vendors.openai import OpenAI
 
 from .project import ASGI, ORDER_TOOLS, SETTINGS, TAG, URLS, Project
 
@@ -16,6 +17,12 @@ pytestmark = [pytest.mark.venv, pytest.mark.timeout(400)]
 
 SILENT = "System check identified no issues (0 silenced).\n"
 SUNDAY = call("opening_hours", day="2027-01-03")
+BOOKING_TOOL = '''
+@tool(public=True, needs_approval=True)
+def book(day: date) -> str:
+    """Book a visit."""
+    return "Booked"
+'''
 MAKE_AN_ORDER = """
 from shop.models import Member
 Member.objects.create(email="manager@example.com", is_superuser=True)
@@ -66,6 +73,26 @@ def test_a_fresh_project_chats_reloads_and_stops(installed, tmp_path, model, pag
         wait_until(lambda: not project.is_ready())
         assert "Traceback" not in project.log
         assert "with_masheev" not in project.log
+
+
+def test_the_readmes_settings_complete_a_call_and_an_approval_under_openais_rules(installed, tmp_path, page):
+    project = Project.fresh(tmp_path, installed()).follow_readme()
+    project.add(BOOKING_TOOL, to="shop/assistant_tools.py")
+    with OpenAI() as openai:
+        project.env |= {"OPENAI_BASE_URL": openai.url, "OPENAI_API_KEY": openai.key}
+        project.manage("migrate")
+        with project:
+            openai.script(SUNDAY, call("book", day="2027-01-04"), "Sunday is closed, so I booked Monday.")
+            page.goto(project.url)
+            widget = Widget(page).open()
+            widget.say("Book me in for Sunday, or else Monday")
+            widget.button("Approve").click()
+            expect(widget.answers.last).to_have_text("Sunday is closed, so I booked Monday.")
+    sent = openai.requests[-1]["input"]
+    assert [item["output"] for item in sent if "output" in item] == ["Closed", "Booked"]
+    assert len([item for item in sent if item.get("encrypted_content")]) == 2
+    # At an address that is not OpenAI's own, chat completions are tried first.
+    assert all("messages" in refusal.body for refusal in openai.refusals)
 
 
 def test_the_lowest_versions_run_a_tool_over_the_socket_and_http(installed, tmp_path, model):
