@@ -1,4 +1,4 @@
-"""The scripted model's side of the chat-completions and Anthropic protocols."""
+"""The scripted model's side of chat completions, Responses and Anthropic's Messages."""
 
 import json
 from functools import cache
@@ -13,6 +13,7 @@ def _text(content):
 
 class ChatCompletions:
     path = "/v1/chat/completions"
+    history = "messages"
     _envelope = {"id": "chatcmpl-1", "created": 1_700_000_000, "model": "scripted"}
     _usage = {"prompt_tokens": 900, "completion_tokens": 200, "total_tokens": 1100}
 
@@ -65,8 +66,61 @@ class ChatCompletions:
         )
 
 
+def _named_event(kind, **fields):
+    return f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n".encode()
+
+
+class Responses:
+    path = "/v1/responses"
+    history = "input"
+    _reasoning = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "A" * 1200}
+    _message = {"type": "message", "id": "msg_1", "role": "assistant", "content": []}
+
+    @staticmethod
+    def latest(items):
+        asked = next(item for item in reversed(items) if item.get("role") == "user")
+        return _text(asked["content"]), items[-1].get("output")
+
+    @classmethod
+    def call(cls, plan):
+        ids = {"id": "fc_1", "call_id": f"call_{uuid4().hex[:24]}"}
+        item = {"type": "function_call", **ids, "name": plan.tool, "arguments": json.dumps(plan.arguments)}
+        return [cls._opening(item | {"arguments": ""}), cls._ending(item)]
+
+    @classmethod
+    def answer(cls, chunks):
+        first, *rest = map(cls._word, chunks)
+        whole = cls._message | {
+            "content": [{"type": "output_text", "text": "".join(chunks), "annotations": []}]
+        }
+        return [cls._opening(cls._message) + first, *rest, cls._ending(whole)]
+
+    @staticmethod
+    @cache
+    def _word(word):
+        place = {"item_id": "msg_1", "output_index": 1, "content_index": 0}
+        return _named_event("response.output_text.delta", delta=word, logprobs=[], **place)
+
+    @classmethod
+    def _opening(cls, item):
+        return (
+            _named_event("response.created", response={"id": "resp_1", "status": "in_progress", "output": []})
+            + _named_event("response.output_item.added", output_index=0, item=cls._reasoning)
+            + _named_event("response.output_item.done", output_index=0, item=cls._reasoning)
+            + _named_event("response.output_item.added", output_index=1, item=item)
+        )
+
+    @classmethod
+    def _ending(cls, item):
+        usage = {"input_tokens": 900, "output_tokens": 200, "total_tokens": 1100}
+        response = {"id": "resp_1", "status": "completed", "output": [cls._reasoning, item], "usage": usage}
+        done = _named_event("response.output_item.done", output_index=1, item=item)
+        return done + _named_event("response.completed", response=response)
+
+
 class Anthropic:
     path = "/v1/messages"
+    history = "messages"
 
     @staticmethod
     def latest(messages):
@@ -79,7 +133,7 @@ class Anthropic:
     def call(cls, plan):
         block = {"type": "tool_use", "id": f"toolu_{uuid4().hex[:24]}", "name": plan.tool, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(plan.arguments)}
-        arguments = cls._event("content_block_delta", index=0, delta=delta)
+        arguments = _named_event("content_block_delta", index=0, delta=delta)
         return [cls._opening(block) + arguments, cls._ending("tool_use")]
 
     @classmethod
@@ -90,23 +144,19 @@ class Anthropic:
     @classmethod
     @cache
     def _word(cls, word):
-        return cls._event("content_block_delta", index=0, delta={"type": "text_delta", "text": word})
+        return _named_event("content_block_delta", index=0, delta={"type": "text_delta", "text": word})
 
     @classmethod
     def _opening(cls, block):
         usage = {"input_tokens": 900, "output_tokens": 1}
         message = {"id": "msg_1", "type": "message", "role": "assistant", "content": [], "usage": usage}
-        started = cls._event("message_start", message=message)
-        return started + cls._event("content_block_start", index=0, content_block=block)
+        started = _named_event("message_start", message=message)
+        return started + _named_event("content_block_start", index=0, content_block=block)
 
     @classmethod
     def _ending(cls, reason):
         return (
-            cls._event("content_block_stop", index=0)
-            + cls._event("message_delta", delta={"stop_reason": reason}, usage={"output_tokens": 200})
-            + cls._event("message_stop")
+            _named_event("content_block_stop", index=0)
+            + _named_event("message_delta", delta={"stop_reason": reason}, usage={"output_tokens": 200})
+            + _named_event("message_stop")
         )
-
-    @staticmethod
-    def _event(kind, **fields):
-        return f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n".encode()

@@ -7,7 +7,7 @@ from functools import partial
 
 from aiohttp import web
 
-from .model_formats import Anthropic, ChatCompletions
+from .model_formats import Anthropic, ChatCompletions, Responses
 from .plan import Plan
 
 _last_request = {}
@@ -15,7 +15,7 @@ _last_request = {}
 
 async def complete(protocol, request):
     body = _last_request["body"] = await request.json()
-    message, result = protocol.latest(body["messages"])
+    message, result = protocol.latest(body[protocol.history])
     plan = Plan.read(message)
     if result is None:
         chunks = None
@@ -44,7 +44,7 @@ async def show_last(request):
 if __name__ == "__main__":
     application = web.Application(client_max_size=2**24)
     application.add_routes(
-        web.post(each.path, partial(complete, each)) for each in (ChatCompletions, Anthropic)
+        web.post(each.path, partial(complete, each)) for each in (ChatCompletions, Responses, Anthropic)
     )
     application.add_routes([web.get("/last", show_last)])
     web.run_app(application, host="127.0.0.1", port=int(sys.argv[1]), access_log=None, backlog=2048)

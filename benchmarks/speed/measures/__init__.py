@@ -26,6 +26,7 @@ MEASURES = {
         sizes.catch_up,
         sizes.listing,
         setups.doors,
+        setups.responses,
         setups.anthropic,
         setups.python_client,
         setups.node_client,

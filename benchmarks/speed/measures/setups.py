@@ -24,6 +24,11 @@ async def doors(bench):
     ]
 
 
+async def responses(bench):
+    async with bench.own_site(MASHEEV={"MODELS": {"default": {"OPTIONS": {"api": "responses"}}}}) as site:
+        return await turn_timings(bench, "Turn with the Responses API", site, _PLANS)
+
+
 async def anthropic(bench):
     model = {"PROVIDER": "anthropic", "BASE_URL": bench.model.url}
     async with bench.own_site(MASHEEV={"MODELS": {"default": model}}) as site:
