@@ -87,10 +87,14 @@ class GeminiCompatible(Compatible):
         for index, function in enumerate(functions(exchange.body)):
             for part in schema_parts(function["parameters"]):
                 if part.get("type") == "array" and "items" not in part:
-                    yield f"* GenerateContentRequest.tools[0].function_declarations[{index}]: items: missing field."
+                    yield (
+                        f"* GenerateContentRequest.tools[0].function_declarations[{index}]: "
+                        "items: missing field."
+                    )
 
     @rule(
-        "https://github.com/TokenRhythm/opensquilla/issues/225; https://github.com/earendil-works/pi/issues/1829"
+        "https://github.com/TokenRhythm/opensquilla/issues/225; "
+        "https://github.com/earendil-works/pi/issues/1829"
     )
     def calls_of_this_turn_are_signed(self, exchange):
         for message in calls_of_this_turn(exchange.body):
@@ -124,7 +128,8 @@ class Mistral(MistralRules):
         return {"object": "error", "message": message, "type": "invalid_request_error"}
 
     @rule(
-        "mistralai/client/models/chatcompletionstreamrequest.py; https://github.com/dnakov/anon-kode/issues/53",
+        "mistralai/client/models/chatcompletionstreamrequest.py; "
+        "https://github.com/dnakov/anon-kode/issues/53",
         422,
     )
     def sdk_types(self, exchange):
@@ -230,7 +235,10 @@ class VLLM(MistralRules):
     def input_and_output_fit(self, exchange):
         asked = len(json.dumps(exchange.body)) // 4 + exchange.body.get("max_tokens", 0)
         if asked > self.window:
-            yield f"This model's maximum context length is {self.window} tokens. However, you requested {asked} tokens."
+            yield (
+                f"This model's maximum context length is {self.window} tokens. However, "
+                f"you requested {asked} tokens."
+            )
 
 
 class LlamaCpp(Compatible):
@@ -250,7 +258,8 @@ class LlamaCpp(Compatible):
         ]
         if any(first == second for first, second in pairwise(said)):
             yield (
-                "Jinja Exception: After the optional system message, conversation roles must alternate user and "
+                "Jinja Exception: After the optional system message, conversation "
+                "roles must alternate user and "
                 "assistant roles except for tool calls and results."
             )
 

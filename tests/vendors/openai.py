@@ -80,7 +80,8 @@ class OpenAI(StandIn):
         if "messages" in body and body.get("tools") and body.get("reasoning_effort") != "none":
             yield (
                 f"Function tools with reasoning_effort are not supported for {body['model']} in "
-                "/v1/chat/completions. To use function tools, use /v1/responses or set reasoning_effort to 'none'."
+                "/v1/chat/completions. To use function tools, use /v1/responses or set "
+                "reasoning_effort to 'none'."
             )
 
     @rule("pydantic_ai/_model_errors.py; https://github.com/meilisearch/meilisearch-mcp/issues/27")
@@ -102,7 +103,9 @@ class OpenAI(StandIn):
         for each in filter(lambda each: each.get("strict"), [*functions(body), *formats]):
             for part in schema_parts(each.get("parameters") or each["schema"]):
                 if missing := set(part.get("properties", ())) - set(part.get("required", ())):
-                    yield f"Invalid schema: 'required' must include every key in properties. Missing {missing}."
+                    yield (
+                        f"Invalid schema: 'required' must include every key in properties. Missing {missing}."
+                    )
 
     @rule("pydantic_ai/providers/openai.py, rejects_unpaired_tool_calls")
     def calls_and_results_pair_up(self, exchange):
@@ -119,7 +122,10 @@ class OpenAI(StandIn):
     def unstored_reasoning_comes_whole(self, exchange):
         for item in exchange.body.get("input", ()):
             if item.get("type") == "reasoning" and not item.get("encrypted_content"):
-                yield f"Item with id '{item['id']}' not found. Items are not persisted when `store` is set to false."
+                yield (
+                    f"Item with id '{item['id']}' not found. Items are not persisted when "
+                    "`store` is set to false."
+                )
 
     @rule("openai/types/responses/response_reasoning_item_param.py")
     def reasoning_is_the_finished_one(self, exchange):
@@ -133,7 +139,10 @@ class OpenAI(StandIn):
         items = exchange.body.get("input", [])
         for item, following in zip(items, [*items[1:], {}], strict=False):
             if item.get("type") == "reasoning" and following.get("id") != self.sealed[item["id"]][1]:
-                yield f"Item '{item['id']}' of type 'reasoning' was provided without its required following item."
+                yield (
+                    f"Item '{item['id']}' of type 'reasoning' was provided without its "
+                    "required following item."
+                )
 
     def stream(self, exchange, reply):
         if "messages" in exchange.body:
