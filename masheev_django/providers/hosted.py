@@ -62,6 +62,7 @@ class HostedProvider(CheckedProvider):
     vendor: ClassVar[str]  # in upper case, it starts the names of the vendor's environment variables
     vendor_url: ClassVar[str]
     options_class: ClassVar[type[HostedOptions]]
+    combined_fields: ClassVar[tuple[str, ...]] = ()  # a site's value for these is added to ours
 
     @classmethod
     def problems(cls, config: ModelConfig) -> list[str]:
@@ -136,7 +137,11 @@ class HostedProvider(CheckedProvider):
             raise loggable(error, self._secrets) from None
 
     def with_site_fields(self, body: dict[str, Any]) -> dict[str, Any]:
-        return body | self._extra_body
+        merged = body | self._extra_body
+        for name in self.combined_fields:
+            if (ours := body.get(name)) and (theirs := self._extra_body.get(name)):
+                merged[name] = {**ours, **theirs} if isinstance(ours, dict) else [*ours, *theirs]
+        return merged
 
     async def _read(
         self,
@@ -150,14 +155,19 @@ class HostedProvider(CheckedProvider):
 
         def take(chunk: bytes) -> None:
             watch.progressed()
-            for data in split(chunk):
-                if reader.ended:
-                    return
-                if text := reader.take(data):
+            if reader.ended:
+                return
+            text = ""
+            try:
+                for data in split(chunk):
+                    text += reader.take(data) or ""
+                    if reader.ended:
+                        watch.end_within(_DRAIN_SECONDS)
+                        break
+            finally:
+                if text:  # what arrived together goes on together
                     reader.gave_text = True
                     on_text(text)
-                if reader.ended:
-                    watch.end_within(_DRAIN_SECONDS)
 
         try:
             async with unless_stalled(self.config.timeout) as watch:

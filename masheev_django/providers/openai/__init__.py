@@ -27,6 +27,7 @@ class OpenAIProvider(HostedProvider):
     vendor = "openai"
     vendor_url = "https://api.openai.com/v1"
     options_class = OpenAIOptions
+    combined_fields = ("tools", "include", "text")
 
     @classmethod
     def problems(cls, config: ModelConfig) -> list[str]:
@@ -56,14 +57,6 @@ class OpenAIProvider(HostedProvider):
         if dialect.api == "responses":
             return common | responses_body(request, dialect, self._responses_key)
         return common | chat_body(request, dialect, self.data_key)
-
-    def with_site_fields(self, body: dict[str, Any]) -> dict[str, Any]:
-        merged = super().with_site_fields(body)
-        # On Responses, a site's hosted tools and text settings share these fields with ours.
-        for name in ("tools", "include", "text") if "input" in body else ():
-            if (ours := body[name]) and (theirs := self._extra_body.get(name)):
-                merged[name] = {**ours, **theirs} if name == "text" else [*ours, *theirs]
-        return merged
 
     async def stream(self, request: ModelRequest, on_text: Callable[[str], None]) -> Reply:
         """Asks again at once if a refusal names a known difference of this server's."""
