@@ -85,6 +85,7 @@ def fill(count):
         approver="'staff'",
         state=f"""CASE WHEN n <= {WAITING * 5} THEN 'pending'
             WHEN n % 15 = 0 THEN 'declined' ELSE 'approved' END""",
+        decided_at=f"CASE WHEN n > {WAITING * 5} THEN at END",
     )
     with connection.cursor() as cursor:
         cursor.execute("VACUUM ANALYZE")

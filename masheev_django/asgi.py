@@ -1,9 +1,10 @@
 """Adds the assistant's socket to an ASGI application. It can be imported before Django is set up."""
 
 import asyncio
-import sys
 from collections.abc import Awaitable, Callable
 from typing import Any
+
+from .compat import daphne_reactor
 
 Application = Callable[..., Awaitable[None]]
 
@@ -15,18 +16,17 @@ def with_masheev(application: Application) -> Application:
     async def masheev_application(scope: dict[str, Any], receive: Any, send: Any) -> None:
         await route(application, scope, receive, send)
 
-    if "daphne.server" in sys.modules:
-        _follow_daphne()
+    if reactor := daphne_reactor():
+        _serve_with(reactor)
     return masheev_application
 
 
-def _follow_daphne() -> None:
-    """Daphne sends no lifespan events. Its reactor runs only in a process that serves, so we go by that."""
+def _serve_with(reactor: Any) -> None:
+    """Starts and stops the worker with Daphne's reactor, since Daphne sends no lifespan events."""
     from twisted.internet.defer import Deferred
 
     from . import engine
 
-    reactor: Any = sys.modules["twisted.internet.reactor"]
     reactor.callLater(0, engine.start_on_this_loop)
     reactor.addSystemEventTrigger(
         "before", "shutdown", lambda: Deferred.fromFuture(asyncio.ensure_future(engine.stop_serving()))

@@ -83,13 +83,14 @@ class Limits(_Section):
     tool_parameters: PositiveInt | None = 20
     description_chars: PositiveInt | None = 500
     tool_timeout: PositiveFloat | None = 60
+    prompt_timeout: PositiveFloat | None = 10
     tool_calls_per_turn: NonNegativeInt | None = 10
     approval_seconds: PositiveFloat | None = 15 * 60
     staff_approval_seconds: PositiveFloat | None = 72 * 3600
     message_chars: PositiveInt | None = 16_000
     result_bytes: PositiveInt | None = 256 * 1024
     context_tokens: PositiveInt | None = 32_000
-    output_tokens: PositiveInt | None = 4096
+    output_tokens: PositiveInt | None = 16_384
     messages_per_minute: PositiveInt | None = 20
     visitors_per_hour: PositiveInt | None = 120
     tokens_per_day: NonNegativeInt | None = 5_000_000

@@ -32,7 +32,8 @@ def mail_about_handoff(*, conversation: Conversation, **kwargs: Any) -> None:
     replies = conversation.messages.filter(role=Role.STAFF).count()
     if engine.count_mail(f"handoff:{conversation.pk}:{replies}", _HANDOFF_QUIET_SECONDS) == 1:
         news = "The assistant is silent in this conversation until someone replies or hands it back."
-        _mail(inbox, "A visitor waits for a person", news, conversation, conversation.session_id)
+        session_id = conversation.turns.values_list("session_id", flat=True).last()
+        _mail(inbox, "A visitor waits for a person", news, conversation, session_id)
 
 
 def _mail(

@@ -6,16 +6,15 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
-from uuid import uuid4
 
 from django.contrib.sessions.backends.base import SessionBase
 from django.core.serializers.json import DjangoJSONEncoder
 
 from . import engine
 from .conf import ModelConfig
-from .models import Conversation
+from .models import Conversation, ToolCall
 from .providers import ModelRequest, Provider, Reply, RequestedCall
-from .tools import Result, Tool, ToolError, ToolResult, failure, registry, run_scoped, visitor_scope
+from .tools import ToolResult, registry
 
 Step = str | RequestedCall | Sequence[str | RequestedCall] | Exception | Callable[[ModelRequest], Any]
 
@@ -96,22 +95,11 @@ def call_tool(
         )
     caller = engine.in_process_caller(user, context, session, host)
     opened, _ = engine.open_session(engine.find_inbox(inbox), caller)
-    opened = engine.reauthenticate(opened.pk)
     conversation = Conversation(
         inbox=opened.inbox, visitor=opened.visitor, user=opened.user, context=opened.context
     )
-    ctx = engine.tool_context(opened, conversation, revoked=False, call_id=str(uuid4()))
-    offer = engine.Toolbox(opened, {}).find(name, ctx)
-    result: Result = engine.not_run(engine.NOT_AVAILABLE)
-    if offer and isinstance(offer.tool, Tool):
-        try:
-            with visitor_scope(ctx):
-                parsed = offer.tool.parse(
-                    json.loads(call(name, **(arguments or {}), **more_arguments).arguments)
-                )
-        except ToolError as error:
-            result = failure(error)
-        else:
-            result = run_scoped(offer.tool, ctx, parsed)
+    written = call(name, **(arguments or {}), **more_arguments).arguments
+    unstored = ToolCall(name=name, arguments=json.loads(written), session_id=opened.pk)
+    result = engine.run_without_approval(conversation, unstored)
     caller.reload_django_session()
     return ToolResult(**result)

@@ -288,11 +288,6 @@ DOCUMENTED = {
     *("_meta", "_state", "_default_manager", "_base_manager", "_db"),  # by Django
     *("_asdict", "_fields", "_make", "_replace"),  # by Python, for named tuples
 }
-# Still used outside `compat`.
-TOLERATED = {
-    *("_TestState", "_from_testcase", "_register_atexit", "_session_cache"),
-    *("_request", "_csp_nonce", "_connector"),
-}
 
 
 def private_names(source):
@@ -332,7 +327,7 @@ def foreign_private_names(sources):
         module: ((reached - defined) | (own - ours) | (defined & wrapped - {"_request"})) - DOCUMENTED
         for module, (defined, own, reached) in found.items()
     }
-    return {module: names - TOLERATED for module, names in foreign.items() if names - TOLERATED}
+    return {module: names for module, names in foreign.items() if names}
 
 
 def test_no_other_module_touches_a_librarys_private_names():

@@ -112,6 +112,12 @@ export interface ChatMessage {
   createdAt: string;
   clientMessageId?: string;
   rating?: "up" | "down";
+  sources?: Source[];
+}
+export interface Source {
+  number: number;
+  title: string;
+  url: string;
 }
 export interface Hello {
   type: "hello";
@@ -248,6 +254,7 @@ export interface TurnReached {
   status: "running" | "done" | "client_tool_call" | "approval_required" | "stopped" | "error";
   content: string;
   tools: ToolActivity[];
+  sources?: Source[];
   output?: unknown;
   pendingAction?: PendingAction;
   pendingApproval?: PendingApproval;
@@ -360,6 +367,7 @@ export interface Turn {
   status: "running" | "done" | "client_tool_call" | "approval_required" | "stopped" | "error";
   content: string;
   tools: ToolActivity[];
+  sources?: Source[];
   output?: unknown;
   pendingAction?: PendingAction;
   pendingApproval?: PendingApproval;

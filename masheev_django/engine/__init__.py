@@ -6,8 +6,9 @@ Call the sync functions through `run_command`, or from a coroutine through `arun
 from .base.broker import TASK_NAME, celery_problem
 from .base.current_worker import is_serving, serving_loop
 from .base.db import must_run_inline, write_transaction
-from .base.identity import authenticate, reauthenticate, tool_context
+from .base.identity import authenticate, reauthenticate
 from .base.threads import DATABASE_ADVICE, DATABASE_DOWN, DATABASE_UNUSABLE, arun_db
+from .completion.complete import Completion, complete
 from .completion.provider_pool import test_providers
 from .delivery.feed import Feed, Frame, follow_conversation
 from .delivery.waiting import wait_for_events, wait_for_turn
@@ -47,34 +48,34 @@ from .flows.sessions import (
     update_tools,
     user_visitor,
 )
-from .limits.budget import conversations_by_day, daily_tokens, today, tokens_left, usage_by_day
+from .limits.budget import daily_tokens, tokens_left
 from .limits.rates import count_mail
+from .limits.usage import today
 from .runtime.background_calls import run_background_call
 from .runtime.commands import ensure_worker, run_command, run_with_worker
 from .runtime.lifecycle import start_on_own_thread, start_on_this_loop, start_with_request, stop_serving
-from .state.outcomes import NOT_AVAILABLE, not_run
 from .state.serializers import appearance
 from .state.transition import tick
-from .toolsets.available import Toolbox
+from .steps.authorize import run_without_approval
+from .toolsets.available import find_server_tool
 
 __all__ = [
     "DATABASE_ADVICE",
     "DATABASE_DOWN",
     "DATABASE_UNUSABLE",
-    "NOT_AVAILABLE",
     "TASK_NAME",
     "Caller",
+    "Completion",
     "Feed",
     "Frame",
     "Receipt",
-    "Toolbox",
     "answer_call",
     "appearance",
     "arun_db",
     "attach_django_session",
     "authenticate",
     "celery_problem",
-    "conversations_by_day",
+    "complete",
     "conversations_of",
     "count_mail",
     "daily_tokens",
@@ -87,6 +88,7 @@ __all__ = [
     "find_api_key",
     "find_conversation_by_name",
     "find_inbox",
+    "find_server_tool",
     "follow_conversation",
     "hand_back",
     "has_message",
@@ -95,7 +97,6 @@ __all__ = [
     "latest_visitor_event",
     "list_conversations",
     "must_run_inline",
-    "not_run",
     "open_session",
     "own_conversation",
     "rate_message",
@@ -110,6 +111,7 @@ __all__ = [
     "run_background_call",
     "run_command",
     "run_with_worker",
+    "run_without_approval",
     "save_in_write_queue",
     "send_message",
     "serving_loop",
@@ -125,9 +127,7 @@ __all__ = [
     "tick",
     "today",
     "tokens_left",
-    "tool_context",
     "update_tools",
-    "usage_by_day",
     "user_visitor",
     "wait_for_events",
     "wait_for_turn",

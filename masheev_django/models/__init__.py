@@ -1,10 +1,12 @@
 from .approval import Approval, ApprovalState, Approver
 from .call import CallKind, CallState, ToolCall
-from .conversation import Conversation, Event, Handoff, Status
+from .conversation import Conversation, Event, Handoff
 from .counter import Counter
 from .inbox import ClientToolPolicy, Inbox, InboxTool
 from .message import Message, MessageState, Role
 from .session import ApiKey, Session
+from .turn import Status, Turn
+from .usage import DailyUsage
 
 __all__ = [
     "ApiKey",
@@ -16,6 +18,7 @@ __all__ = [
     "ClientToolPolicy",
     "Conversation",
     "Counter",
+    "DailyUsage",
     "Event",
     "Handoff",
     "Inbox",
@@ -26,4 +29,5 @@ __all__ = [
     "Session",
     "Status",
     "ToolCall",
+    "Turn",
 ]

@@ -2,6 +2,7 @@ import uuid
 
 from django.conf import settings
 from django.db import models
+from django.db.models import Q
 from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 from django.utils import timezone
@@ -53,6 +54,11 @@ class Approval(models.Model):
         permissions = [("decide_approval", "Can approve or decline requests")]
         constraints = [
             models.UniqueConstraint(fields=["call", "approver"], name="masheev_asked_once"),
+            models.CheckConstraint(
+                condition=Q(state=ApprovalState.PENDING, decided_at__isnull=True)
+                | (~Q(state=ApprovalState.PENDING) & Q(decided_at__isnull=False)),
+                name="masheev_decided_with_time",
+            ),
         ]
         indexes = [
             models.Index(fields=["state", "approver", "created_at"], name="masheev_approvals_by_state"),

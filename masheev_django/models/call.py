@@ -27,7 +27,13 @@ class CallState(models.TextChoices):
     UNKNOWN = "unknown", "Outcome unknown"
 
 
+_OPEN = (CallState.READY, CallState.AWAITING_APPROVAL, CallState.OFFERED, CallState.RUNNING)
+_CLOSED = tuple(state for state in CallState if state not in _OPEN)
+
+
 class ToolCall(models.Model):
+    """One use of a tool that the model asked for, with its state and its result."""
+
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     conversation = models.ForeignKey("Conversation", models.CASCADE, related_name="calls", db_index=False)
     inbox = models.ForeignKey("Inbox", models.PROTECT, related_name="+", db_index=False)
@@ -64,7 +70,20 @@ class ToolCall(models.Model):
         default_permissions = ()
         ordering = ["position", "index"]
         constraints = [
-            models.UniqueConstraint(fields=["conversation", "position", "index"], name="masheev_call_order")
+            models.UniqueConstraint(fields=["conversation", "position", "index"], name="masheev_call_order"),
+            models.CheckConstraint(
+                condition=Q(state__in=_OPEN, finished_at__isnull=True, result__isnull=True)
+                | Q(state__in=_CLOSED, finished_at__isnull=False, result__isnull=False),
+                name="masheev_call_ends_with_result",
+            ),
+            models.CheckConstraint(
+                condition=~Q(state__in=(CallState.RUNNING, CallState.UNKNOWN)) | Q(attempts__gt=0),
+                name="masheev_call_runs_claimed",
+            ),
+            models.CheckConstraint(
+                condition=Q(late_result__isnull=True) | Q(state=CallState.UNKNOWN),
+                name="masheev_late_only_if_unknown",
+            ),
         ]
         indexes = [
             models.Index(fields=["inbox", "-created_at"], name="masheev_recent_calls"),

@@ -7,15 +7,7 @@ from django.utils import timezone
 
 from .base import PrimaryManager
 from .session import Session, hash_secret
-
-
-class Status(models.TextChoices):
-    RUNNING = "running"
-    CLIENT_TOOL_CALL = "client_tool_call", "Waiting for the page"
-    APPROVAL_REQUIRED = "approval_required", "Waiting for approval"
-    DONE = "done"
-    STOPPED = "stopped"
-    ERROR = "error", "Failed"
+from .turn import ENDED, UNDER_WAY, Status
 
 
 class Handoff(models.TextChoices):
@@ -37,20 +29,13 @@ class Conversation(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
     context = models.JSONField(default=dict)
     context_key = models.CharField(max_length=64, blank=True)
-    client_key = models.CharField(max_length=64, null=True, unique=True)  # noqa: DJ001 - see `named_by`
+    client_key = models.CharField(max_length=64, null=True, unique=True)  # noqa: DJ001 - see `client_key_for`
     title = models.CharField(max_length=100, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(default=timezone.now)
 
-    # The latest turn, which takes its id from the message that it answers.
-    status = models.CharField(max_length=20, choices=Status, default=Status.DONE)
-    turn_id = models.UUIDField(null=True)
-    session_id = models.UUIDField(null=True)  # who spoke
-    turn_options = models.JSONField(default=dict)
-    turn_calls = models.PositiveIntegerField(default=0)
-    turn_setbacks = models.PositiveIntegerField(default=0)  # crashes and answers that missed their schema
-    superseded = models.BooleanField(default=False)  # a newer message cancelled what it waited for
-    reply_id = models.UUIDField(null=True)  # its latest stored assistant message
+    turn_id = models.UUIDField(null=True)  # the latest
+    status = models.CharField(max_length=20, choices=Status, default=Status.DONE)  # a copy of that turn's
     draft_id = models.UUIDField(null=True)  # set while a model call is due or streaming
     draft = models.TextField(blank=True)
 
@@ -58,8 +43,13 @@ class Conversation(models.Model):
     seq = models.PositiveBigIntegerField(default=0)  # events so far
     length = models.PositiveIntegerField(default=0)  # messages in the history
     window_start = models.PositiveIntegerField(default=0)  # the first position that the model still sees
-    queued_messages = models.PositiveIntegerField(default=0)
-    open_calls = models.PositiveIntegerField(default=0)
+    queued_message_count = models.PositiveIntegerField(default=0)
+    open_call_count = models.PositiveIntegerField(default=0)
+
+    # What model services refused, and so is left out of later requests.
+    reasoning_start = models.PositiveIntegerField(default=0)  # the first position whose reasoning is sent
+    withheld_before = models.PositiveIntegerField(default=0)  # all text before this position
+    withheld_notes = models.CharField(max_length=64, blank=True)  # the hash of a page's notes
 
     lease_owner = models.UUIDField(null=True)
     lease_until = models.DateTimeField(null=True)
@@ -79,6 +69,21 @@ class Conversation(models.Model):
             ("reply_conversation", "Can take over and reply to conversations"),
             ("export_conversation", "Can export a visitor's data"),
         ]
+        constraints = [
+            models.CheckConstraint(
+                condition=Q(status__in=ENDED) | Q(status__in=UNDER_WAY, turn_id__isnull=False),
+                name="masheev_status_is_a_turns",
+            ),
+            models.CheckConstraint(
+                condition=Q(draft_id__isnull=True) | Q(status=Status.RUNNING),
+                name="masheev_draft_only_if_running",
+            ),
+            models.CheckConstraint(
+                condition=Q(lease_owner__isnull=True, lease_until__isnull=True)
+                | Q(lease_owner__isnull=False, lease_until__isnull=False),
+                name="masheev_lease_has_an_end",
+            ),
+        ]
         indexes = [
             models.Index(fields=["visitor", "-created_at"], name="masheev_by_visitor"),
             models.Index(fields=["inbox", "-created_at"], name="masheev_by_inbox"),
@@ -94,13 +99,13 @@ class Conversation(models.Model):
         return self.title or str(self.id)
 
     @staticmethod
-    def named_by(session: Session, name: str) -> str:
+    def client_key_for(session: Session, name: str) -> str:
         """The `client_key` for a client's own name for a conversation. It means nothing to other visitors."""
         return hash_secret("\n".join([session.visitor, str(session.inbox_id), session.context_key, name]))
 
     @property
     def in_turn(self) -> bool:
-        return self.status in (Status.RUNNING, Status.CLIENT_TOOL_CALL, Status.APPROVAL_REQUIRED)
+        return self.status in UNDER_WAY
 
 
 class Event(models.Model):

@@ -4,7 +4,7 @@ from .base import PrimaryManager
 
 
 class Counter(models.Model):
-    """A number that all processes share until it expires: a rate, a budget, a day's usage or a lock."""
+    """A number that all processes share until it expires: a rate, a budget or a lock."""
 
     key = models.CharField(max_length=255, primary_key=True)
     value = models.BigIntegerField()

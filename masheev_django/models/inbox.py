@@ -84,7 +84,7 @@ class InboxTool(models.Model):
     description = models.TextField(blank=True)
     timeout = models.FloatField(null=True, blank=True, validators=[MinValueValidator(0.1)])
     # A client tool as a page first described it. Visitors control this, so it is only ever displayed.
-    offered = models.JSONField(null=True, blank=True, editable=False)
+    seen_definition = models.JSONField(null=True, blank=True, editable=False)
     # An operator named it as a client tool, which tells it from a server tool that has left the code.
     listed = models.BooleanField(default=False, editable=False)
 

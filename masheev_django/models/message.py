@@ -1,4 +1,5 @@
 import uuid
+from typing import Any
 
 from django.conf import settings
 from django.db import models
@@ -22,19 +23,23 @@ class MessageState(models.TextChoices):
 
 
 class Message(models.Model):
+    """What a visitor, the assistant, staff or the engine said."""
+
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     conversation = models.ForeignKey("Conversation", models.CASCADE, related_name="messages", db_index=False)
     # Its place in the history. A message that arrives during a turn has none until its own turn starts.
     position = models.PositiveIntegerField(null=True)
     turn_id = models.UUIDField(null=True)
     role = models.CharField(max_length=9, choices=Role)
-    content = models.TextField(blank=True)
+    content = models.TextField(blank=True)  # its text
+    extra_parts = models.JSONField(null=True)  # whatever it holds besides; read `parts`
+    withheld = models.BooleanField(default=False)  # a content filter refused it, or its calls' results
     state = models.CharField(max_length=10, choices=MessageState, default=MessageState.COMPLETE)
     created_at = models.DateTimeField(default=timezone.now)
 
     client_id = models.CharField(max_length=100, null=True)  # noqa: DJ001 - unique unless absent
     session_id = models.UUIDField(null=True)
-    turn_options = models.JSONField(null=True)
+    turn_options = models.JSONField(null=True)  # kept here only until its turn starts
     author = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False
     )
@@ -63,3 +68,9 @@ class Message(models.Model):
 
     def __str__(self) -> str:
         return f"{self.role}: {self.content[:50]}"
+
+    @property
+    def parts(self) -> list[dict[str, Any]]:
+        """Its text as `{type: "text", text}`, and then each `{type: "source", number, title, url}`."""
+        text = [{"type": "text", "text": self.content}] if self.content else []
+        return [*text, *(self.extra_parts or ())]

@@ -66,7 +66,7 @@ class Session(models.Model):
     visitor = models.CharField(max_length=255, db_index=True)  # "user:<pk>" or "anonymous:<random>"
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
     api_key = models.ForeignKey(ApiKey, models.CASCADE, null=True, related_name="sessions")
-    standing = models.BooleanField(default=False)  # shared by its key's requests; it has no token
+    shared_by_key = models.BooleanField(default=False)  # all of its key's requests use it; it has no token
     password_stamp = models.CharField(max_length=128, blank=True)
     django_session_key = models.TextField(blank=True)
     ends_with_login = models.BooleanField(default=False)

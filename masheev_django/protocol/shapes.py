@@ -44,6 +44,14 @@ class Problem(Shape):
         return cls(code=error.code, message=error.message, retry_after=error.retry_after, **more)
 
 
+class Source(Shape):
+    """A page that an answer cites."""
+
+    number: int
+    title: str
+    url: str
+
+
 class ChatMessage(Shape):
     id: UUID
     role: Literal["user", "assistant", "staff"]
@@ -52,6 +60,7 @@ class ChatMessage(Shape):
     created_at: datetime
     client_message_id: str | None = None
     rating: Literal["up", "down"] | None = None
+    sources: list[Source] | None = None
 
 
 class Shown(Shape):
@@ -92,6 +101,7 @@ class Turn(Shape):
     status: TurnStatus
     content: str
     tools: list[ToolActivity]
+    sources: list[Source] | None = None
     output: Any = None
     pending_action: PendingAction | None = None
     pending_approval: PendingApproval | None = None

@@ -104,6 +104,7 @@ class Reply:
     usage: Usage | None = None
     provider_data: Any = None
     sources: Sequence[Source] = ()
+    withdrawn: int = 0  # this many characters at the start of the streamed text turned out to be reasoning
 
 
 def filed_under(key: str, provider_data: Any) -> Any:

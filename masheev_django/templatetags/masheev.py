@@ -16,6 +16,7 @@ from django.utils.translation import get_language, get_language_bidi, gettext
 from pydantic.alias_generators import to_camel
 
 from .. import engine
+from ..compat import django_csp_nonce
 from ._strings import STRINGS
 
 register = template.Library()
@@ -104,7 +105,7 @@ def _nonce_attribute(context: Any) -> str:
     # Django's nonce, then django-csp's. Both are lazy, and falsy until they are read.
     for nonce in (
         context.get("csp_nonce"),
-        getattr(request, "_csp_nonce", None),
+        django_csp_nonce(request),
         getattr(request, "csp_nonce", None),
     ):
         if nonce is not None:

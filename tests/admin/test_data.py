@@ -77,11 +77,12 @@ def test_a_server_applies_retention_only_where_it_is_set_and_clears_sessions(
     old, recent, kept = talk().conversation, talk().conversation, talk(inbox="keeps").conversation
     long_ago = timezone.now() - timedelta(days=31)
     Conversation.objects.filter(pk__in=[old.pk, kept.pk]).update(updated_at=long_ago)
-    Session.objects.filter(pk=old.session_id).update(expires_at=long_ago)
+    old_session = old.turns.get().session_id
+    Session.objects.filter(pk=old_session).update(expires_at=long_ago)
     save_inbox(admin_client, inbox, {"retention_days": "30"})
 
     serve().visitor()
     wait_until(lambda: not Conversation.objects.filter(pk=old.pk).exists(), timeout=90)
     assert set(Conversation.objects.all()) == {recent, kept}
-    assert not Session.objects.filter(pk=old.session_id).exists()
-    assert Session.objects.filter(pk=recent.session_id).exists()
+    assert not Session.objects.filter(pk=old_session).exists()
+    assert Session.objects.filter(pk=recent.turns.get().session_id).exists()

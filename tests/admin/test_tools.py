@@ -6,7 +6,7 @@ from django.db.models import F
 from pydantic import BaseModel
 
 from masheev_django import tool, view_tool
-from masheev_django.engine.toolsets.available import MOST_RECORDED_CLIENT_TOOLS
+from masheev_django.engine.toolsets.client import MOST_RECORDED_CLIENT_TOOLS
 from masheev_django.models import InboxTool, ToolCall
 from masheev_django.testing import call, scripted_model
 from masheev_django.tools import registry

@@ -6,7 +6,7 @@ import pytest
 
 from masheev_django import Chat
 from masheev_django.engine.limits import budget
-from masheev_django.models import Inbox
+from masheev_django.models import DailyUsage, Inbox
 from tests.api.client import Caller, ok, refusal, runs
 from tests.support import Gate, call, fail, say
 
@@ -91,8 +91,8 @@ def test_usage_is_settled_against_the_budget(model, inbox):
     model.script(say(calls=[("echo", {"text": "a"})], usage=(100, 20)), say("Hi.", usage=(200, 30)))
     Chat().send("hi")
     assert budget.tokens_left(inbox) == 100_000 - 350
-    [day] = budget.usage_by_day(inbox, [budget.today()], ["default"])
-    assert (day.usage.input_tokens, day.usage.output_tokens) == (300, 50)
+    used = DailyUsage.objects.get(model="default")
+    assert (used.input_tokens, used.output_tokens) == (300, 50)
 
 
 def test_a_visitor_gets_a_twentieth_of_the_day(model, user, other_user):

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("db", "own_tools")
 @pytest.fixture
 def visitor(user, own_tools, configure, monkeypatch):
     monkeypatch.setattr(
-        "masheev_django.engine.runtime.worker._TICK_SECONDS", 3600
+        "masheev_django.engine.runtime.worker._UPKEEP_SECONDS", 3600
     )  # its queries go by the clock
     configure(LIMITS={"MESSAGES_PER_MINUTE": 1000, "TOKENS_PER_DAY": 10**9})
     tool(name="look", description="Look.")(lambda: "seen")
@@ -31,14 +31,14 @@ def statements(act, *steps):
 
 
 def test_a_plain_answer(visitor):
-    assert statements(lambda: visitor.say("hi"), "Hello.") == 25
+    assert statements(lambda: visitor.say("hi"), "Hello.") == 30
 
 
 def test_a_turn_with_a_server_tool_however_long_the_conversation_and_many_the_tools(visitor):
     for turn in range(30):
         tool(name=f"extra_{turn}", description="Do nothing.")(lambda: None)
-        assert statements(lambda: visitor.say("look"), call("look"), "Seen.") == 53
+        assert statements(lambda: visitor.say("look"), call("look"), "Seen.") == 63
 
 
 def test_a_turn_with_a_client_tool(visitor):
-    assert statements(lambda: ok(visitor.answer(visitor.say("when?"), 1)), call("pick"), "Picked.") == 77
+    assert statements(lambda: ok(visitor.answer(visitor.say("when?"), 1)), call("pick"), "Picked.") == 93

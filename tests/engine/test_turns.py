@@ -187,7 +187,7 @@ def test_instructions_are_the_inboxs_and_the_hooks(configure, user):
     configure(INSTRUCTIONS=lambda ctx: f"Serving {ctx.user.username} of {ctx.context['tenant']}.")
     with scripted_model("Hi.") as model:
         Chat(user=user, context={"tenant": "north"}).send("hi")
-    assert model.requests[0].instructions.endswith("Sell mugs.\n\nServing customer of north.")
+    assert "Sell mugs.\n\nServing customer of north." in model.requests[0].instructions
 
 
 def test_a_hook_that_raises_fails_the_turn_without_its_text(configure):

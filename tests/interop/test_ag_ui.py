@@ -93,9 +93,9 @@ def test_an_answer_arrives_as_it_is_written(agent, node, model):
     agent.say("More", context=[{"description": "Page", "value": "The basket"}])
     assert agent.said == ["One 😀 two three", "Again."]
     assert spoken_to(model) == [
-        ("user", "[Notes from the page] Page: The basket\n\nCount"),
+        ("user", "Count"),
         ("assistant", "One 😀 two three"),
-        ("user", "More"),
+        ("user", "[Notes from the page] Page: The basket\n\nMore"),
     ]
 
 

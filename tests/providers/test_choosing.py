@@ -59,7 +59,7 @@ def test_usable_settings_have_no_problem(settings):
         ({"provider": "pydantic-ai"}, "such as 'google:"),
     ],
 )
-def test_a_wrong_setting_is_named_by_the_check_and_by_the_provider(settings, advice):
+def test_a_wrong_setting_is_client_key_for_the_check_and_by_the_provider(settings, advice):
     config = ModelConfig(**USABLE | settings)
     (problem,) = config_problems(config)
     assert advice in problem

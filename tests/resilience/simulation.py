@@ -39,7 +39,7 @@ class Simulation(ExitStack):
         self._context = contextvars.Context()
         self._context.run(threads.inline.set, True)
         self.enter_context(patch.object(threads, "sync_to_async", self._as_job))
-        self.enter_context(patch("masheev_django.engine.runtime.worker._TICK_SECONDS", 0))
+        self.enter_context(patch("masheev_django.engine.runtime.worker._UPKEEP_SECONDS", 0))
         self.enter_context(patch.object(tool_call, "_LOCK_POLL_SECONDS", 0))
         self.callback(self._wind_up)
 

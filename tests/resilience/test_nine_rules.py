@@ -233,7 +233,7 @@ class Conversations(RuleBasedStateMachine):
     def a_pause_is_a_row_and_every_wait_has_a_deadline(self):
         """Rules 3 and 9."""
         for conversation in Conversation.objects.all():
-            assert conversation.due_at or not (conversation.in_turn or conversation.open_calls)
+            assert conversation.due_at or not (conversation.in_turn or conversation.open_call_count)
             if conversation.lease_owner and conversation.status != "running":
                 assert conversation.calls.filter(detached=True, state__in=["ready", "running"]).exists()
 
@@ -251,7 +251,7 @@ class Conversations(RuleBasedStateMachine):
             if not (self.world.is_busy or Conversation.objects.exclude(due_at=None).exists()):
                 break
             self.time_passes(1 if self.world.is_busy else 100_000, 0, 1)
-        assert not Conversation.objects.exclude(due_at=None, queued_messages=0).exists()
+        assert not Conversation.objects.exclude(due_at=None, queued_message_count=0).exists()
         assert not ToolCall.objects.filter(result__isnull=True).exists()
         assert not self.cast.faults
         self.calls_run_once_and_only_as_approved()

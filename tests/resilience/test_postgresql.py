@@ -120,7 +120,7 @@ def test_a_process_that_freezes_inside_a_transaction_loses_its_lock(serve, model
     (visitor := server.visitor()).say("Hello.")
     script = f"""
 import os, signal, uuid
-from masheev_django.engine.locking import transition
+from masheev_django.engine.state.transition import transition
 with transition(uuid.UUID({visitor.conversation_id!r})):
     os.kill(os.getpid(), signal.SIGSTOP)
 """

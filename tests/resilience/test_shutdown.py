@@ -28,7 +28,7 @@ def test_sigterm_hands_turns_over_after_a_short_wait_for_tools(start, make_serve
     assert (states(outcome(quick)), runs("quick")) == (["succeeded"], 1)
     assert (states(outcome(stuck)), runs("stuck")) == (["unknown"], 1)
     # A lease that had to lapse would have counted as a setback.
-    assert [stored(visitor).turn_setbacks for visitor in (answering, quick, stuck)] == [0, 0, 0]
+    assert [stored(visitor).turns.last().crash_count for visitor in (answering, quick, stuck)] == [0, 0, 0]
 
     Release.objects.create(key="stuck")
     leaving.process.wait(30)

@@ -85,7 +85,7 @@ def instructions_changed_in_a_pause(server):
 
 
 def handoff(server):
-    """The tool for it is not offered again, so the request's start changes in mid-turn."""
+    """Switching it on adds a tool, so the request's start changes."""
     chat = after_a_call(server)
     Inbox.objects.update(handoff_allowed=True)
     server.script(call("ask_for_a_person"), "Someone will come.")

@@ -5,7 +5,8 @@ import io
 import json
 import re
 from collections import defaultdict
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import Any
 
 from django.core.serializers.json import DjangoJSONEncoder
@@ -42,7 +43,7 @@ class VisitorData:
     @cached_property
     def inboxes(self) -> list[Inbox]:
         with_data = (Q(pk__in=rows.values("inbox")) for rows in self._kinds)
-        return list(Inbox.objects.filter(Q(*with_data, _connector=Q.OR)))
+        return list(Inbox.objects.filter(reduce(or_, with_data)))
 
     @cached_property
     def name(self) -> str:

@@ -2,6 +2,8 @@
 
 import re
 from contextlib import suppress
+from functools import reduce
+from operator import or_
 from typing import Any
 from uuid import UUID
 
@@ -71,5 +73,5 @@ def _contains(word: str) -> Q:
 def _users(query: str) -> list[Any]:
     model: Any = get_user_model()
     names = {model.USERNAME_FIELD, model.get_email_field_name()} & {f.name for f in model._meta.fields}
-    either = Q(*((f"{name}__iexact", query) for name in names), _connector=Q.OR)
+    either = reduce(or_, (Q((f"{name}__iexact", query)) for name in names))
     return list(model._default_manager.filter(either).values_list("pk", flat=True)[:100])

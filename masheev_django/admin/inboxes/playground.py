@@ -12,6 +12,8 @@ from ... import engine
 from ...conf import config
 from ...errors import MasheevError
 from ...models import Conversation, Inbox, Session
+from ...protocol.client_frames import Decision, NewMessage
+from ...protocol.reading import validated
 from ..shared.base import OperatorAdmin, operator, require
 from ..shared.forms import MessageForm
 from ..shared.transcript import Transcript, render_if_changed
@@ -80,9 +82,6 @@ def _render(
 def _action(
     request: HttpRequest, conversation: Conversation | None, form: MessageForm
 ) -> Callable[[Session], engine.Receipt]:
-    from ...protocol.client_frames import Decision, NewMessage
-    from ...protocol.reading import validated
-
     if form.is_bound:
         message = validated(NewMessage, form.cleaned_data)
         if conversation is None:

@@ -11,6 +11,7 @@ from uuid import UUID
 from django import forms
 from django.core.exceptions import ImproperlyConfigured
 
+from ... import engine
 from ...conf import limits
 from ...models import CallKind, CallState, ClientToolPolicy, Inbox, InboxTool, ToolCall
 from ...tools import Tool, registry
@@ -80,13 +81,14 @@ def tool_rows(inbox: Inbox) -> list[ToolRow]:
         name
         for name, made in calls.items()
         if any(call.started_at and call.kind != CallKind.CLIENT for call in made)
+        and not engine.find_server_tool(name)
     }
     rows = []
     for name in {*(tool.name for tool in registry.all()), *overrides, *ran}:
         override = overrides.get(name) or InboxTool(inbox=inbox, name=name)
         if tool := registry.get(name):
             row = _server_row(inbox, override, tool)
-        elif override.listed or override.offered is not None:
+        elif override.listed or override.seen_definition is not None:
             row = _client_row(inbox, override)
         else:
             row = ToolRow(override, "missing", note="This tool is no longer in the site's code.")
@@ -118,7 +120,7 @@ def _server_row(inbox: Inbox, override: InboxTool, tool: Tool) -> ToolRow:
 
 
 def _client_row(inbox: Inbox, override: InboxTool) -> ToolRow:
-    offered: dict[str, Any] = override.offered or {}
+    offered: dict[str, Any] = override.seen_definition or {}
     note = "" if offered else "No page has offered it yet."
     return ToolRow(
         override,

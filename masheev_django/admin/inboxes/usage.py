@@ -11,11 +11,11 @@ from django.http import HttpRequest, HttpResponse
 
 from ... import engine
 from ...conf import Prices, config
-from ...models import Inbox
+from ...models import DailyUsage, Inbox
 from ..shared.base import OperatorAdmin, require
 
 if TYPE_CHECKING:
-    from ...providers import Usage
+    pass
 
 _PERIODS = ("7", "30", "90")
 _MOST_LABELS = 7
@@ -82,24 +82,29 @@ def page(admin: OperatorAdmin[Inbox], request: HttpRequest, object_id: str) -> H
 def _sum_usage(inbox: Inbox, days: list[date]) -> tuple[dict[date, UsageTotals], UsageTotals, set[str]]:
     """Returns each day's totals, the period's, and the models that were used but have no prices."""
     models = config().models
-    started = engine.conversations_by_day(inbox, days)
-    by_day = {day: UsageTotals(started.get(day, 0)) for day in days}
-    total, unpriced = UsageTotals(sum(started.values())), set()
-    for day, alias, used in engine.usage_by_day(inbox, days, {*models, inbox.model}):
-        prices = models[alias].prices if alias in models else None
+    by_day = {day: UsageTotals() for day in days}
+    total, unpriced = UsageTotals(), set()
+    for used in DailyUsage.objects.filter(inbox=inbox, day__range=(days[0], days[-1])):
+        prices = models[used.model].prices if used.model in models else None
         if prices is None and used.input_tokens + used.output_tokens:
-            unpriced.add(alias)
-        for totals in (by_day[day], total):
+            unpriced.add(used.model)
+        for totals in (by_day[used.day], total):
+            totals.conversations += used.conversations
             totals.input += used.input_tokens
             totals.output += used.output_tokens
             totals.cost += _cost(used, prices) if prices else 0
     return by_day, total, unpriced
 
 
-def _cost(used: "Usage", prices: Prices) -> Decimal:
-    cached_price = prices.input if prices.cached_input is None else prices.cached_input
-    fresh = (used.input_tokens - used.cached_tokens) * prices.input
-    return (fresh + used.cached_tokens * cached_price + used.output_tokens * prices.output) / 1_000_000
+def _cost(used: DailyUsage, prices: Prices) -> Decimal:
+    priced = [
+        (used.input_tokens - used.cached_tokens - used.cache_write_tokens, prices.input),
+        (used.cached_tokens, prices.cached_input),
+        (used.cache_write_tokens, prices.cache_write),
+        (used.output_tokens, prices.output),
+    ]
+    costs = (tokens * (prices.input if price is None else price) for tokens, price in priced)
+    return sum(costs, Decimal(0)) / 1_000_000
 
 
 def _chart(title: str, by_day: dict[date, UsageTotals], measure: Callable[[UsageTotals], int]) -> Chart:

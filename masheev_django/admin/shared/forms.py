@@ -11,6 +11,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.utils.text import normalize_newlines
 
+from ...api.origins import normal_origin
 from ...tools import registry
 from ...tools.declaring.options import name_problem
 
@@ -60,8 +61,6 @@ class LinesField(forms.Field):
 
 
 def clean_origin(text: str) -> str:
-    from ...api.origins import normal_origin
-
     origin = normal_origin(text if "://" in text else f"https://{text}")
     try:
         parts = urlsplit(origin)

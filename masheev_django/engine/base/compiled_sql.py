@@ -1,4 +1,4 @@
-"""The few statements that every turn repeats, each compiled once.
+"""Reads and writes our own tables with statements that are compiled once. It sends no model signals.
 
 Building a query costs the ORM several times what running it does, and a turn runs about fifty.
 """
@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from django.db import connections
 from django.db.models import Expression, Field, Model
 
+from ... import compat
 from .db import connection
 
 M = TypeVar("M", bound=Model)
@@ -49,17 +50,14 @@ class _Query:
 @cache
 def _compiled(alias: str, model: Any, names: tuple[str, ...], order: Any, lookups: Any) -> _Query:
     """`lookups` pairs each name with whether its value is `None`, which changes the SQL."""
+    assert model._meta.app_label == "masheev", "the host's models are read through its own managers"
     filters = {}
     for lookup, is_null in lookups:
         name = lookup.partition("__")[0]
         field = model._meta.pk if name == "pk" else model._meta.get_field(name)
         filters[lookup] = None if is_null else _Slot(lookup, getattr(field, "target_field", field))
     rows = model._base_manager.filter(**filters).order_by(*order).values_list(*names)
-    compiler = rows.query.get_compiler(alias)
-    sql, slots = compiler.as_sql()
-    by_index = compiler.get_converters([selected[0] for selected in compiler.select])
-    converters = [(index, each, column) for index, (several, column) in by_index.items() for each in several]
-    return _Query(sql, slots, converters)
+    return _Query(*compat.compile_queryset(rows, alias))
 
 
 @cache

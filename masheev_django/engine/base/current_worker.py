@@ -1,7 +1,6 @@
 """Finds the worker that takes up the work which a transition leaves to do."""
 
 import asyncio
-import sys
 from contextvars import ContextVar
 from typing import Protocol
 from uuid import UUID
@@ -37,9 +36,3 @@ def is_serving() -> bool:
 def serving_loop() -> asyncio.AbstractEventLoop:
     assert serving
     return serving.loop
-
-
-def under_test() -> bool:
-    """Whether Django's or pytest's runner is at work. Nothing of ours may outlive a test's database."""
-    state = getattr(sys.modules.get("django.test.utils"), "_TestState", None)
-    return hasattr(state, "saved_data")

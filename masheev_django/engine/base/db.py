@@ -3,11 +3,11 @@
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
 
 from django.db import connections, router, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 
+from ... import compat
 from ...models import Conversation
 
 # SQLite has one writer and makes the others poll for its lock, so that some starve. Ours queue here.
@@ -24,24 +24,14 @@ def write_queue(database: BaseDatabaseWrapper) -> AbstractContextManager[object]
 
 
 @contextmanager
-def _locking_first(database: Any) -> Iterator[None]:
-    """SQLite waits for its lock at the start of a transaction, but refuses it at once after a read."""
-    if database.vendor != "sqlite":
-        yield
-        return
-    database.ensure_connection()  # which sets the site's own mode
-    mode, database.transaction_mode = database.transaction_mode, "IMMEDIATE"
-    try:
-        yield
-    finally:
-        database.transaction_mode = mode
-
-
-@contextmanager
 def write_transaction() -> Iterator[None]:
     database = connection()
     outermost = not database.in_atomic_block
-    with write_queue(database), _locking_first(database), transaction.atomic(using=database.alias):
+    with (
+        write_queue(database),
+        compat.immediate_transactions(database),
+        transaction.atomic(using=database.alias),
+    ):
         if outermost and database.vendor == "postgresql":
             # A process that is paused or cut off in here would otherwise keep its locks for ever.
             with database.cursor() as cursor:
@@ -54,4 +44,4 @@ def must_run_inline() -> bool:
     database = connection()
     if database.vendor == "sqlite":
         return database.in_atomic_block or database.is_in_memory_db()  # type: ignore[attr-defined]
-    return any(getattr(block, "_from_testcase", False) for block in database.atomic_blocks)
+    return compat.in_test_case_transaction(database)

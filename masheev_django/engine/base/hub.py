@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from uuid import UUID
 
-from ...models import Conversation, Event, ToolCall
+from ...models import Conversation, Event, ToolCall, Turn
 
 _MOST_PENDING_COMMITS = 64
 
@@ -22,6 +22,7 @@ class Commit:
     events: list[Event]
     open_calls: list[ToolCall]
     took_lease: bool
+    turn: Turn | None  # the latest, if the transition had to read it
 
 
 class Draft(NamedTuple):

@@ -5,8 +5,6 @@ from uuid import UUID
 
 from django.contrib.auth import SESSION_KEY, get_user_model
 from django.contrib.auth.models import AnonymousUser
-from django.contrib.sessions.backends.base import SessionBase
-from django.contrib.sessions.backends.db import SessionStore as DatabaseStore
 from django.db import router
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -28,7 +26,7 @@ def load_session(**lookup: Any) -> Session | None:
         return None
     session.inbox = inbox
     if session.user_id is not None:
-        session.user = compiled_sql.find(get_user_model(), pk=session.user_id)
+        session.user = _load_user(session.user_id)
         if session.user is None:
             return None
     if session.api_key_id is not None:
@@ -36,6 +34,14 @@ def load_session(**lookup: Any) -> Session | None:
         if session.api_key is None:
             return None
     return session
+
+
+def _load_user(user_id: Any) -> Any:
+    """Reads a user as a foreign key would, but from the primary database, since a replica may lag."""
+    model = get_user_model()
+    return next(
+        iter(model._base_manager.using(router.db_for_write(model)).filter(pk=user_id).order_by()), None
+    )
 
 
 def is_disabled(session: Session) -> bool:
@@ -49,18 +55,6 @@ def has_ended(session: Session) -> bool:
     return session.user is not None and session.password_stamp != password_stamp(session.user)
 
 
-def loaded_django_session(session: Session) -> SessionBase:
-    """Spares Django's default store the building of its query, which every turn would pay for twice."""
-    store = session.django_session
-    unread = store.session_key and not store.accessed
-    if unread and type(store) is DatabaseStore and router.db_for_write(store.model) == session._state.db:
-        live = {"session_key": store.session_key, "expire_date__gt": timezone.now()}
-        for [data] in compiled_sql.values(store.model, ("session_data",), order=(), **live):
-            vars(store)["_session_cache"] = store.decode(data)
-    store.keys()
-    return store
-
-
 def is_revoked(session: Session) -> bool:
     """`has_ended`, and also looks whether the Django session that signed the visitor in still does."""
     if has_ended(session):
@@ -68,7 +62,7 @@ def is_revoked(session: Session) -> bool:
     if session.user is None or not session.ends_with_login:
         return False
     return bool(
-        loaded_django_session(session).get(SESSION_KEY) != session.user._meta.pk.value_to_string(session.user)
+        session.django_session.get(SESSION_KEY) != session.user._meta.pk.value_to_string(session.user)
     )
 
 

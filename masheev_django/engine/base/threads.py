@@ -16,6 +16,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 from django.dispatch import receiver
 
+from ... import compat
 from . import current_worker
 
 P = ParamSpec("P")
@@ -24,13 +25,13 @@ T = TypeVar("T")
 DATABASE_DOWN = (OperationalError, InterfaceError)
 DATABASE_UNUSABLE = (*DATABASE_DOWN, ProgrammingError)  # the last is PostgreSQL's word for a missing table
 DATABASE_ADVICE = "The database failed. If a table or column is missing, run `manage.py migrate`. It said: %s"
-_POOL_SIZES = {"database": 4, "tools": 64, "signals": 1}
+_POOL_SIZES = {"database": 4, "tools": 64, "prompts": 32, "signals": 1}
 _PATIENCE_SECONDS = 60
 _CHECK_AFTER_IDLE_SECONDS = 1
 _SQLITE_PATIENCE_SECONDS = 30
 
 # Set while the caller's open transaction, as in a TestCase, is the only place where its rows can be seen.
-inline = contextvars.ContextVar("masheev_confined", default=False)
+inline = contextvars.ContextVar("masheev_inline", default=False)
 _on_database_thread = contextvars.ContextVar("masheev_on_database_thread", default=False)
 _last_used: dict[int, float] = {}
 
@@ -75,7 +76,7 @@ def _keeping_connections(job: Callable[[], T]) -> T:
         for connection in connections.all(initialized_only=True):
             _last_used[id(connection)] = time.monotonic()
             broken = connection.errors_occurred and connection.connection and not connection.is_usable()
-            if broken or _is_pooled(connection) or not current_worker.serving or current_worker.under_test():
+            if broken or _is_pooled(connection) or not current_worker.serving or compat.is_under_test():
                 connection.close()
             connection.errors_occurred = False
 
@@ -135,6 +136,14 @@ async def arun_in_tool_thread(job: Callable[P, T], *args: P.args, **kwargs: P.kw
         return await sync_to_async(job)(*args, **kwargs)
     run = sync_to_async(_with_fresh_connections, thread_sensitive=False, executor=_pool("tools"))
     return await run(partial(job, *args, **kwargs))
+
+
+async def arun_in_prompt_thread(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Runs site code that a prompt waits for. Tools that hang cannot take these threads."""
+    if inline.get():
+        return await sync_to_async(job)(*args, **kwargs)
+    work = partial(contextvars.copy_context().run, _with_fresh_connections, partial(job, *args, **kwargs))
+    return await asyncio.get_running_loop().run_in_executor(_pool("prompts"), work)
 
 
 def run_in_signal_thread(job: Callable[[], object]) -> None:

@@ -2,11 +2,13 @@
 
 from pydantic_core import to_json
 
-from ...providers import Entry
+from ...providers import Entry, File
 
 # Low for English and about right for other scripts, so that an estimate errs towards fitting.
 BYTES_PER_TOKEN = 3
 _TOKENS_PER_ENTRY = 4
+_TOKENS_PER_IMAGE = 1600  # services scale an image down, whatever its size
+_PDF_BYTES_PER_TOKEN = 25
 
 
 def estimate_tokens(text: str | bytes) -> int:
@@ -15,6 +17,11 @@ def estimate_tokens(text: str | bytes) -> int:
 
 
 def entry_tokens(entry: Entry) -> int:
-    return estimate_tokens(entry.text) + sum(
-        estimate_tokens(call.result) + estimate_tokens(to_json(call.arguments)) for call in entry.calls
-    )
+    tokens = estimate_tokens(entry.text) + sum(map(_file_tokens, entry.files))
+    for call in entry.calls:
+        tokens += estimate_tokens(call.result) + estimate_tokens(to_json(call.arguments))
+    return tokens
+
+
+def _file_tokens(file: File) -> int:
+    return _TOKENS_PER_IMAGE + (len(file.data) // _PDF_BYTES_PER_TOKEN if file.kind == "pdf" else 0)

@@ -7,17 +7,16 @@ from django.core.exceptions import ImproperlyConfigured
 
 from ...conf import ModelConfig, config, limits
 from ...providers import Provider, provider_class
+from .room import StatedRoom
 
 # `testing.scripted_model` puts a provider here, and it then answers for every alias.
 test_providers: list[Provider] = []
 
 
-def model_config(alias: str) -> ModelConfig:
-    if test_providers:
-        return test_providers[-1].config
+def _model_config(alias: str) -> ModelConfig:
     if alias not in config().models:
         raise ImproperlyConfigured(
-            f"An inbox uses the model {alias!r}, but MASHEEV['MODELS'] has no such alias. Add one, such as "
+            f"MASHEEV['MODELS'] has no alias {alias!r}. Add it, such as "
             f"{{{alias!r}: {{'PROVIDER': 'openai', 'MODEL': '...', 'API_KEY': '...'}}}}."
         )
     return config().models[alias]
@@ -26,6 +25,7 @@ def model_config(alias: str) -> ModelConfig:
 class ProviderPool:
     def __init__(self) -> None:
         self._providers: dict[str, Provider] = {}
+        self._stated_rooms: dict[str, StatedRoom] = {}
         self._building = asyncio.Lock()
         most = limits().model_calls_at_once
         self.slot: AbstractAsyncContextManager[None] = asyncio.Semaphore(most) if most else nullcontext()
@@ -33,15 +33,20 @@ class ProviderPool:
     async def provider(self, alias: str) -> Provider:
         if test_providers:
             return test_providers[-1]
-        settings = model_config(alias)
+        settings = _model_config(alias)
         if (provider := self._providers.get(alias)) and provider.config is settings:
             return provider
         async with self._building:
             provider = self._providers.get(alias)
             if provider is None or provider.config is not settings:
+                self._stated_rooms.pop(alias, None)
                 # Importing an SDK takes long enough to stall every socket on this loop.
                 self._providers[alias] = await asyncio.to_thread(lambda: provider_class(settings)(settings))
             return self._providers[alias]
+
+    def stated_room(self, alias: str) -> StatedRoom:
+        """Returns what the alias's service has said of its room, so that it has to refuse only once."""
+        return StatedRoom() if test_providers else self._stated_rooms.setdefault(alias, StatedRoom())
 
     async def aclose(self) -> None:
         while self._providers:

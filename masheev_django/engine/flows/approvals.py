@@ -88,13 +88,13 @@ def _decide(
 
 def _follow_visitor(t: Transition, call: ToolCall, session: Session) -> None:
     """After a reload the session that spoke is gone, and the one that decided is where the visitor is."""
-    tools = (*session.tools, *t.conversation.turn_options.get("tools", ()))
+    tools = (*session.tools, *t.turn.options.get("tools", ()))
     if call.kind != CallKind.CLIENT or any(tool["name"] == call.name for tool in tools):
         # A server call keeps the Django session, language and time zone in which it was shown, if it can.
         if call.session_id != session.pk and (call.kind == CallKind.CLIENT or _has_signed_out(call)):
             call.session_id = session.pk
         if not call.detached:
-            t.conversation.session_id = session.pk
+            t.turn.session_id = session.pk
 
 
 def _has_signed_out(call: ToolCall) -> bool:

@@ -14,7 +14,7 @@ from ..state import outcomes
 from ..state.base import Transition
 from ..state.calls import abandon_call, granted_approvals, move_call, record_result
 from ..state.transition import transition
-from ..toolsets.available import ResolvedTool, Toolbox
+from ..toolsets.available import AvailableTools
 from .messages import Receipt
 
 _PROGRESS_CHARS = 500
@@ -40,17 +40,21 @@ def claim_client_calls(session_id: UUID, conversation_id: UUID, *, one_at_a_time
 
 def _claim(t: Transition, session: Session, call: ToolCall) -> None:
     spoke = call.session_id == session.pk
-    resolved = Toolbox(session, t.conversation.turn_options if spoke else {}).find_client_tool(call.name)
+    ctx = identity.tool_context(session, t.conversation, revoked=False)
+    tools = AvailableTools(session, t.turn.options if spoke else {})
+    resolved = tools.find_in(tools.client_toolset, call.name, ctx)
     if resolved is None and spoke:
         abandon_call(t, call, outcomes.NOT_AVAILABLE)
-    elif resolved and _lacks_approval(resolved, call):
+    elif resolved and resolved.next_approver(
+        resolved.tool.approver(ctx, call.arguments), granted_approvals(call)
+    ):
         # This page's tool, or the operator since, wants an approval that nobody has been asked for.
         call.session_id, call.open_to_all = session.pk, False
         move_call(t, call, CallState.READY)
     elif resolved:
         call.session_id = session.pk
         if not call.detached:
-            t.conversation.session_id = session.pk
+            t.turn.session_id = session.pk
         move_call(t, call, CallState.RUNNING, seconds=resolved.timeout)
         t.emit(
             ActionInvoke(invocation_id=call.pk, tool_name=call.name, args=call.arguments),
@@ -58,13 +62,8 @@ def _claim(t: Transition, session: Session, call: ToolCall) -> None:
         )
 
 
-def _lacks_approval(resolved: ResolvedTool, call: ToolCall) -> bool:
-    needed = {"visitor" if resolved.tool.needs_approval else "", resolved.added_approval} - {""}
-    return bool(needed and needed - granted_approvals(call).keys())
-
-
 def answer_call(session: Session, conversation_id: UUID, answer: ActionResult) -> Receipt:
-    result = client_result(answer.result)
+    result = client_result(answer.result, session.visit.get("time_zone", ""))
     with transition(conversation_id, session) as t:
         call = _own_call(t, session, answer.invocation_id)
         receipt = Receipt(conversation_id, call.turn_id, repeated=not call.is_open)

@@ -12,9 +12,10 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from ...errors import NotFound
-from ...models import Approval, Conversation, Counter, Inbox, Session, ToolCall
+from ...models import Approval, Conversation, Counter, Inbox, Session, ToolCall, Turn
 from ..base.db import connection, write_transaction
 from ..base.hub import hub
+from ..limits import usage
 from ..state import outcomes
 from ..state.calls import abandon_call
 from ..state.transition import transition
@@ -61,9 +62,11 @@ def delete_expired() -> bool:
     """One bounded round of housekeeping. Says whether there is more."""
     now = timezone.now()
     expired = Session.objects.filter(expires_at__lt=now - _SESSION_GRACE)
-    for acting in ("session_id", "conversation__session_id"):  # for an open call, and for its turn
-        open_calls = ToolCall.objects.filter(finished_at=None, **{f"{acting}__isnull": False})
-        expired = expired.exclude(pk__in=open_calls.values(acting))
+    open_calls = ToolCall.objects.filter(finished_at=None)
+    their_turns = Turn.objects.filter(pk__in=open_calls.values("conversation__turn_id"))
+    in_use: list[QuerySet[Any]] = [open_calls, their_turns]
+    for acting in in_use:
+        expired = expired.exclude(pk__in=acting.exclude(session_id=None).values("session_id"))
     counts = []
     rows: QuerySet[Any]
     for rows in (expired, Counter.objects.filter(expires__lt=time.time() - 60)):
@@ -71,9 +74,10 @@ def delete_expired() -> bool:
         if keys:
             with write_transaction():
                 counts.append(rows.filter(pk__in=keys).delete()[0])
+    usage.delete_old_usage()
     for inbox in Inbox.objects.filter(retention_days__gt=0):
         cutoff = now - timedelta(days=inbox.retention_days or 0)
-        idle = Conversation.objects.filter(inbox=inbox, updated_at__lt=cutoff, open_calls=0)
+        idle = Conversation.objects.filter(inbox=inbox, updated_at__lt=cutoff, open_call_count=0)
         old = list(idle.order_by().values_list("pk", flat=True)[:_BATCH])
         _delete_all(old)
         counts.append(len(old))

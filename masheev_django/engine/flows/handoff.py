@@ -5,31 +5,15 @@ from uuid import UUID
 
 from django.utils.translation import gettext_lazy as _
 
-from ... import signals
 from ...errors import Forbidden
-from ...models import Conversation, Handoff, Role, Session
-from ...protocol.server_frames import HandoffChanged
-from ...providers import ToolSpec
-from ...tools import HANDOFF_TOOL, Result
+from ...models import Handoff, Role, Session
 from ..limits import rates
 from ..state import outcomes
 from ..state.base import Transition
+from ..state.handoff import ask_for_a_person, set_handoff
 from ..state.transition import transition
 from ..state.turns import stop_turn
 from .messages import checked_text
-
-HANDOFF_SPEC = ToolSpec(
-    HANDOFF_TOOL,
-    "Pass this chat to a human. Only when the user asks for one, or has a complaint that no tool can settle.",
-    {"type": "object", "properties": {}},
-)
-HANDOFF_RESULT: Result = {"success": True, "data": "Staff have been told. Say that a person will reply here."}
-
-
-def ask_for_a_person(t: Transition) -> None:
-    if t.conversation.handoff == Handoff.NONE:
-        _set(t, Handoff.REQUESTED)
-        t.signal(signals.handoff_requested, Conversation, conversation=t.conversation)
 
 
 def request_handoff(session: Session, conversation_id: UUID, requested: bool) -> None:
@@ -41,7 +25,7 @@ def request_handoff(session: Session, conversation_id: UUID, requested: bool) ->
             ask_for_a_person(t)
             stop_turn(t, outcomes.HANDED_OFF, keep_staff_approvals=True)
         elif t.conversation.handoff == Handoff.REQUESTED:
-            _set(t, Handoff.NONE)
+            set_handoff(t, Handoff.NONE)
 
 
 def take_over(conversation_id: UUID) -> None:
@@ -59,15 +43,9 @@ def reply_as_staff(conversation_id: UUID, user: Any, content: str) -> None:
 
 def hand_back(conversation_id: UUID) -> None:
     with transition(conversation_id) as t:
-        _set(t, Handoff.NONE)
+        set_handoff(t, Handoff.NONE)
 
 
 def _take_over(t: Transition) -> None:
-    _set(t, Handoff.ACTIVE)
+    set_handoff(t, Handoff.ACTIVE)
     stop_turn(t, outcomes.HANDED_OFF, keep_staff_approvals=True)
-
-
-def _set(t: Transition, state: Handoff) -> None:
-    if t.conversation.handoff != state:
-        t.conversation.handoff = state
-        t.emit(HandoffChanged.model_validate({"state": str(state)}))

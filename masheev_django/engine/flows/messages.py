@@ -18,12 +18,12 @@ from ...text import storable
 from ...tools import IN_PROCESS, check_schema, parse_client_tools
 from ..base import compiled_sql
 from ..base.hub import Commit
-from ..limits import budget, rates
+from ..limits import budget, rates, usage
 from ..state import outcomes
 from ..state.base import Transition
 from ..state.transition import transition
 from ..state.turns import run_turn, stop_turn
-from ..toolsets.available import check_tools_fit, record_client_tools
+from ..toolsets.client import check_tools_fit, record_client_tools
 from .page_instructions import checked_instructions
 
 
@@ -66,7 +66,7 @@ def start_conversation(
         user_id=session.user_id,
         context=session.context,
         context_key=session.context_key,
-        client_key=Conversation.named_by(session, name) if name else None,
+        client_key=Conversation.client_key_for(session, name) if name else None,
     )
     try:
         with transition(conversation) as t:
@@ -74,7 +74,7 @@ def start_conversation(
                 _admit_message(t, session)
             else:
                 rates.count_small_action(session.visitor)
-            budget.count_conversation(session.inbox_id)
+            usage.record_conversation(session.inbox_id)
             for role, text in texts:
                 t.store_message(role, text)
             turn_id = _enqueue(t, fields) if fields else None
@@ -88,7 +88,7 @@ def start_conversation(
 
 
 def find_conversation_by_name(session: Session, name: str) -> UUID | None:
-    found = compiled_sql.values(Conversation, ("id",), client_key=Conversation.named_by(session, name))
+    found = compiled_sql.values(Conversation, ("id",), client_key=Conversation.client_key_for(session, name))
     return found[0][0] if found else None
 
 
@@ -123,10 +123,10 @@ def retry_turn(session: Session, conversation_id: UUID) -> Receipt:
             return Receipt(conversation_id, conversation.turn_id, repeated=True)
         _admit_message(t, session)
         partial = Message.objects.filter(state=MessageState.INCOMPLETE, calls=None)
-        if conversation.reply_id and partial.filter(pk=conversation.reply_id).delete()[0]:
-            t.emit(MessageDiscarded(message_id=conversation.reply_id))
-            conversation.reply_id = None
-        conversation.session_id, conversation.turn_setbacks = session.pk, 0
+        if t.turn.reply_id and partial.filter(pk=t.turn.reply_id).delete()[0]:
+            t.emit(MessageDiscarded(message_id=t.turn.reply_id))
+            t.turn.reply_id = None
+        t.turn.session_id, t.turn.crash_count, t.turn.correction_count = session.pk, 0, 0
         run_turn(t)
         return Receipt(conversation_id, conversation.turn_id)
 

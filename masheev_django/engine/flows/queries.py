@@ -4,9 +4,9 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from ...models import Conversation, Event, Message, Role, Session, Status, ToolCall
+from ...models import Conversation, Event, Message, Role, Session, Status, ToolCall, Turn
+from ...protocol import shapes
 from ...protocol.http import ConversationPage, ConversationSummary, Transcript
-from ...protocol.shapes import Turn
 from ..base import compiled_sql
 from ..state import serializers
 from ..state.transition import check_owner, no_such_conversation
@@ -57,42 +57,38 @@ def read_transcript(session: Session, conversation_id: UUID) -> Transcript:
     )
 
 
-def read_turn(session: Session, conversation: Conversation, turn_id: UUID | None) -> Turn:
-    """One turn, by default the latest, as this session may see it."""
+def read_turn(session: Session, conversation: Conversation, turn_id: UUID | None) -> shapes.Turn:
+    """Returns one turn, by default the latest, as this session may see it."""
     turn_id = turn_id or conversation.turn_id
-    is_latest = turn_id == conversation.turn_id
-    if not (is_latest and conversation.in_turn):
-        endings = Event.objects.filter(conversation=conversation, ends_turn=turn_id).order_by("-seq")
-        if turn_id and (frame := endings.values_list("frame", flat=True).first()):
-            return Turn.model_validate(frame)
-    if not is_latest:
-        assert turn_id
-        return _turn_without_ending(conversation, turn_id)
-    turn = Turn(**serializers.turn_fields(conversation))
-    if conversation.status == Status.CLIENT_TOOL_CALL:
+    turn = compiled_sql.find(Turn, conversation=conversation.pk, pk=turn_id) if turn_id else None
+    if turn is None:
+        return _unstarted_turn(conversation, turn_id)
+    shown = shapes.Turn(**serializers.turn_fields(turn))
+    if turn.status == Status.CLIENT_TOOL_CALL:
         in_pages = filter(serializers.in_page, serializers.open_calls_of(conversation))
         if mine := next((call for call in in_pages if call.session_id == session.pk), None):
-            turn.pending_action = serializers.pending_action(mine)
+            shown.pending_action = serializers.pending_action(mine)
         else:
-            turn.status = "running"
-    return turn
+            shown.status = "running"
+    return shown
 
 
-def _turn_without_ending(conversation: Conversation, turn_id: UUID) -> Turn:
-    """It waits in the queue, or a newer message superseded it."""
-    message = Message.objects.filter(conversation=conversation, pk=turn_id).first()
-    if message is None:
-        raise no_such_conversation()
-    # It may have started since `conversation` was read.
-    waiting = message.position is None or message.position >= conversation.length
-    calls = ToolCall.objects.filter(conversation=conversation, turn_id=turn_id)
-    return Turn(
+def _unstarted_turn(conversation: Conversation, message_id: UUID | None) -> shapes.Turn:
+    """Stands for a message that has no turn, or for none at all in an empty conversation."""
+    status: shapes.TurnStatus = "done"
+    if message_id:
+        message = compiled_sql.find(Message, conversation=conversation.pk, pk=message_id)
+        if message is None:
+            raise no_such_conversation()
+        # Its turn may have started since we looked for it.
+        status = "running" if message.position is None or message.turn_id == message.pk else "stopped"
+    return shapes.Turn(
         conversation_id=conversation.pk,
-        turn_id=turn_id,
-        message_id=turn_id,
-        status="running" if waiting else "stopped",
+        turn_id=message_id,
+        message_id=message_id or conversation.pk,
+        status=status,
         content="",
-        tools=[] if waiting else [serializers.tool_activity(call) for call in calls],
+        tools=[],
     )
 
 

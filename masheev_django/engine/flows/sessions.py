@@ -15,6 +15,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.urls import get_script_prefix
 from django.utils import timezone, translation
 
+from ... import compat
 from ...errors import NotAuthenticated, NotFound
 from ...models import ApiKey, Approval, Conversation, Inbox, Session
 from ...models.session import hash_secret, session_store
@@ -27,7 +28,7 @@ from ..limits import rates
 from ..state import outcomes
 from ..state.calls import abandon_call
 from ..state.transition import transition
-from ..toolsets.available import check_tools_fit, record_client_tools
+from ..toolsets.client import check_tools_fit, record_client_tools
 from .page_instructions import checked_instructions, read_instructions
 
 _ANONYMOUS_LIFETIME = timedelta(days=30)  # its token is all that keeps an anonymous visitor's conversations
@@ -50,7 +51,7 @@ class Caller:
     def reload_django_session(self) -> None:
         """Lets the site's code read what a tool saved, instead of later saving over it."""
         if self.django_session is not None and self.django_session.session_key:
-            vars(self.django_session).pop("_session_cache", None)
+            compat.forget_session_values(self.django_session)
 
     def save_django_session(self) -> None:
         if self.django_session is not None and self.django_session.modified:
@@ -140,15 +141,15 @@ def shared_key_session(caller: Caller) -> Session:
         name: getattr(session, name) for name in ("visitor", "api_key", "context_key", "password_stamp")
     }
     if (
-        standing := Session.objects.filter(**shared, standing=True, visit=session.visit)
+        existing := Session.objects.filter(**shared, shared_by_key=True, visit=session.visit)
         .order_by("pk")
         .first()
     ):
-        session.pk, session.token_hash = standing.pk, standing.token_hash
-        if standing.expires_at > session.expires_at - timedelta(hours=1):
+        session.pk, session.token_hash = existing.pk, existing.token_hash
+        if existing.expires_at > session.expires_at - timedelta(hours=1):
             return session
-    session.standing = True
-    _store(session, is_new=standing is None)
+    session.shared_by_key = True
+    _store(session, is_new=existing is None)
     return session
 
 
@@ -235,7 +236,7 @@ def _transfer_conversations(anonymous_visitor: str, session: Session) -> None:
             if conversation.visitor != anonymous_visitor:
                 continue
             for call in t.open_calls:
-                conversation.superseded |= not call.detached
+                t.turn.superseded |= not call.detached
                 abandon_call(t, call, outcomes.SIGNED_IN)
             conversation.client_key = None  # the name belonged to the anonymous visitor
             conversation.visitor, conversation.user_id = session.visitor, session.user_id

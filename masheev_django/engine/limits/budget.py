@@ -1,9 +1,7 @@
-"""The daily token budget, and the record of what was used. Days are UTC."""
+"""The daily token budget. Days are UTC."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
-from typing import NamedTuple
+from datetime import UTC, datetime, time, timedelta
 
 from django.utils.translation import gettext_lazy as _
 
@@ -15,24 +13,13 @@ from ...tools import API_KEY, IN_PROCESS
 from ..base import compiled_sql
 from . import counters
 from .rates import network
+from .usage import record_tokens, today
 
 _VISITOR_SHARE = 20
 _ANONYMOUS_SHARE = 2
 _BUDGET_SECONDS = 2 * 86400
-_USAGE_SECONDS = 400 * 86400
-_USAGE_KINDS = ("input", "output", "cached")
 _OUTPUT_GUESS = 4096  # when OUTPUT_TOKENS is lifted
 _LEAST_USEFUL_OUTPUT = 256
-
-
-class DayUsage(NamedTuple):
-    day: date
-    model: str  # the alias
-    usage: Usage
-
-
-def today() -> date:
-    return datetime.now(UTC).date()
 
 
 def daily_tokens(inbox: Inbox) -> int | None:
@@ -45,32 +32,8 @@ def tokens_left(inbox: Inbox) -> int | None:
     return None if whole is None else max(0, whole - counters.read([key]).get(key, 0))
 
 
-def usage_by_day(inbox: Inbox, days: Iterable[date], aliases: Iterable[str]) -> list[DayUsage]:
-    keys = {(day, alias): _usage_keys(inbox.pk, day, alias) for alias in aliases for day in days}
-    values = counters.read([key for group in keys.values() for key in group])
-    return [DayUsage(*slot, Usage(*(values.get(key, 0) for key in group))) for slot, group in keys.items()]
-
-
-def count_conversation(inbox_id: int) -> None:
-    counters.add({_conversations_key(inbox_id, today()): 1}, _USAGE_SECONDS)
-
-
-def conversations_by_day(inbox: Inbox, days: Iterable[date]) -> dict[date, int]:
-    keys = {day: _conversations_key(inbox.pk, day) for day in days}
-    values = counters.read(list(keys.values()))
-    return {day: values.get(key, 0) for day, key in keys.items()}
-
-
-def _conversations_key(inbox_id: int, day: date) -> str:
-    return f"usage:{inbox_id}:{day}:conversations"
-
-
 def _whole_key(inbox: Inbox) -> str:
     return f"tokens:{inbox.pk}:{today()}"
-
-
-def _usage_keys(inbox_id: int, day: date, alias: str) -> list[str]:
-    return [f"usage:{inbox_id}:{day}:{alias}:{kind}" for kind in _USAGE_KINDS]
 
 
 def _shares(session: Session) -> dict[str, int]:
@@ -93,10 +56,10 @@ class Reservation:
     output_tokens: int | None  # the most that the answer may have
 
     def settle(self, alias: str, used: Usage) -> None:
-        amounts = dict.fromkeys(self.keys, used.input_tokens + used.output_tokens - self.tokens)
-        counts = (used.input_tokens, used.output_tokens, used.cached_tokens)
-        amounts.update(zip(_usage_keys(self.inbox_id, today(), alias), counts, strict=True))
-        counters.add(amounts, _USAGE_SECONDS)
+        """Replaces the reserved tokens by those that were used."""
+        unused = self.tokens - used.input_tokens - used.output_tokens
+        counters.add(dict.fromkeys(self.keys, -unused), _BUDGET_SECONDS)
+        record_tokens(self.inbox_id, alias, used)
 
 
 def reserve(session: Session, input_tokens: int, output_tokens: int | None) -> Reservation:
@@ -126,9 +89,7 @@ def check_budget_left(session: Session) -> None:
     for key, share in _shares(session).items():
         allowed = whole // share
         used = sum(value for [value] in compiled_sql.values(Counter, ("value",), key=key))
-        if allowed - used < max(
-            _LEAST_USEFUL_OUTPUT, min(limits().output_tokens or _OUTPUT_GUESS, allowed // 4)
-        ):
+        if allowed - used < max(_LEAST_USEFUL_OUTPUT, min(_OUTPUT_GUESS, allowed // 4)):
             raise _spent()
 
 

@@ -1,111 +1,156 @@
-"""The conversation as the model is shown it: always valid, and trimmed to fit."""
+"""Turns a conversation's rows into the history that the model is shown."""
 
 from base64 import b32encode
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
+from uuid import UUID
 
-from ...models import Conversation, Message, MessageState, Role, ToolCall
+from ...models import CallState, Conversation, Message, MessageState, Role, ToolCall
 from ...providers import Entry, PastCall
-from ...tools import model_text
+from ...tools import Result, model_text
 from ..base import compiled_sql
-from ..base.tokens import BYTES_PER_TOKEN, entry_tokens
 from ..state import outcomes
 
-# Trimming goes well below the limit, so that the prompt's start then stays the same, and cached, for a while.
-_SHARE_AFTER_TRIMMING = 0.75
-_SHORTEST_CLIP = 200
-_CALL_COLUMNS = ("position", "id", "name", "arguments", "provider_data", "detached", "result", "late_result")
-_MESSAGE_COLUMNS = ("position", "role", "content", "state", "provider_data")
+NOTICE = "[Notice from the site]"
+WITHHELD = "[This text is withheld, because a content filter refused it.]"
 
 
-class Line(NamedTuple):
+class _MessageRow(NamedTuple):
     position: int
-    starts_turn: bool
-    entry: Entry
+    role: str
+    content: str
+    state: str
+    provider_data: Any
+    withheld: bool
 
 
-def load_history(conversation: Conversation) -> list[Line]:
-    window = {
-        "conversation": conversation.pk,
-        "position__gte": conversation.window_start,
-        "position__lt": conversation.length,  # a runner that was overtaken must not send others' open calls
-    }
-    calls = defaultdict(list)
-    for position, *call in compiled_sql.values(
-        ToolCall, _CALL_COLUMNS, order=("position", "index"), **window
-    ):
-        calls[position].append(_past_call(*call))
-    messages = compiled_sql.values(Message, _MESSAGE_COLUMNS, order=("position",), **window)
-    return [
-        Line(position, role == Role.USER, _entry(role, text, state, calls.get(position, ()), data))
-        for position, role, text, state, data in messages
-    ]
+class _CallRow(NamedTuple):
+    position: int
+    id: UUID
+    name: str
+    arguments: dict[str, Any]
+    provider_data: Any
+    detached: bool
+    state: str
+    result: Result | None
+    late_result: Result | None
+
+
+class Withheld(NamedTuple):
+    """What a request leaves out, besides the messages that are marked as withheld."""
+
+    before: int  # all text before this position, calls' arguments too
+    notes: str  # the page's notes, if they have this hash
+    since: int | None = None  # text from this position on
+
+
+class History:
+    """The messages and calls in a conversation's window. Making one reads the database."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        window = {
+            "conversation": conversation.pk,
+            "position__gte": conversation.window_start,
+            "position__lt": conversation.length,  # a worker that was overtaken must not send others' calls
+        }
+        self._reasoning_start = conversation.reasoning_start
+        self._calls: defaultdict[int, list[_CallRow]] = defaultdict(list)
+        for row in compiled_sql.values(ToolCall, _CallRow._fields, order=("position", "index"), **window):
+            self._calls[row[0]].append(_CallRow(*row))
+        rows = compiled_sql.values(Message, _MessageRow._fields, order=("position",), **window)
+        self._messages: list[_MessageRow] = [_MessageRow(*row) for row in rows]
+
+    @property
+    def positions(self) -> list[int]:
+        return [message.position for message in self._messages]
+
+    @property
+    def newest_start(self) -> int:
+        """The position of what the model is now asked to answer: the latest results, or messages."""
+        start = self._messages[-1].position
+        for message in reversed(self._messages):
+            if message.role not in (Role.USER, Role.NOTICE):
+                break
+            start = message.position
+        return start
+
+    @property
+    def follows_refusal(self) -> bool:
+        """Whether a content filter has refused something, and the model has not answered since."""
+        for message in reversed(self._messages):
+            if message.withheld or (
+                message.role == Role.ASSISTANT and message.state == MessageState.COMPLETE
+            ):
+                return bool(message.withheld)
+        return False
+
+    def entries(self, withheld: Withheld) -> list[Entry]:
+        """Returns one entry for each message."""
+        hidden = {
+            message.position
+            for message in self._messages
+            if message.withheld
+            or message.position < withheld.before
+            or (withheld.since is not None and message.position >= withheld.since)
+        }
+        # A detached call's outcome comes as a notice, where it became known. Without that it must be here.
+        lost_notice = any(
+            message.role == Role.NOTICE and message.position in hidden for message in self._messages
+        )
+        entries = []
+        for message in self._messages:
+            is_hidden = message.position in hidden
+            with_reasoning = message.position >= self._reasoning_start and not is_hidden
+            calls = [
+                _past_call(
+                    call,
+                    _outcome_alone(call) if is_hidden or (call.detached and lost_notice) else None,
+                    with_arguments=message.position >= withheld.before,
+                    with_reasoning=with_reasoning,
+                )
+                for call in self._calls.get(message.position, ())
+            ]
+            role, text = _role_and_text(
+                message, WITHHELD if is_hidden and message.content else message.content
+            )
+            entries.append(Entry(role, text, calls, message.provider_data if with_reasoning else None))
+        return entries
+
+
+def _role_and_text(message: _MessageRow, text: str) -> tuple[Literal["user", "assistant"], str]:
+    if message.role == Role.USER:
+        return "user", text
+    if message.role == Role.NOTICE:
+        return "user", f"{NOTICE} {text}"
+    if message.role == Role.STAFF:
+        return "assistant", f"[A member of staff wrote] {text}"
+    return "assistant", f"{text} [cut off]" if text and message.state != MessageState.COMPLETE else text
 
 
 def _past_call(
-    key: Any, name: str, arguments: Any, provider_data: Any, detached: bool, result: Any, late_result: Any
+    call: _CallRow, outcome: str | None, *, with_arguments: bool, with_reasoning: bool
 ) -> PastCall:
-    # A detached call's outcome comes as a notice, at the point in the conversation where it became known.
-    waiting = detached or result is None
-    text = outcomes.AWAITING_STAFF if waiting else model_text(result)
-    if late_result and not waiting:
-        text += f" It reported later: {model_text(late_result)}"
-    # Nine letters and digits are the one form of id that every provider accepts.
+    """`outcome` stands in for the result, if it is given."""
+    result = None if call.detached and outcome is None else call.result
+    text = outcome or (outcomes.AWAITING_STAFF if result is None else model_text(result))
+    if result and call.late_result and not outcome:
+        text += f" It reported later: {model_text(call.late_result)}"
     return PastCall(
-        b32encode(key.bytes[-6:])[:9].decode(),
-        name,
-        arguments,
+        # Nine letters and digits are the one form of id that every provider accepts.
+        b32encode(call.id.bytes[-6:])[:9].decode(),
+        call.name,
+        call.arguments if with_arguments else {},
         text,
-        not (waiting or result["success"]),
-        provider_data,
+        result is not None and not result["success"],
+        call.provider_data if with_reasoning else None,
     )
 
 
-def _entry(role: str, text: str, state: str, calls: Sequence[PastCall], provider_data: Any) -> Entry:
-    if role == Role.USER:
-        return Entry("user", text)
-    if role == Role.NOTICE:
-        return Entry("user", f"[Notice from the site] {text}")
-    if role == Role.STAFF:
-        return Entry("assistant", f"[A member of staff wrote] {text}")
-    if text and state != MessageState.COMPLETE:
-        text += " [cut off]"
-    return Entry("assistant", text, calls, provider_data)
-
-
-def fit(lines: list[Line], tokens: int | None) -> list[Line]:
-    """Drops the oldest turns, and if the latest is still too long by itself, clips its longest parts."""
-    if tokens is None:
-        return lines
-    clip = max(tokens, _SHORTEST_CLIP) * BYTES_PER_TOKEN
-    lines = [_clipped(line, clip // 2, clip) for line in lines]
-    sizes = [entry_tokens(line.entry) for line in lines]
-    if (total := sum(sizes)) <= tokens:
-        return lines
-    latest = max((index for index, line in enumerate(lines) if line.starts_turn), default=0)
-    start = 0
-    while start < latest and (total > tokens * _SHARE_AFTER_TRIMMING or lines[start].entry.role != "user"):
-        total -= sizes[start]
-        start += 1
-    whole = lines = lines[start:]
-    while total > tokens and clip > _SHORTEST_CLIP:
-        clip = clip * 3 // 4
-        lines = [_clipped(line, clip // 2, clip) for line in whole]
-        total = sum(entry_tokens(line.entry) for line in lines)
-    return lines
-
-
-def _clipped(line: Line, result_bytes: int, text_bytes: int) -> Line:
-    entry = line.entry
-    if not entry.calls and len(entry.text) * 4 <= text_bytes:
-        return line
-    calls = [replace(call, result=_clip(call.result, result_bytes)) for call in entry.calls]
-    return line._replace(entry=replace(entry, text=_clip(entry.text, text_bytes), calls=calls))
-
-
-def _clip(text: str, size: int) -> str:
-    if len(encoded := text.encode()) <= size:
-        return text
-    return encoded[:size].decode(errors="ignore") + " [shortened to fit; the rest is missing]"
+def _outcome_alone(call: _CallRow) -> str | None:
+    """Says how a call ended in our own words, for when its result cannot be sent."""
+    if call.result is None:
+        return None
+    state = call.state
+    if call.late_result:
+        state = CallState.SUCCEEDED if call.late_result["success"] else CallState.FAILED
+    return f"{outcomes.OF_STATE[state]} {WITHHELD}"

@@ -11,6 +11,7 @@ from typing import Any
 from django.core.handlers.asgi import ASGIHandler
 from django.core.handlers.wsgi import WSGIHandler
 
+from ... import compat
 from ...conf import config
 from ...errors import NotFound
 from ...models import Conversation
@@ -43,8 +44,7 @@ def start_on_this_loop() -> None:
     worker.spawn(repeat_every(SWEEP_SECONDS * 5, lambda: _delete_expired(worker, sweeper)))
     worker.spawn(_warm_up(worker))
     worker.spawn(run_channel_layer(worker))
-    # `atexit` would be too late: by then Python has closed its thread pools and waited for every tool.
-    threading._register_atexit(_stop_at_exit)  # type: ignore[attr-defined]
+    compat.register_before_thread_shutdown(_stop_at_exit)
 
 
 def start_on_own_thread() -> None:
@@ -64,7 +64,7 @@ def start_on_own_thread() -> None:
 def start_with_request(*, sender: Any, **kwargs: Any) -> None:
     """Receives `request_started`, and starts the worker where `with_masheev` has not."""
     is_server = isinstance(sender, type) and issubclass(sender, WSGIHandler | ASGIHandler)
-    if not is_server or current_worker.under_test():  # in a test, each request does its own work
+    if not is_server or compat.is_under_test():  # in a test, each request does its own work
         return
     if issubclass(sender, ASGIHandler) and not is_serving():
         logger.warning(
@@ -118,7 +118,7 @@ async def _warm_up(worker: Worker) -> None:
     """So that the first visitor does not wait for an SDK's import. A failure shows on the first turn."""
     with suppress(Exception):
         for alias in config().models:
-            await worker.models.provider(alias)
+            await worker.providers.provider(alias)
 
 
 def _forget_parent() -> None:

@@ -28,6 +28,9 @@ from ..steps.visitor_lock import VisitorLock
 
 logger = logging.getLogger("masheev.engine")
 
+_UPKEEP_SECONDS = 0.5
+_RENEW_WITH = LEASE * 2 / 3
+
 
 @dataclass(slots=True)
 class Run:
@@ -48,7 +51,7 @@ class Worker:
         self.id = uuid4()
         self.accepting = True
         self.loop = asyncio.get_running_loop()
-        self.models = ProviderPool()
+        self.providers = ProviderPool()
         self.runs: dict[UUID, Run] = {}
         self.visitor_locks: set[VisitorLock] = set()  # those that a tool of ours is inside
         self.idle = asyncio.Event()
@@ -92,7 +95,7 @@ class Worker:
             task.cancel()
         if tasks:
             await asyncio.wait(tasks, timeout=1)
-        await self.models.aclose()
+        await self.providers.aclose()
 
     def _start_work(self, commit: Commit) -> None:
         conversation = commit.conversation
@@ -119,7 +122,7 @@ class Worker:
         if not self.accepting:
             return
         if conversation.draft_id and run.model_step is None:
-            run.model_step = ModelCallStep(conversation, self.models, run.span)
+            run.model_step = ModelCallStep(conversation, commit.turn, self.providers, run.span)
             run.model_task = self.spawn(self._guarded(run, run.model_step))
         for call in commit.open_calls:
             if call.state == CallState.READY and (call.pk, call.round) not in run.started_calls:
@@ -147,12 +150,6 @@ class Worker:
             logger.error("A background task failed.", exc_info=error)
 
 
-logger = logging.getLogger("masheev.engine")
-
-_TICK_SECONDS = 0.5
-_RENEW_WITH = LEASE * 2 / 3
-
-
 async def repeat_every(seconds: float, job: Callable[[], Awaitable[object]]) -> None:
     """Repeats a chore for ever. A spell of failures is logged once."""
     failing = False
@@ -173,7 +170,7 @@ async def repeat_every(seconds: float, job: Callable[[], Awaitable[object]]) -> 
 async def run_upkeep(worker: Worker) -> None:
     locks_renewed = time.monotonic()
 
-    async def tick() -> None:
+    async def once() -> None:
         nonlocal locks_renewed
         if worker.runs:
             for gone in await arun_db(_check_runs, list(worker.runs.values())):
@@ -183,7 +180,7 @@ async def run_upkeep(worker: Worker) -> None:
             for lock in list(worker.visitor_locks):
                 await arun_db(lock.renew)
 
-    await repeat_every(_TICK_SECONDS, tick)
+    await repeat_every(_UPKEEP_SECONDS, once)
 
 
 def _check_runs(runs: list[Run]) -> list[UUID]:

@@ -1,12 +1,10 @@
 """Decides what a conversation does next. Every transition ends here, so no input is ever overlooked."""
 
-from uuid import uuid4
-
 from ...models import CallKind, CallState, Role, Status, ToolCall
 from . import leases, outcomes
 from .base import Transition
 from .calls import abandon_call
-from .turns import awaits_staff, end_turn, pause_turn, run_turn, start_turn
+from .turns import awaits_staff, end_turn, pause_turn, request_model_call, run_turn, start_turn
 
 
 def advance(t: Transition) -> None:
@@ -17,8 +15,8 @@ def advance(t: Transition) -> None:
         start_turn(t, t.queue.pop(0))
         if conversation.in_turn:
             _continue_turn(t)
-    conversation.queued_messages = len(t.queue)
-    conversation.open_calls = len(t.open_calls)
+    conversation.queued_message_count = len(t.queue)
+    conversation.open_call_count = len(t.open_calls)
     leases.update_lease(t)
 
 
@@ -33,12 +31,11 @@ def _continue_turn(t: Transition) -> None:
         pause_turn(t, Status.CLIENT_TOOL_CALL)
     elif calls:
         pause_turn(t, Status.APPROVAL_REQUIRED)
-    elif conversation.superseded:
+    elif t.turn.superseded:
         # A client that has just sent a message takes the next `turn` frame for the answer to it.
         end_turn(t, Status.STOPPED, announce=not t.queue)
     else:
-        conversation.draft_id = uuid4()
-        run_turn(t)
+        request_model_call(t)
 
 
 def _waits_on_someone(call: ToolCall) -> bool:
@@ -48,9 +45,9 @@ def _waits_on_someone(call: ToolCall) -> bool:
 
 
 def _supersede(t: Transition) -> None:
-    """A newer message waits only for work that is under way on the server."""
+    """Cancels what waits on the visitor, so that a newer message waits only for the server's own work."""
     for call in filter(_waits_on_someone, t.turn_calls):
-        t.conversation.superseded = True
+        t.turn.superseded = True
         if awaits_staff(call):
             call.detached = True
         else:

@@ -1,4 +1,4 @@
-"""One change to one conversation, made while its row is locked."""
+"""`Transition`, which holds one conversation's rows while they are locked and changed."""
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db.models import Model
 from django.dispatch import Signal
 
-from ...models import Approval, ApprovalState, CallState, Conversation, Event, Message, Role, ToolCall
+from ...models import Approval, ApprovalState, CallState, Conversation, Event, Message, Role, ToolCall, Turn
 from ...protocol.server_frames import MessageStored, Stored
 from ..base import compiled_sql
 from ..base.hub import Commit
@@ -53,6 +53,8 @@ class Rows:
 
 
 class Transition:
+    """One change to one conversation. It loads rows when they are first read, and gathers the events."""
+
     def __init__(self, conversation: Conversation, now: datetime, rows: Rows) -> None:
         self.conversation = conversation
         self.now = now
@@ -63,7 +65,16 @@ class Transition:
         self.took_lease = False
         self.commit: Commit | None = None  # once committed
         self.reply: Message | None = None  # the assistant message that this transition stored
+        self.loaded_turn: Turn | None = None
         self._approvals: dict[UUID, Approval] = {}
+
+    @property
+    def turn(self) -> Turn:
+        """The latest turn, which must exist."""
+        if self.loaded_turn is None:
+            [turn] = compiled_sql.select(Turn, pk=self.conversation.turn_id)
+            self.loaded_turn = self.rows.track(turn)
+        return self.loaded_turn
 
     def after(self, seconds: float | None) -> datetime | None:
         return None if seconds is None else self.now + timedelta(seconds=seconds)
@@ -97,7 +108,7 @@ class Transition:
     @cached_property
     def queue(self) -> list[Message]:
         """Messages that wait for their turn, oldest first."""
-        if not self.conversation.queued_messages:
+        if not self.conversation.queued_message_count:
             return []
         waiting = compiled_sql.select(
             Message, conversation=self.conversation.pk, position=None, order=("created_at",)
@@ -112,12 +123,12 @@ class Transition:
         if queued:
             self.queue.append(message)
         else:
-            self.admit(message)
+            self.append_to_history(message)
         if content and role != Role.NOTICE:
             self.emit(MessageStored(message=chat_message(message)), session_id=message.session_id)
         return message
 
-    def admit(self, message: Message) -> None:
+    def append_to_history(self, message: Message) -> None:
         """Gives a message the next place in the history."""
         message.position = self.conversation.length
         self.conversation.length += 1

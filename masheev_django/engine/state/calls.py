@@ -1,7 +1,7 @@
 """How a call moves between states. Its approval, when it has one, moves with it."""
 
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 from ... import signals
 from ...conf import exceeds, limits
@@ -90,9 +90,18 @@ def granted_approvals(call: ToolCall) -> dict[str, str]:
     return dict(map(tuple, approved))
 
 
-def request_approval(
-    t: Transition, call: ToolCall, approver: Approver, sentence: str, permission: str
-) -> None:
+class ApprovalNeeded(NamedTuple):
+    """Who must approve a call, and what they are shown."""
+
+    approver: Approver
+    sentence: str
+    arguments: dict[str, Any]  # as the tool reads them
+    permission: str  # that staff need for it
+
+
+def request_approval(t: Transition, call: ToolCall, ask: ApprovalNeeded) -> None:
+    """Pauses a call until it is decided or expires."""
+    approver = ask.approver
     staff = approver == Approver.STAFF
     if staff and _has_too_many_requests(t):
         finish_call(t, call, CallState.FAILED, outcomes.not_run(outcomes.TOO_MANY_REQUESTS))
@@ -107,10 +116,10 @@ def request_approval(
         visitor=t.conversation.visitor,
         user_id=t.conversation.user_id,
         tool_name=call.name,
-        arguments=call.arguments,
-        sentence=sentence,
+        arguments=ask.arguments,
+        sentence=ask.sentence,
         approver=approver,
-        permission=permission if staff else "",
+        permission=ask.permission if staff else "",
         created_at=t.now,
         expires_at=call.deadline,
     )

@@ -1,5 +1,6 @@
 """What the model is told about calls that have no result of their own. Each fits after "because"."""
 
+from ...models import CallState
 from ...tools import Result, failure
 
 STOPPED = "the user stopped the turn"
@@ -27,6 +28,14 @@ OVER_LIMIT = "this turn has reached its limit of tool calls"
 AWAITING_STAFF = (
     "Awaiting staff approval. It has not run yet. Do not call it again: you will get a notice of the outcome."
 )
+OF_STATE: dict[str, str] = {
+    CallState.SUCCEEDED: "The call succeeded. Do not repeat it.",
+    CallState.FAILED: "The call failed.",
+    CallState.DECLINED: "The call was declined, and did not run.",
+    CallState.EXPIRED: "Nobody approved the call in time, and it did not run.",
+    CallState.CANCELLED: "The call was cancelled, and did not run.",
+    CallState.UNKNOWN: "The call's outcome is unknown. Do not repeat it without checking first.",
+}
 
 
 def not_run(reason: str) -> Result:

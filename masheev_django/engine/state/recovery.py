@@ -20,9 +20,10 @@ def apply_deadlines(t: Transition) -> None:
     if leases.has_lapsed(t):
         t.log("lease_lapsed", fence=conversation.fence)
         give_up_lease(t)
-        conversation.turn_setbacks += 1
-        if conversation.in_turn and conversation.turn_setbacks > _MOST_CRASHES:
-            fail_turn(t, "internal_error")
+        if conversation.in_turn:
+            t.turn.crash_count += 1
+            if t.turn.crash_count > _MOST_CRASHES:
+                fail_turn(t, "internal_error")
     for call in t.open_calls:
         if call.deadline and call.deadline <= t.now:
             _pass_deadline(t, call)

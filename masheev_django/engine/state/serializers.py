@@ -3,7 +3,18 @@
 from typing import Any
 
 from ...conf import limits
-from ...models import Approval, Approver, CallKind, CallState, Conversation, Inbox, Message, Status, ToolCall
+from ...models import (
+    Approval,
+    Approver,
+    CallKind,
+    CallState,
+    Conversation,
+    Inbox,
+    Message,
+    Status,
+    ToolCall,
+    Turn,
+)
 from ...protocol.shapes import Appearance, ChatMessage, PendingAction, PendingApproval, ToolActivity
 from ..base import compiled_sql
 
@@ -27,8 +38,13 @@ def chat_message(message: Message) -> ChatMessage:
             "created_at": message.created_at,
             "client_message_id": message.client_id,
             "rating": message.rating or None,
+            "sources": _sources(message),
         }
     )
+
+
+def _sources(message: Message) -> list[dict[str, Any]] | None:
+    return [part for part in message.parts if part["type"] == "source"] or None
 
 
 def shown(call: ToolCall) -> dict[str, Any]:
@@ -58,7 +74,7 @@ def approval_fields(approval: Approval) -> dict[str, Any]:
 
 
 def open_calls_of(conversation: Conversation) -> list[ToolCall]:
-    if not conversation.open_calls:
+    if not conversation.open_call_count:
         return []
     return compiled_sql.select(ToolCall, order=_CALL_ORDER, conversation=conversation.pk, finished_at=None)
 
@@ -67,24 +83,27 @@ def in_page(call: ToolCall) -> bool:
     return call.kind == CallKind.CLIENT and call.state == CallState.RUNNING
 
 
-def turn_fields(conversation: Conversation, reply: Message | None = None) -> dict[str, Any]:
-    """The latest turn, without `pendingAction`, which depends on who asks."""
+def turn_fields(turn: Turn, reply: Message | None = None) -> dict[str, Any]:
+    """Returns a turn's fields but for `pendingAction`, which depends on who asks."""
     calls = []
-    if conversation.turn_id and conversation.turn_calls:
-        recent = {"conversation": conversation.pk, "position__gte": conversation.window_start}
-        calls = compiled_sql.select(ToolCall, order=_CALL_ORDER, turn_id=conversation.turn_id, **recent)
-    if reply is None and conversation.reply_id:
-        reply = compiled_sql.find(Message, pk=conversation.reply_id)
+    if turn.call_count:
+        since = {"conversation": turn.conversation_id, "position__gt": turn.position}  # which is indexed
+        calls = compiled_sql.select(ToolCall, order=_CALL_ORDER, turn_id=turn.pk, **since)
+    if reply is None and turn.reply_id:
+        reply = compiled_sql.find(Message, pk=turn.reply_id)
     fields: dict[str, Any] = {
-        "conversation_id": conversation.pk,
-        "turn_id": conversation.turn_id,
-        "message_id": conversation.reply_id or conversation.turn_id or conversation.pk,
-        "status": str(conversation.status),
+        "conversation_id": turn.conversation_id,
+        "turn_id": turn.pk,
+        "message_id": turn.reply_id or turn.pk,
+        "status": str(turn.status),
         "content": reply.content if reply else "",
+        "sources": reply and _sources(reply),
         "tools": [tool_activity(call) for call in calls],
+        "output": turn.output,
+        "error": turn.error,
     }
     asking = [call for call in calls if call.state == CallState.AWAITING_APPROVAL]
-    if asking and conversation.status != Status.RUNNING:
+    if asking and turn.status != Status.RUNNING:
         # The visitor's own come first, since those are the ones that a client can answer.
         first = min(asking, key=lambda call: call.asked != Approver.VISITOR)
         if approval := compiled_sql.find(Approval, call=first.pk, approver=first.asked):

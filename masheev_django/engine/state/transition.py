@@ -63,7 +63,7 @@ def _lock(conversation_id: UUID) -> Conversation:
 
 
 def _announce(t: Transition) -> None:
-    commit = t.commit = Commit(t.conversation, t.events, t.open_calls, t.took_lease)
+    commit = t.commit = Commit(t.conversation, t.events, t.open_calls, t.took_lease, t.loaded_turn)
     # Before the worker hears of it, so that a turn's signals are sent in order.
     for report in t.after_commit:
         report()

@@ -18,7 +18,9 @@ from ...models import (
     Role,
     Status,
     ToolCall,
+    Turn,
 )
+from ...models.turn import UNDER_WAY
 from ...protocol.server_frames import MessageDiscarded, TurnReached, TurnRunning
 from ...protocol.shapes import Problem
 from ..base.hub import Draft, hub
@@ -38,14 +40,20 @@ _PROBLEMS = {
 
 
 def start_turn(t: Transition, message: Message) -> None:
+    """Moves a queued message into the history, and starts the work on it."""
     conversation = t.conversation
-    t.admit(message)
-    conversation.turn_id = message.turn_id = message.pk
-    conversation.session_id = message.session_id
-    conversation.turn_options = message.turn_options or {}
-    conversation.turn_calls = conversation.turn_setbacks = 0
-    conversation.superseded = False
-    conversation.reply_id = t.reply = None
+    turn = Turn(
+        id=message.pk,
+        conversation_id=conversation.pk,
+        position=conversation.length,
+        session_id=message.session_id,
+        options=message.turn_options or {},
+        created_at=t.now,
+    )
+    t.append_to_history(message)
+    conversation.turn_id = message.turn_id = turn.pk
+    t.loaded_turn = t.rows.add(turn)
+    t.reply = message.turn_options = None
     if conversation.handoff == Handoff.NONE:
         run_turn(t)
     else:
@@ -53,18 +61,24 @@ def start_turn(t: Transition, message: Message) -> None:
 
 
 def run_turn(t: Transition) -> None:
-    conversation = t.conversation
-    if conversation.status != Status.RUNNING:
-        assert conversation.turn_id
-        conversation.status = Status.RUNNING
-        t.emit(TurnRunning(turn_id=conversation.turn_id))
+    """Marks the turn as running, unless it is."""
+    if t.conversation.status != Status.RUNNING:
+        _set_status(t, Status.RUNNING)
+        t.emit(TurnRunning(turn_id=t.turn.pk))
+
+
+def request_model_call(t: Transition) -> None:
+    """Opens a draft, which tells the worker that holds the lease to call the model."""
+    t.conversation.draft_id = uuid4()
+    run_turn(t)
 
 
 def pause_turn(t: Transition, status: Status) -> None:
+    """Marks the turn as waiting for a page or an approval, and tells whoever must act."""
     conversation = t.conversation
     if conversation.status == status and not t.calls_moved:
         return
-    conversation.status = status
+    _set_status(t, status)
     handed_over = next(filter(serializers.in_page, t.turn_calls), None)
     if handed_over:
         frame = _turn_frame(t, pending_action=serializers.pending_action(handed_over))
@@ -73,11 +87,11 @@ def pause_turn(t: Transition, status: Status) -> None:
         t.emit(_turn_frame(t))
 
 
-def end_turn(t: Transition, status: Status, *, announce: bool = True, **outcome: Any) -> None:
+def end_turn(t: Transition, status: Status, *, announce: bool = True, error: Problem | None = None) -> None:
     conversation = t.conversation
-    conversation.status = status
+    _set_status(t, status, error)
     conversation.draft_id, conversation.draft = None, ""
-    frame = _turn_frame(t, **outcome)
+    frame = _turn_frame(t)
     if announce:
         t.emit(frame, ends_turn=conversation.turn_id)
     t.log("turn_finished", status=status, error=frame.error and frame.error.code)
@@ -88,7 +102,7 @@ def fail_turn(t: Transition, cause: MasheevError | str) -> None:
     """Ends the turn in `error`, given a refusal or a code. What was written and done so far stays."""
     if isinstance(cause, str):
         cause = MasheevError(cause, _PROBLEMS.get(cause, _COULD_NOT_ANSWER))
-    with translation.override(t.conversation.turn_options.get("language") or translation.get_language()):
+    with translation.override(t.turn.options.get("language") or translation.get_language()):
         problem = Problem.of(cause)
     _keep_draft(t, MessageState.INCOMPLETE)
     for call in t.turn_calls:
@@ -121,7 +135,7 @@ def store_reply(t: Transition, text: str, **fields: Any) -> Message:
     t.reply = t.store_message(
         Role.ASSISTANT, text, id=conversation.draft_id, turn_id=conversation.turn_id, **fields
     )
-    conversation.reply_id, conversation.draft_id, conversation.draft = t.reply.pk, None, ""
+    t.turn.reply_id, conversation.draft_id, conversation.draft = t.reply.pk, None, ""
     return t.reply
 
 
@@ -131,6 +145,12 @@ def restart_draft(t: Transition) -> None:
     if conversation.draft_id:
         t.emit(MessageDiscarded(message_id=conversation.draft_id))
         conversation.draft_id, conversation.draft = uuid4(), ""
+
+
+def _set_status(t: Transition, status: Status, error: Problem | None = None) -> None:
+    t.conversation.status = t.turn.status = status
+    t.turn.finished_at = None if status in UNDER_WAY else t.now
+    t.turn.error = error and error.wire()
 
 
 def _keep_draft(t: Transition, state: MessageState) -> None:
@@ -147,4 +167,4 @@ def _keep_draft(t: Transition, state: MessageState) -> None:
 def _turn_frame(t: Transition, **extra: Any) -> TurnReached:
     if t.calls_moved:
         t.rows.flush()
-    return TurnReached(**serializers.turn_fields(t.conversation, t.reply), **extra)
+    return TurnReached(**serializers.turn_fields(t.turn, t.reply), **extra)

@@ -1,51 +1,53 @@
-"""Whether a call may run now. Everything is loaded afresh, both before an approval and after it."""
+"""Decides whether a call may run now. Everything is loaded afresh, both before an approval and after it."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ...models import Approver, Conversation, ToolCall
-from ...tools import (
-    ClientTool,
-    Result,
-    Tool,
-    ToolContext,
-    ToolError,
-    failure,
-    localised,
-    registry,
-    visitor_scope,
-)
-from ..base import identity
+from ...models import Approver, CallKind, Conversation, ToolCall, Turn
+from ...tools import Result, ToolContext, ToolError, failure, localised, visitor_scope
+from ..base import compiled_sql, identity
 from ..state import outcomes
-from ..state.calls import granted_approvals
-from ..toolsets.available import ResolvedTool, Toolbox
+from ..state.calls import ApprovalNeeded, granted_approvals
+from ..toolsets.available import AvailableTools, ResolvedTool
 
 logger = logging.getLogger("masheev.tools")
 
 
 class Refused(Exception):
+    """The call may not run, and `result` tells the model why."""
+
     def __init__(self, result: Result) -> None:
         self.result = result
 
 
 @dataclass(frozen=True, slots=True)
 class CallContext:
-    """The tool, who it would act for, and the approvals that the call has been given."""
+    """Who a call would act for, their tools, and each approver so far with the sentence that they read."""
 
-    resolved: ResolvedTool
     ctx: ToolContext
+    tools: AvailableTools
     granted: dict[str, str]
 
 
 @dataclass(frozen=True, slots=True)
 class Authorization:
+    """A call that may run, at once or after the approval in `ask`."""
+
+    resolved: ResolvedTool
+    ctx: ToolContext
     arguments: dict[str, Any]
-    ask: Approver | None = None
-    sentence: str = ""
+    ask: ApprovalNeeded | None = None
+
+    def run(self) -> Result:
+        return self.resolved.toolset.run(self.resolved.tool, self.ctx, self.arguments)
 
 
-def load_call_context(conversation: Conversation, call: ToolCall, on_progress: Any) -> CallContext:
+def load_call_context(
+    conversation: Conversation, call: ToolCall, on_progress: Callable[[str], None] | None = None
+) -> CallContext:
+    """Reads what `authorize` needs from the database. Raises `Refused` if the visitor has gone."""
     granted = granted_approvals(call)
     session = identity.load_session(pk=call.session_id)
     revoked = session is None or identity.is_revoked(session)
@@ -55,45 +57,28 @@ def load_call_context(conversation: Conversation, call: ToolCall, on_progress: A
     ctx = identity.tool_context(
         session, conversation, revoked=revoked, call_id=str(call.pk), on_progress=on_progress
     )
-    resolved = Toolbox(session, conversation.turn_options).find(call.name, ctx)
-    if resolved is None or resolved.kind != call.kind:
-        raise Refused(outcomes.not_run(outcomes.NOT_AVAILABLE))
-    if isinstance(resolved.tool, Tool):
-        identity.loaded_django_session(session)  # here, so that a tool's thread need not connect for it
-    return CallContext(resolved, ctx, granted)
+    options = {}
+    if call.kind == CallKind.CLIENT:  # its message may have brought the tool
+        [[options]] = compiled_sql.values(Turn, ("options",), pk=conversation.turn_id)
+    else:
+        ctx.session.keys()  # loads it here, so that a tool's thread need not connect for it
+    return CallContext(ctx, AvailableTools(session, options), granted)
 
 
-def is_conditional(call: ToolCall) -> bool:
-    tool = registry.get(call.name)
-    return tool is not None and tool.conditional
+def authorize(context: CallContext, call: ToolCall) -> Authorization:
+    """Checks the tool's switch and permission, the arguments and the approval rule. Raises `Refused`.
 
-
-def authorize(standing: CallContext, call: ToolCall) -> Authorization:
-    """Runs the site's validators and its approval rule."""
-    resolved, ctx, tool = standing.resolved, standing.ctx, standing.resolved.tool
+    It runs the site's code, so call it on a tool thread.
+    """
+    ctx = context.ctx
     try:
-        calls_site = isinstance(tool, Tool) and (tool.conditional or tool.computes_sentence)
-        with visitor_scope(ctx) if calls_site else localised(ctx.visit):
-            arguments = tool.parse(call.arguments)
-            demanded: str | None
-            if isinstance(tool, ClientTool):
-                demanded = "visitor" if tool.needs_approval else None
-            else:
-                demanded = tool.approver(ctx, arguments)
-            if standing.granted and isinstance(tool, Tool) and tool.computes_sentence:
-                _check_still_true(set(standing.granted.values()), tool.sentence(ctx, arguments))
-            if (
-                demanded
-                and Approver.STAFF in standing.granted
-                and is_conditional(call)
-                and not resolved.added_approval
-            ):
-                demanded = Approver.STAFF  # the rule has relaxed since staff gave what it asked for
-            missing = {demanded, resolved.added_approval} - standing.granted.keys()
-            # The visitor comes first, so that staff are not asked about something that nobody wants.
-            ask = next((approver for approver in Approver if approver in missing), None)
-            sentence = tool.sentence(ctx, arguments) if ask and not isinstance(tool, ClientTool) else ""
-            return Authorization(arguments, ask, sentence)
+        with localised(ctx.visit):
+            resolved = context.tools.find(call.name, ctx)
+        if resolved is None:
+            raise Refused(outcomes.not_run(outcomes.NOT_AVAILABLE))
+        has_rules = resolved.tool.conditional or resolved.tool.computes_sentence
+        with visitor_scope(ctx) if has_rules else localised(ctx.visit):
+            return _apply_rules(resolved, context, call)
     except Refused:
         raise
     except ToolError as error:
@@ -104,7 +89,25 @@ def authorize(standing: CallContext, call: ToolCall) -> Authorization:
         raise Refused(outcomes.not_run(outcomes.CHECK_FAILED)) from None
 
 
-def _check_still_true(approved: set[str], sentence: str) -> None:
-    """A computed sentence shows what the arguments do not, such as an order's total, and that can change."""
-    if approved != {sentence}:
+def _apply_rules(resolved: ResolvedTool, context: CallContext, call: ToolCall) -> Authorization:
+    tool, ctx, granted = resolved.tool, context.ctx, context.granted
+    arguments = tool.parse(call.arguments)
+    demanded = tool.approver(ctx, arguments)
+    # A computed sentence shows what the arguments do not, such as an order's total, and that can change.
+    if granted and tool.computes_sentence and set(granted.values()) != {tool.sentence(ctx, arguments)}:
         raise Refused(outcomes.not_run(outcomes.CHANGED))
+    if demanded and tool.conditional and Approver.STAFF in granted and not resolved.override.approval:
+        demanded = "staff"  # the rule has relaxed since staff gave what it asked for
+    if not (approver := resolved.next_approver(demanded, granted)):
+        return Authorization(resolved, ctx, arguments)
+    shown = tool.shown_arguments(call.arguments)
+    ask = ApprovalNeeded(approver, tool.sentence(ctx, arguments), shown, tool.approval_permission)
+    return Authorization(resolved, ctx, arguments, ask)
+
+
+def run_without_approval(conversation: Conversation, call: ToolCall) -> Result:
+    """Checks and runs a call that is not stored, for `testing.call_tool`."""
+    try:
+        return authorize(load_call_context(conversation, call), call).run()
+    except Refused as refusal:
+        return refusal.result

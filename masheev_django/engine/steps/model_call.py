@@ -1,62 +1,71 @@
-"""One answer from the model: the budget, retries, the fallback, and storing the result."""
+"""One model call of a turn: builds the prompt, keeps the budget, and stores the answer or the failure."""
 
 import asyncio
 import logging
-import random
-import time
 from collections.abc import Callable
-from contextlib import closing
-from dataclasses import replace
+from contextlib import suppress
 from typing import Any
+from uuid import UUID
 
 from django.core.exceptions import ImproperlyConfigured
 
 from ...errors import MasheevError
-from ...models import Conversation
-from ...providers import ProviderError, Reply, Usage
+from ...models import Conversation, Message, Turn
+from ...providers import ProviderError
 from ..base.telemetry import TurnSpan
 from ..base.threads import DATABASE_DOWN, arun_db
-from ..base.tokens import estimate_tokens
-from ..completion.provider_pool import ProviderPool, model_config
-from ..limits import budget
-from ..prompt.build import Prompt, build_prompt
+from ..completion.complete import Completion, complete
+from ..completion.provider_pool import ProviderPool
+from ..completion.text_buffer import TextBuffer
+from ..prompt.build import Assembled, Prompt, build_prompt
+from ..prompt.history import Withheld
 from ..state.base import Transition
 from ..state.leases import LeaseLost, check_fence
 from ..state.transition import transition
 from ..state.turns import fail_turn, restart_draft
-from .replies import Answer, store_answer
-from .streaming import TextStream
+from .budget_meter import BudgetMeter
+from .draft_stream import DraftStream
+from .replies import store_answer
 
 logger = logging.getLogger("masheev.model")
 
-_FIRST_BACKOFF_SECONDS = 0.5
-_LONGEST_WAIT_SECONDS = 30
-_MOST_SHRINKS = 3
-_CODES = {
-    "unavailable": "model_unavailable",
-    "rate_limited": "model_busy",
-    "credentials": "model_not_configured",
-    "too_long": "model_refused",
-    "filtered": "filtered",
-    "rejected": "model_refused",
-}
-_ADVICE = {
-    "credentials": " | Check API_KEY in MASHEEV['MODELS'], or in the environment, and the account's credit.",
-    "rejected": " | Check MODEL, BASE_URL and OPTIONS in MASHEEV['MODELS'].",
+# For each kind of failure, the turn's error code and the log's advice.
+_FAILURES = {
+    "unavailable": ("model_unavailable", ""),
+    "rate_limited": ("model_busy", ""),
+    "credentials": (
+        "model_not_configured",
+        " | Check API_KEY in MASHEEV['MODELS'], or in the environment, and the account's credit.",
+    ),
+    "too_long": (
+        "model_refused",
+        " | The instructions and tools may be too long for this model. Check CONTEXT_TOKENS on its alias.",
+    ),
+    "filtered": ("filtered", " | Later requests carry a placeholder for the refused text."),
+    "rejected": (
+        "model_refused",
+        " | Check MODEL, BASE_URL and OPTIONS in MASHEEV['MODELS'], with `manage.py masheev_try_model`.",
+    ),
 }
 
 
 class ModelCallStep:
-    def __init__(self, conversation: Conversation, models: ProviderPool, span: TurnSpan) -> None:
+    """Fills the conversation's open draft."""
+
+    def __init__(
+        self, conversation: Conversation, turn: Turn | None, providers: ProviderPool, span: TurnSpan
+    ) -> None:
         assert conversation.draft_id
         self.conversation = conversation
         self.draft_id = conversation.draft_id
         self.draft_ids = {self.draft_id}  # every id that it has written under
-        self._models = models
+        self._turn = turn
+        self._providers = providers
         self._span = span
-        self._stream = TextStream(conversation.pk, self.draft_id)
+        self._stream = DraftStream(conversation.pk, self.draft_id, self._restart_draft)
+        self._meter: BudgetMeter | None = None
         self._window_start = conversation.window_start
-        self._unsettled: tuple[budget.Reservation, str, Usage] | None = None
+        self._refused_from: int | None = None  # the position from which a content filter refused the text
 
     async def run(self) -> None:
         try:
@@ -66,111 +75,117 @@ class ModelCallStep:
         except Exception as error:
             problem = self._explain(error)
             self._stream.publish()
-            await arun_db(self._change, lambda t: self._fail(t, problem))
+            await arun_db(self._change, lambda t: fail_turn(t, problem))
         finally:
             self._stream.close()
-            if self._unsettled:
-                await asyncio.shield(arun_db(self._settle))
+            if self._meter and self._meter.reservation:
+                await asyncio.shield(arun_db(self._meter.settle))
 
-    def _fail(self, t: Transition, problem: MasheevError | str) -> None:
-        t.conversation.window_start = self._window_start  # or each failure would make the next load more
-        fail_turn(t, problem)
+    async def _answer(self) -> None:
+        conversation = self.conversation
+        prompt = await build_prompt(conversation, self._turn)
+        self._meter = BudgetMeter(prompt.contributions.session, self._span)
+        withheld = Withheld(conversation.withheld_before, conversation.withheld_notes)
+        answer = await self._ask(prompt, withheld, self._stream)
+        newest = prompt.history.newest_start
+        # The filter has refused twice running, so the cause may be older than the newest text. To find
+        # out without sending that again, ask once with a placeholder for it, and show nobody the answer.
+        if (
+            _is_filtered(answer)
+            and prompt.history.follows_refusal
+            and await self._is_refused(prompt, withheld._replace(since=newest))
+        ):
+            logger.warning(
+                "A content filter refuses earlier text, so that and the page's notes are withheld."
+            )
+            withheld = Withheld(newest, prompt.notes_hash)
+            answer = await self._ask(prompt, withheld, self._stream)
+        self._refused_from = newest if _is_filtered(answer) else None
+        if isinstance(answer, ProviderError):
+            raise answer
+        await arun_db(self._change, lambda t: self._store(t, prompt, answer, withheld))
+
+    async def _ask(self, prompt: Prompt, withheld: Withheld, text: TextBuffer) -> Completion | ProviderError:
+        """Calls the model. A content filter's refusal is returned, and any other failure is raised."""
+        assembled = prompt.assemble(withheld)
+        try:
+            answer = await complete(
+                prompt.contributions.session.inbox.model,
+                assembled.request,
+                keep_from=assembled.turn_start,
+                text=text,
+                meter=self._meter,
+                providers=self._providers,
+            )
+        except ProviderError as error:
+            if error.kind != "filtered":
+                raise
+            return error
+        finally:
+            # Also after a failure, or each would make the next load more. But a window that the service's
+            # refusal shrank is kept only if that helped.
+            self._move_window(assembled, self._meter.first_trimmed if self._meter else None)
+        self._move_window(assembled, answer.trimmed)
+        return answer
+
+    def _move_window(self, assembled: Assembled, trimmed: int | None) -> None:
+        self._window_start = assembled.positions[trimmed or 0]
+
+    async def _is_refused(self, prompt: Prompt, withheld: Withheld) -> bool:
+        with suppress(ProviderError):
+            return _is_filtered(await self._ask(prompt, withheld, TextBuffer()))
+        return False
+
+    def _store(self, t: Transition, prompt: Prompt, answer: Completion, withheld: Withheld) -> None:
+        conversation = t.conversation
+        if answer.needed_plain:  # reasoning that was refused once would be refused in every later request
+            conversation.reasoning_start = self.conversation.length
+        if not _is_filtered(answer):
+            conversation.withheld_before, conversation.withheld_notes = withheld.before, withheld.notes
+        store_answer(t, prompt.contributions, answer)
 
     def _explain(self, error: Exception) -> MasheevError | str:
+        """Logs a failure, and returns the refusal or the code that the turn ends with."""
         about = {"conversation": str(self.conversation.pk)}
         if isinstance(error, MasheevError):
             return error
         if isinstance(error, ProviderError):
-            advice = _ADVICE.get(error.kind, "")
+            code, advice = _FAILURES[error.kind]
             logger.error("The model call failed (%s): %s%s", error.kind, error, advice, extra=about)
-            return _CODES[error.kind]
+            return code
         if isinstance(error, ImproperlyConfigured):
             logger.error("%s", error, extra=about)
             return "model_not_configured"
         logger.error("The turn failed.", exc_info=error, extra=about)
         return "internal_error"
 
-    async def _answer(self) -> None:
-        alias, tried, failures, shrinks, most_tokens = "", set[str](), 0, 0, None
-        while True:
-            async with self._models.slot:
-                prompt, reservation = await arun_db(self._prepare, most_tokens)
-                alias = alias or prompt.session.inbox.model
-                try:
-                    answer = await self._attempt(alias, prompt, reservation)
-                except ProviderError as failure:
-                    error = failure
-                else:
-                    await arun_db(self._change, lambda t: store_answer(t, prompt, answer))  # noqa: B023
-                    return
+    async def _restart_draft(self) -> UUID:
+        def restart(t: Transition) -> None:
+            restart_draft(t)
+            assert t.conversation.draft_id
+            self.draft_id = t.conversation.draft_id
+            self.draft_ids.add(self.draft_id)
 
-            settings = model_config(alias)
-            wait = error.retry_after or _FIRST_BACKOFF_SECONDS * 2**failures * random.uniform(0.75, 1.25)
-            if error.kind == "too_long" and shrinks < _MOST_SHRINKS:
-                wait, shrinks, most_tokens = 0, shrinks + 1, prompt.input_tokens // 2
-            elif error.retryable and failures < settings.retries and wait <= _LONGEST_WAIT_SECONDS:
-                failures += 1
-            elif settings.fallback and settings.fallback not in tried:
-                tried.add(alias)
-                wait, failures, alias = 0, 0, settings.fallback
-            else:
-                raise error
-            logger.warning("The model call failed (%s), and will be made again: %s", error.kind, error)
-            await self._start_over()
-            await asyncio.sleep(wait)
-
-    def _prepare(self, most_tokens: int | None) -> tuple[Prompt, budget.Reservation]:
-        self._settle()
-        prompt = build_prompt(self.conversation, most_tokens=most_tokens)
-        if most_tokens is None:  # a window that a provider's refusal shrank is kept only if that helped
-            self._window_start = prompt.window_start
-        return prompt, budget.reserve(prompt.session, prompt.input_tokens, prompt.request.max_output_tokens)
-
-    async def _attempt(self, alias: str, prompt: Prompt, reservation: budget.Reservation) -> Answer:
-        started = time.monotonic()
-        reply: Reply | None = None
-        billed = True
-        try:
-            provider = await self._models.provider(alias)
-            with self._span.model_call(provider.config) as outcome:
-                request = replace(prompt.request, max_output_tokens=reservation.output_tokens)
-                reply = await provider.stream(request, self._stream.add)
-                outcome.answered(reply.finish, reply.usage)
-        except (ProviderError, ImproperlyConfigured):
-            billed = bool(self._stream.text)
-            raise
-        finally:
-            usage = (reply and reply.usage) or self._estimate(prompt, reply) if billed else Usage(0, 0)
-            self._unsettled = (reservation, alias, usage)
-        return Answer(self._stream.text, reply, alias, usage, round((time.monotonic() - started) * 1000))
-
-    def _estimate(self, prompt: Prompt, reply: Reply | None) -> Usage:
-        written = self._stream.text + "".join(call.arguments for call in (reply.calls if reply else ()))
-        return Usage(prompt.input_tokens, estimate_tokens(written.encode(errors="replace")))
-
-    def _settle(self) -> None:
-        """At most once. If it is lost, the whole reservation stays spent."""
-        unsettled, self._unsettled = self._unsettled, None
-        if unsettled:
-            reservation, alias, usage = unsettled
-            reservation.settle(alias, usage)
-
-    async def _start_over(self) -> None:
-        if self._stream.text:
-            with closing(self._stream):
-                await arun_db(self._change, self._restart_draft)
-            self._stream = TextStream(self.conversation.pk, self.draft_id)
-
-    def _restart_draft(self, t: Transition) -> None:
-        restart_draft(t)
-        assert t.conversation.draft_id
-        self.draft_id = t.conversation.draft_id
-        self.draft_ids.add(self.draft_id)
+        await arun_db(self._change, restart)
+        return self.draft_id
 
     def _change(self, apply: Callable[[Transition], Any]) -> None:
+        """Makes a transition, unless the lease or the draft has passed to someone else."""
         with transition(self.conversation.pk) as t:
             check_fence(t, self.conversation.fence)
             if t.conversation.draft_id != self.draft_id:
                 raise LeaseLost
+            t.conversation.window_start = self._window_start
             apply(t)
-            self._settle()
+            if self._refused_from is not None:  # with whatever the model wrote before it was stopped
+                t.rows.flush()
+                refused = Message.objects.filter(
+                    conversation=t.conversation, position__gte=self._refused_from
+                )
+                refused.update(withheld=True)
+            if self._meter:
+                self._meter.settle()
+
+
+def _is_filtered(answer: Completion | ProviderError) -> bool:
+    return isinstance(answer, ProviderError) or answer.reply.finish == "filtered"

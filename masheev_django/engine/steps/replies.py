@@ -1,16 +1,16 @@
 """Stores what the model said, and the calls that it asked for."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 from ...conf import exceeds, limits
 from ...models import CallKind, CallState, Message, MessageState, Role, Status, ToolCall
-from ...providers import Reply, RequestedCall, Usage
+from ...providers import RequestedCall, Source
 from ...text import parse_json, storable_json
-from ...tools import HANDOFF_TOOL, Result, failure, schema_problems
-from ..flows.handoff import HANDOFF_RESULT, HANDOFF_SPEC, ask_for_a_person
-from ..prompt.build import Prompt
+from ...tools import Result, failure, schema_problems
+from ..completion.complete import Completion
+from ..prompt.contributors import Contributions
 from ..state import outcomes
 from ..state.base import Transition
 from ..state.calls import finish_call
@@ -18,27 +18,21 @@ from ..state.turns import end_turn, fail_turn, restart_draft, store_reply
 
 _MOST_CORRECTIONS = 2
 _MOST_CALLS_PER_REPLY = 128
+_MOST_SOURCES = 50
+_TITLE_CHARS = 300
+_WEB_ADDRESS = re.compile(r"https?://\S{1,2000}")
 _CODE_FENCE = re.compile(r"\A```(?:json)?(.*)```\Z", re.DOTALL)
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
-    text: str
-    reply: Reply
-    model: str  # the alias that gave it
-    usage: Usage
-    duration_ms: int
-
-
-def store_answer(t: Transition, prompt: Prompt, answer: Answer) -> None:
-    conversation, reply = t.conversation, answer.reply
-    conversation.window_start = prompt.window_start
+def store_answer(t: Transition, prompt: Contributions, answer: Completion) -> None:
+    """Stores the model's answer with its calls, or ends the turn with it."""
+    reply = answer.reply
     text = answer.text if answer.text.strip() else ""
     requested = () if reply.finish == "filtered" else reply.calls[:_MOST_CALLS_PER_REPLY]
-    schema = prompt.request.response_schema
+    schema = t.turn.options.get("response_schema")
     if requested:
         _store_calls(t, prompt, _store(t, text, answer), answer, list(requested))
-    elif not text and reply.finish == "stop" and conversation.turn_calls and schema is None:
+    elif not text and reply.finish == "stop" and t.turn.call_count and schema is None:
         end_turn(t, Status.DONE)  # models often have nothing to add to a tool's result
     elif not text:
         fail_turn(t, "filtered" if reply.finish == "filtered" else "empty_answer")
@@ -49,12 +43,13 @@ def store_answer(t: Transition, prompt: Prompt, answer: Answer) -> None:
         _store_typed(t, schema, answer)
 
 
-def _store(t: Transition, text: str, answer: Answer) -> Message:
+def _store(t: Transition, text: str, answer: Completion) -> Message:
     return store_reply(
         t,
         text,
         state=MessageState.COMPLETE if answer.reply.finish == "stop" else MessageState.INCOMPLETE,
-        model=answer.model,
+        model=answer.alias,
+        extra_parts=_source_parts(answer.reply.sources) or None,
         provider_data=storable_json(answer.reply.provider_data),
         input_tokens=answer.usage.input_tokens,
         output_tokens=answer.usage.output_tokens,
@@ -62,7 +57,16 @@ def _store(t: Transition, text: str, answer: Answer) -> Message:
     )
 
 
-def _store_typed(t: Transition, schema: dict[str, Any], answer: Answer) -> None:
+def _source_parts(sources: Sequence[Source]) -> list[dict[str, Any]]:
+    """Numbers the pages that an answer cites. Only a web address is kept, since a client will link to it."""
+    titles = {each.url: each.title for each in sources if _WEB_ADDRESS.fullmatch(each.url)}
+    return [
+        storable_json({"type": "source", "number": number, "title": title[:_TITLE_CHARS], "url": url})
+        for number, (url, title) in enumerate(list(titles.items())[:_MOST_SOURCES], 1)
+    ]
+
+
+def _store_typed(t: Transition, schema: dict[str, Any], answer: Completion) -> None:
     try:
         output = parse_json(_CODE_FENCE.sub(r"\1", answer.text.strip()), limits().json_depth)
         problems = schema_problems(schema, output)
@@ -70,12 +74,13 @@ def _store_typed(t: Transition, schema: dict[str, Any], answer: Answer) -> None:
         problems = f"it is not JSON: {error}"
     if problems is None:
         _store(t, answer.text, answer)
-        end_turn(t, Status.DONE, output=output)
-    elif t.conversation.turn_setbacks >= _MOST_CORRECTIONS:
+        t.turn.output = output
+        end_turn(t, Status.DONE)
+    elif t.turn.correction_count >= _MOST_CORRECTIONS:
         t.conversation.draft = answer.text
         fail_turn(t, "invalid_output")
     else:
-        t.conversation.turn_setbacks += 1
+        t.turn.correction_count += 1
         restart_draft(t)
         notice = (
             f"You answered: {answer.text}\nThat does not match the JSON Schema: {problems}\nAnswer again."
@@ -84,17 +89,17 @@ def _store_typed(t: Transition, schema: dict[str, Any], answer: Answer) -> None:
 
 
 def _store_calls(
-    t: Transition, prompt: Prompt, message: Message, answer: Answer, asked: list[RequestedCall]
+    t: Transition, prompt: Contributions, message: Message, answer: Completion, asked: list[RequestedCall]
 ) -> None:
     conversation = t.conversation
     assert message.position is not None and message.turn_id
     own_limit = prompt.session.inbox.tool_calls_per_turn
     limit = limits().tool_calls_per_turn if own_limit is None else own_limit
     # Calls within the limit still run. The turn ends at the first reply that has none.
-    exhausted = exceeds(conversation.turn_calls + 1, limit)
+    exhausted = exceeds(t.turn.call_count + 1, limit)
     for index, request in enumerate(asked):
-        conversation.turn_calls += 1
-        resolved = prompt.offers.get(request.name)
+        t.turn.call_count += 1
+        resolved = prompt.tools.get(request.name)
         call = ToolCall(
             conversation_id=conversation.pk,
             inbox_id=conversation.inbox_id,
@@ -106,18 +111,15 @@ def _store_calls(
             name=re.sub(r"[^A-Za-z0-9_-]", "_", request.name)[:64] or "unnamed",
             kind=resolved.kind if resolved else CallKind.SERVER,
             provider_data=storable_json(request.provider_data),
-            session_id=conversation.session_id,
+            session_id=t.turn.session_id,
             created_at=t.now,
         )
         t.add_call(call)
         bad_arguments = _read_arguments(call, request.arguments)
-        if exceeds(conversation.turn_calls, limit):
+        if exceeds(t.turn.call_count, limit):
             finish_call(t, call, CallState.CANCELLED, outcomes.not_run(outcomes.OVER_LIMIT))
         elif answer.reply.finish == "length" and index == len(asked) - 1:
             finish_call(t, call, CallState.FAILED, outcomes.not_run(outcomes.CUT_OFF))
-        elif request.name == HANDOFF_TOOL and HANDOFF_SPEC in prompt.request.tools:
-            ask_for_a_person(t)
-            finish_call(t, call, CallState.SUCCEEDED, HANDOFF_RESULT)
         elif resolved is None:
             finish_call(t, call, CallState.FAILED, outcomes.not_run(outcomes.NOT_AVAILABLE))
         elif bad_arguments:

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from ...errors import NotFound
 from ...models import CallKind, CallState, Conversation, ToolCall
-from ...tools import Result, Tool, run_scoped
+from ...tools import Result
 from ..base import broker
 from ..base.telemetry import TurnSpan
 from ..base.threads import arun_db, arun_in_tool_thread, run_db_with_retry
@@ -19,7 +19,8 @@ from ..state.base import Transition
 from ..state.calls import announce_call, finish_call, move_call, record_result, request_approval
 from ..state.leases import LEASE, LeaseLost, check_fence
 from ..state.transition import transition
-from .authorize import Authorization, CallContext, Refused, authorize, is_conditional, load_call_context
+from ..toolsets.available import ResolvedTool, find_server_tool
+from .authorize import Authorization, Refused, authorize, load_call_context
 from .visitor_lock import VisitorLock, VisitorLockLost
 
 _SPEAKER_FIRST_SECONDS = 3  # after this, any of the visitor's pages may take a client call
@@ -71,7 +72,7 @@ class ToolCallStep:
         worker = self._worker
         overdue = worker.loop.call_later(_START_PATIENCE_SECONDS, lambda: worker.spawn(self._give_up()))
         try:
-            while not await arun_in_tool_thread(self._try):  # noqa: ASYNC110 - the gate is a row, in any process
+            while not await arun_in_tool_thread(self._try):  # noqa: ASYNC110 - the lock is a row
                 await asyncio.sleep(_LOCK_POLL_SECONDS)
         finally:
             overdue.cancel()
@@ -83,9 +84,11 @@ class ToolCallStep:
             await arun_db(self._change, lambda t, call: _refuse(t, call, result))
 
     def _try(self) -> bool:
-        """Says `False` if the gate is taken. It is all on one thread, so a late result is still stored."""
+        """Takes the call on, or returns `False` if its visitor is locked. One thread does it all, so that
+        a late result is still stored.
+        """
         try:
-            if not is_conditional(self._call):
+            if not ((tool := find_server_tool(self._call.name)) and tool.conditional):
                 self._proceed()
             elif run_db_with_retry(self._lock.enter):
                 return self._proceed_alone()
@@ -110,50 +113,50 @@ class ToolCallStep:
         return True
 
     def _proceed(self) -> None:
-        # Inside the gate, so that a rule sees the user and the session as the previous call left them.
-        standing = run_db_with_retry(load_call_context, self._conversation, self._call, self._report)
-        authorization = authorize(standing, self._call)
-        tool = standing.resolved.tool
-        if not isinstance(tool, Tool):
-            self._client_arguments = authorization.arguments
-        if ask := authorization.ask:
-            permission = tool.approval_permission if isinstance(tool, Tool) else ""
-            self._change(lambda t, call: request_approval(t, call, ask, authorization.sentence, permission))
-        elif not isinstance(tool, Tool):
-            self._move(standing, CallState.OFFERED, _SPEAKER_FIRST_SECONDS)
-        elif self._call.kind == CallKind.BACKGROUND and not self._from_broker:
+        # Under the visitor's lock, so that a rule sees the user and the session as the last call left them.
+        context = run_db_with_retry(load_call_context, self._conversation, self._call, self._report)
+        allowed = authorize(context, self._call)
+        resolved = allowed.resolved
+        if resolved.kind != self._call.kind:
+            raise Refused(outcomes.not_run(outcomes.NOT_AVAILABLE))
+        if resolved.kind == CallKind.CLIENT:
+            self._client_arguments = allowed.arguments
+        if ask := allowed.ask:
+            self._change(lambda t, call: request_approval(t, call, ask))
+        elif resolved.kind == CallKind.CLIENT:
+            self._move(resolved, CallState.OFFERED, _SPEAKER_FIRST_SECONDS)
+        elif resolved.kind == CallKind.BACKGROUND and not self._from_broker:
             # Sent first: if we die in between it is sent again, and the claim lets only one delivery run.
             if not broker.enqueue(self._call):
                 raise Refused(outcomes.not_run(outcomes.NO_WORKER))
-            self._move(standing, CallState.OFFERED, _WORKER_PICKUP_SECONDS)
+            self._move(resolved, CallState.OFFERED, _WORKER_PICKUP_SECONDS)
         else:
-            seconds = standing.resolved.timeout
-            if self._from_broker:  # `background.keep_claim` puts this off for as long as the worker lives
+            seconds = resolved.timeout
+            if self._from_broker:  # `run_background_call` puts this off for as long as its process lives
                 seconds = min(seconds or math.inf, LEASE.total_seconds())
-            self._move(standing, CallState.RUNNING, seconds)
-            self._execute(tool, standing, authorization)
+            self._move(resolved, CallState.RUNNING, seconds)
+            self._execute(allowed)
 
-    def _execute(self, tool: Tool, standing: CallContext, authorization: Authorization) -> None:
+    def _execute(self, allowed: Authorization) -> None:
         span = self._span or TurnSpan(self._conversation)
         with span.tool_call(self._call) as outcome:
-            result = run_scoped(tool, standing.ctx, authorization.arguments)
+            result = allowed.run()
             if not result["success"]:
                 outcome.failed("tool_error")
         if span is not self._span:
             span.end()
         run_db_with_retry(self._record, result)
 
-    def _move(self, standing: CallContext, state: CallState, seconds: float | None) -> None:
+    def _move(self, resolved: ResolvedTool, state: CallState, seconds: float | None) -> None:
         def apply(t: Transition, call: ToolCall) -> None:
-            call.timeout = standing.resolved.timeout
-            call.idempotent = isinstance(standing.resolved.tool, Tool) and standing.resolved.tool.idempotent
+            call.timeout, call.idempotent = resolved.timeout, resolved.tool.idempotent
             move_call(t, call, state, seconds=seconds)
             announce_call(t, call)
 
         self._change(apply)
 
     def _change(self, apply: Callable[[Transition, ToolCall], Any]) -> None:
-        """Applies only to a call that is exactly as it was when it was judged. This is the claim."""
+        """Changes the call, but only if it is exactly as it was when it was authorized. This is the claim."""
 
         tries = 0
 

@@ -1,124 +1,105 @@
 """The tools that one session may use in one inbox, after the operator's overrides."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from pydantic_core import to_json
-
 from ...conf import limits
-from ...errors import TooLarge
-from ...models import CallKind, ClientToolPolicy, Inbox, InboxTool, Session
+from ...models import Approver, CallKind, InboxTool, Session
 from ...providers import ToolSpec
-from ...tools import ClientTool, Tool, ToolContext, registry
+from ...tools import BaseTool, ToolContext
 from ..base import broker, compiled_sql
-from ..base.db import write_transaction
 from ..base.threads import inline
-from ..base.tokens import estimate_tokens
+from .base import Toolset
+from .built_in import BuiltInToolset
+from .client import ClientToolset
+from .site import SiteToolset
 
-MOST_RECORDED_CLIENT_TOOLS = 50
-_MOST_OF_THE_CONTEXT = 0.75
+# In the order of the prompt, where what all visitors share comes first.
+SERVER_TOOLSETS = (
+    SiteToolset(checks_permission=False),
+    BuiltInToolset(),
+    SiteToolset(checks_permission=True),
+)
+
+
+def find_server_tool(name: str) -> BaseTool | None:
+    """Returns the tool of this name that the server has, whoever may use it."""
+    return next(filter(None, (toolset.get(name) for toolset in SERVER_TOOLSETS)), None)
 
 
 class Override(NamedTuple):
-    """An `InboxTool` without `offered`, whose size any visitor can choose."""
+    """An `InboxTool` without `seen_definition`, whose size any visitor can choose."""
 
-    name: str
-    enabled: bool | None
-    approval: str
-    description: str
-    timeout: float | None
+    name: str = ""
+    enabled: bool | None = None
+    approval: str = ""
+    description: str = ""
+    timeout: float | None = None
+
+
+_NO_OVERRIDE = Override()
 
 
 @dataclass(slots=True)
 class ResolvedTool:
-    tool: Tool | ClientTool
-    override: Override | None
+    """A tool together with its inbox's override."""
+
+    toolset: Toolset
+    tool: BaseTool
+    override: Override
 
     @property
     def kind(self) -> CallKind:
-        if isinstance(self.tool, ClientTool):
+        if self.tool.runs_on_client:
             return CallKind.CLIENT
         # No worker could see a call that exists only in the caller's transaction, as in a test.
-        queued = self.tool.background and not inline.get() and not broker.runs_eagerly()
-        return CallKind.BACKGROUND if queued else CallKind.SERVER
-
-    @property
-    def spec(self) -> ToolSpec:
-        description = (self.override and self.override.description) or self.tool.description
-        return ToolSpec(self.tool.name, str(description), self.tool.parameters)
+        by_broker = self.tool.background and not inline.get() and not broker.runs_eagerly()
+        return CallKind.BACKGROUND if by_broker else CallKind.SERVER
 
     @property
     def timeout(self) -> float | None:
-        return (self.override and self.override.timeout) or self.tool.timeout or limits().tool_timeout
+        return self.override.timeout or self.tool.timeout or limits().tool_timeout
 
-    @property
-    def added_approval(self) -> str:
-        return self.override.approval if self.override else ""
+    def spec(self) -> ToolSpec:
+        """Returns the tool as the model is shown it, in the active language."""
+        description = self.override.description or self.tool.description
+        return ToolSpec(self.tool.name, str(description), self.tool.parameters)
+
+    def next_approver(self, demanded: str | None, granted: Container[str]) -> Approver | None:
+        """Returns who must still approve, of whom the tool demands and whom the operator added."""
+        # The visitor comes first, so that staff are not asked about something that nobody wants.
+        needed = (demanded, self.override.approval)
+        return next((each for each in Approver if each in needed and each not in granted), None)
 
 
-class Toolbox:
-    """Reads the switches when it is made, so make one for each decision."""
+class AvailableTools:
+    """Lists and finds a session's tools. It reads the switches once, so make one for each decision."""
 
     def __init__(self, session: Session, turn_options: dict[str, Any]) -> None:
         self._inbox = session.inbox
-        self._client_tools = {tool["name"]: tool for tool in (*session.tools, *turn_options.get("tools", ()))}
-        for tool in session.tools:
-            if tool["needs_approval"]:  # which a message's tool of the same name cannot drop
-                self._client_tools[tool["name"]] = self._client_tools[tool["name"]] | {"needs_approval": True}
+        self.client_toolset = ClientToolset(session, turn_options)
+        self.toolsets: tuple[Toolset, ...] = (*SERVER_TOOLSETS, self.client_toolset)
         rows = compiled_sql.values(InboxTool, Override._fields, inbox=self._inbox.pk)
         self._overrides = {row[0]: Override(*row) for row in rows}
 
-    def offers(self, ctx: ToolContext) -> dict[str, ResolvedTool]:
-        names = [*(tool.name for tool in registry.all()), *sorted(self._client_tools)]
-        return {name: resolved for name in names if (resolved := self.find(name, ctx))}
+    def list_in(self, toolset: Toolset, ctx: ToolContext) -> list[ResolvedTool]:
+        return [resolved for tool in toolset.all() if (resolved := self._resolve(toolset, tool, ctx))]
+
+    def find_in(self, toolset: Toolset, name: str, ctx: ToolContext) -> ResolvedTool | None:
+        tool = toolset.get(name)
+        return self._resolve(toolset, tool, ctx) if tool else None
 
     def find(self, name: str, ctx: ToolContext) -> ResolvedTool | None:
-        tool = registry.get(name)
-        if tool is None:
-            return self.find_client_tool(name)
-        if self._is_on(name, tool.starts_on_in(self._inbox.slug)) and tool.allows(ctx):
-            return ResolvedTool(tool, self._overrides.get(name))
-        return None
+        return next(filter(None, (self.find_in(toolset, name, ctx) for toolset in self.toolsets)), None)
 
-    def find_client_tool(self, name: str) -> ResolvedTool | None:
-        policy = self._inbox.client_tools
-        if name not in self._client_tools or policy == ClientToolPolicy.NONE:
+    def _resolve(self, toolset: Toolset, tool: BaseTool, ctx: ToolContext) -> ResolvedTool | None:
+        if tool.runs_on_client and find_server_tool(tool.name):  # a deploy gave the server that name
             return None
-        if not self._is_on(name, policy == ClientToolPolicy.ANY):
-            return None
-        return ResolvedTool(ClientTool(**self._client_tools[name]), self._overrides.get(name))
-
-    def _is_on(self, name: str, default: bool) -> bool:
-        override = self._overrides.get(name)
-        return self._inbox.enabled and (
-            default if override is None or override.enabled is None else override.enabled
+        override = self._overrides.get(tool.name, _NO_OVERRIDE)
+        is_on = toolset.starts_on(tool, self._inbox) if override.enabled is None else override.enabled
+        return (
+            ResolvedTool(toolset, tool, override)
+            if self._inbox.enabled and is_on and tool.allows(ctx)
+            else None
         )
-
-
-def check_tools_fit(tools: list[dict[str, Any]], response_schema: dict[str, Any] | None = None) -> None:
-    """The history is trimmed to fit the context, but these cannot be."""
-    if (tools or response_schema) and (context := limits().context_tokens):
-        tokens, most = estimate_tokens(to_json([tools, response_schema])), int(context * _MOST_OF_THE_CONTEXT)
-        if tokens > most:
-            raise TooLarge(
-                "tools_too_large",
-                f"Client tools and responseSchema may take about {most} tokens together, not {tokens}.",
-            )
-
-
-def record_client_tools(inbox: Inbox, tools: list[dict[str, Any]]) -> None:
-    """Lets operators see what pages offer. Visitors choose these names, so only so many are kept."""
-    if not tools:
-        return
-    noted = set(InboxTool.objects.filter(inbox=inbox, offered__isnull=False).values_list("name", flat=True))
-    new = [tool for tool in tools if tool["name"] not in noted][
-        : max(0, MOST_RECORDED_CLIENT_TOOLS - len(noted))
-    ]
-    if new:
-        with write_transaction():
-            InboxTool.objects.bulk_create(
-                [InboxTool(inbox=inbox, name=tool["name"], offered=tool) for tool in new],
-                update_conflicts=True,
-                unique_fields=["inbox", "name"],
-                update_fields=["offered"],
-            )

@@ -105,7 +105,7 @@ def _take_results(
     session: Session, conversation: Conversation, run: RunAgentInput, *, only_own: bool
 ) -> None:
     results = {entry.tool_call_id: entry for entry in run.messages if isinstance(entry, ToolMessage)}
-    if not (results and (conversation.open_calls or conversation.has_unknown)):
+    if not (results and (conversation.open_call_count or conversation.has_unknown)):
         return
     unanswered = ToolCall.objects.filter(
         conversation=conversation, kind=CallKind.CLIENT, state__in=(CallState.RUNNING, CallState.UNKNOWN)

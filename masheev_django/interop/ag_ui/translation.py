@@ -5,7 +5,6 @@ from django.utils import translation
 from django.utils.translation import gettext
 
 from ... import engine
-from ...tools import registry
 from .mirror import Events, Mirror
 
 _SHOWN = {"state", "display", "components", "events"}
@@ -95,7 +94,7 @@ class Translator:
         yield ag.RunFinishedEvent(thread_id=self._run.thread_id, run_id=self._run.run_id, outcome=outcome)
 
     def _server_call(self, frame: engine.Frame, arguments: engine.Frame) -> Events:
-        if registry.get(frame["toolName"]):
+        if engine.find_server_tool(frame["toolName"]):
             yield from self._client.call(frame["invocationId"], frame["toolName"], arguments)
 
     def _interrupt(self, request: engine.Frame) -> ag.Interrupt:

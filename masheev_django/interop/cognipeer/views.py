@@ -13,6 +13,7 @@ from ...api.base import Endpoint, bearer_token
 from ...api.callers import identify
 from ...api.deferred import allowed_wait, defer_response
 from ...api.responses import json_response
+from ...compat import django_request
 from ...errors import BadInput, NotAuthenticated, NotFound
 from ...models import ApiKey, Session, ToolCall
 from ...protocol.reading import validated
@@ -32,7 +33,7 @@ class _KeyEndpoint(Endpoint):
             return
         if not (bearer_token(request) or "").startswith(ApiKey.PREFIX):
             raise NotAuthenticated("bad_credentials", "The token must be a key from `manage.py masheev_key`.")
-        caller = identify(request._request, foreign=self.foreign_origin is not None)
+        caller = identify(django_request(request), foreign=self.foreign_origin is not None)
         assert caller.api_key
         inbox = caller.api_key.inbox
         named = request.headers.get("x-hook-id") or self.body(shapes.Addressed).peer_id or inbox.slug
@@ -122,7 +123,9 @@ class ResumeView(_KeyEndpoint):
 def _claimant(session: Session, call_id: UUID) -> Session:
     """A key has a shared session for each address, and a result may come from another than the message."""
     claimed_by = ToolCall.objects.filter(pk=call_id).values("session_id")
-    shared = Session.objects.filter(api_key=session.api_key, standing=True, context_key=session.context_key)
+    shared = Session.objects.filter(
+        api_key=session.api_key, shared_by_key=True, context_key=session.context_key
+    )
     other = shared.filter(pk__in=claimed_by).exclude(pk=session.pk).first()
     return engine.reauthenticate(other.pk) if other else session
 

@@ -1,0 +1,129 @@
+"""Decides what to try after a model call has failed."""
+
+import asyncio
+import logging
+import random
+from dataclasses import replace
+
+from ...conf import ModelConfig
+from ...providers import Entry, ModelRequest, ProviderError
+from ...providers.schemas import tool_schema
+from .room import Fitted, Room, StatedRoom, fit_request
+
+logger = logging.getLogger("masheev.model")
+
+_FIRST_BACKOFF_SECONDS = 0.5
+_LONGEST_WAIT_SECONDS = 30
+_MOST_SHRINKS = 6
+_PLAIN_FORM = "without earlier reasoning or an enforced schema, and with simple tool schemas"
+
+
+class Attempts:
+    """One alias's attempts at one request. Each refusal makes the next attempt smaller or plainer."""
+
+    def __init__(
+        self, alias: str, model: ModelConfig, stated: StatedRoom, request: ModelRequest, keep_from: int
+    ) -> None:
+        self.alias = alias
+        self.needed_plain = False  # it was rejected in its usual form
+        self.dropped_tools: list[str] = []
+        self._model = model
+        self._stated = stated
+        self._request = _without_unreadable_files(request, model)
+        self._keep_from = keep_from
+        self._room = Room.of(model, stated)
+        self._simplified_tools: set[str] = set()
+        self._retries = self._shrinks = 0
+
+    def next(self) -> Fitted:
+        """Returns the request as it should be sent now."""
+        return fit_request(self._request, self._room, self._keep_from)
+
+    async def recover(self, error: ProviderError, sent: Fitted) -> bool:
+        """Prepares another attempt, and waits until it is due. Returns `False` if none could help."""
+        change, seconds = None, 0.0
+        if error.kind == "too_long":
+            change = self._shrink(error, sent)
+        elif error.kind == "rejected":
+            change = self._simplify_tool(error.tool) or self._make_plain()
+            self.needed_plain = self._request.plain
+        elif error.retryable and self._retries < self._model.retries:
+            backoff = _FIRST_BACKOFF_SECONDS * 2**self._retries * random.uniform(0.75, 1.25)
+            seconds = backoff if error.retry_after is None else error.retry_after
+            self._retries += 1
+            # Some servers answer 500 to a history that their chat template refuses.
+            is_last = error.kind == "unavailable" and self._retries == self._model.retries
+            if seconds <= _LONGEST_WAIT_SECONDS:
+                change = (is_last and self._make_plain()) or "as it was"
+        if change:
+            logger.warning(
+                "The call to %r failed (%s), and is made again %s: %s", self.alias, error.kind, change, error
+            )
+            await asyncio.sleep(seconds)
+        return bool(change)
+
+    def _shrink(self, error: ProviderError, sent: Fitted) -> str | None:
+        stated = self._stated
+        stated.context_tokens = error.context_tokens or stated.context_tokens
+        stated.output_tokens = error.output_tokens or stated.output_tokens
+        self._room = self._room.within(Room.of(self._model, stated))
+        if not self._is_smaller_than(sent):
+            self._room = replace(self._room, output=sent.request.max_output_tokens).shrunk(sent.input_tokens)
+        self._shrinks += 1
+        if self._shrinks > _MOST_SHRINKS or not self._is_smaller_than(sent):
+            return None
+        return (
+            f"with at most {self._room.input} tokens in and {self._room.output} out "
+            "(set CONTEXT_TOKENS and OUTPUT_TOKENS on the alias to spare this)"
+        )
+
+    def _is_smaller_than(self, sent: Fitted) -> bool:
+        fitted, before = self.next(), sent.request.max_output_tokens
+        output = fitted.request.max_output_tokens
+        return fitted.input_tokens < sent.input_tokens or (
+            output is not None and output < (before or output + 1)
+        )
+
+    def _simplify_tool(self, name: str | None) -> str | None:
+        """Gives the tool that the service blames a simple schema, or drops it if it has one."""
+        request = self._request
+        if not (blamed := next((tool for tool in request.tools if tool.name == name), None)):
+            return None
+        if request.plain or blamed.name in self._simplified_tools:
+            self._request = replace(request, tools=[tool for tool in request.tools if tool is not blamed])
+            self.dropped_tools.append(blamed.name)
+            return f"without the tool {blamed.name}"
+        simple = replace(blamed, parameters=tool_schema(blamed.parameters, plain=True))
+        self._request = replace(request, tools=[simple if tool is blamed else tool for tool in request.tools])
+        self._simplified_tools.add(blamed.name)
+        return f"with a simple schema for the tool {blamed.name}"
+
+    def _make_plain(self) -> str | None:
+        if self._request.plain:
+            return None
+        history = list(map(_without_reasoning, self._request.history))
+        self._request = replace(self._request, history=history, plain=True)
+        return _PLAIN_FORM
+
+
+def _without_reasoning(entry: Entry) -> Entry:
+    return replace(
+        entry, provider_data=None, calls=[replace(call, provider_data=None) for call in entry.calls]
+    )
+
+
+def _without_unreadable_files(request: ModelRequest, model: ModelConfig) -> ModelRequest:
+    """Puts a note in place of each file of a kind that the alias's `INPUTS` does not name."""
+
+    def readable(entry: Entry) -> Entry:
+        notes = [
+            f"[A file that you cannot read: {file.name}]"
+            for file in entry.files
+            if file.kind not in model.inputs
+        ]
+        files = [file for file in entry.files if file.kind in model.inputs]
+        return replace(entry, text="\n".join(filter(None, (entry.text, *notes))), files=files)
+
+    if not any(entry.files for entry in request.history):
+        return request
+    return replace(request, history=list(map(readable, request.history)))

@@ -1,0 +1,30 @@
+"""The interface that every source of tools has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from typing import Any
+
+from ...models import Inbox
+from ...tools import BaseTool, Result, ToolContext
+
+
+class Toolset(ABC):
+    """One source of tools. The engine lists, finds and runs tools only through these methods."""
+
+    name: str  # for the log
+    runs_site_code = False  # describing its tools, or asking who may use them, may be slow
+
+    @abstractmethod
+    def all(self) -> Collection[BaseTool]:
+        """Returns its tools at once, in an order that does not change."""
+
+    def get(self, name: str) -> BaseTool | None:
+        return next((tool for tool in self.all() if tool.name == name), None)
+
+    @abstractmethod
+    def starts_on(self, tool: BaseTool, inbox: Inbox) -> bool:
+        """Tells whether a tool is on where no operator has switched it."""
+
+    def run(self, tool: BaseTool, ctx: ToolContext, arguments: dict[str, Any]) -> Result:
+        """Runs a claimed call, on a tool thread. It is not called for a tool that runs on the client."""
+        raise NotImplementedError
