@@ -7,10 +7,10 @@ only mentions it: in code, in quotes, or as a word in a sentence.
 import logging
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from .base import ProviderError, Reply
+from .base import Reply
 
 logger = logging.getLogger("masheev.model")
 
@@ -113,9 +113,7 @@ class MarkupRemover:
             logger.warning(
                 "The model wrote a tool call as text, so it was not run. Turn on the server's tool parser."
             )
-        if text.shown_in_error:
-            raise ProviderError("unavailable", "the answer began inside a thought", retry_after=0)
-        return reply
+        return replace(reply, withdrawn=text.withdrawn) if text.withdrawn else reply
 
 
 class _Filter:
@@ -123,7 +121,7 @@ class _Filter:
 
     def __init__(self, on_text: OnText, starts_in_thought: bool) -> None:
         self.starts_in_thought = False
-        self.shown_in_error = 0  # characters of thought that went out before its end gave it away
+        self.withdrawn = 0  # characters of thought that went out before its end gave it away
         self.hid_call = False
         self._on_text = on_text
         self._shown: list[str] = []
@@ -184,7 +182,7 @@ class _Filter:
                 self._release(clear)
             return False
         tag, after = found[0], held[found.end() :]
-        before = "".join(self._shown)[self.shown_in_error :] + held[: found.start()]
+        before = "".join(self._shown) + held[: found.start()]
         self._examined += len(before)
         is_markup = self._examined < _MOST_EXAMINED and _is_markup(before, tag, after, final)
         if is_markup is None:
@@ -196,7 +194,7 @@ class _Filter:
             return True
         if tag in _THOUGHT_ENDS and not self._had_markup:
             self.starts_in_thought = True
-            self.shown_in_error = sum(map(len, self._shown))
+            self.withdrawn, self._shown = sum(map(len, self._shown)), []
         elif before.strip():
             self._release(found.start())
         self._held = after

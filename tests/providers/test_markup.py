@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from masheev_django.providers import ProviderError, Reply
+from masheev_django.providers import Reply
 from masheev_django.providers.markup import MarkupRemover
 
 NINE = "We open at nine."
@@ -14,6 +14,8 @@ LEAKS = [
     f"<think>\n\n</think>\n\n{NINE}",
     f"<thinking>a</thinking>\n<thinking>b</thinking>{NINE}",
     f"</think>\n\n{NINE}",
+    f"They ask when.\n</think>\n\n{NINE}",
+    f"mull</think>{NINE}<|im_end|>",
     f"[THINK]mull[/THINK]{NINE}",
     f"◁think▷mull◁/think▷{NINE}",
     f"<|channel>thought\nmull<channel|>{NINE}<turn|>",
@@ -62,8 +64,8 @@ async def shown(chunks, remover=None, finish="stop"):
             feed(chunk)
         return Reply(finish=finish)
 
-    await (remover or MarkupRemover()).run(call, pieces.append)
-    return pieces
+    reply = await (remover or MarkupRemover()).run(call, pieces.append)
+    return ["".join(pieces)[reply.withdrawn :]] if reply.withdrawn else pieces
 
 
 def cuttings(text):
@@ -97,8 +99,7 @@ async def test_a_call_written_as_text_is_hidden_and_the_log_names_the_fix(caplog
 async def test_a_thought_that_the_template_opened_is_held_back_once_that_is_known():
     remover = MarkupRemover()
     chunks = ["They", " ask.\n</th", "ink>\n\n", "We open", " at nine."]
-    with pytest.raises(ProviderError):
-        await shown(chunks, remover)
+    assert await shown(chunks, remover) == [NINE]
     assert await shown(chunks, remover) == ["We open", " at nine."]
     assert await shown(["They ask and"], remover, finish="length") == []
     # A reply without a thought is not lost, and the next one streams again.

@@ -8,7 +8,7 @@ import pytest
 from masheev_django import Chat
 from masheev_django.tools import registry
 from tests.providers.asking import SEARCH, ask
-from tests.support.model_server import call, fail
+from tests.support.model_server import call, fail, say
 
 from . import scenarios
 from .compatible import VLLM, DeepSeek, GeminiCompatible, Groq, LlamaCpp, Mistral, Ollama, OpenRouter
@@ -161,3 +161,28 @@ def test_we_send_few_fields_that_pydantic_ais_agent_does_not(stand_in, vendor):
     assert not other.refusals  # or a rule is stricter than the service
     only_ours = shapes(server.requests) - shapes(other.requests)
     assert [each for each in only_ours if not each.startswith(ONLY_OURS.get(vendor, "max_tokens"))] == []
+
+
+@pytest.mark.parametrize("vendor", [Azure, OpenRouter])
+def test_a_filtered_message_does_not_block_the_next(stand_in, vendor):
+    server, chat = stand_in(vendor), Chat()
+    assert chat.send(f"Say {server.offensive}").error.code == "filtered"
+    scenarios.answers(server, chat)
+
+
+def test_a_small_window_still_answers(stand_in):
+    server = stand_in(VLLM)
+    server.window = 4096
+    scenarios.plain_turn(server)
+
+
+def test_a_thought_that_the_template_opened_is_not_in_the_answer(stand_in):
+    server, chat = stand_in(VLLM), Chat()
+    server.script(say(["They ask", " when.\n</think>\n\n", "At nine."], delay=0.02))
+    assert chat.send("When do you open?").content == "At nine."
+
+
+def test_a_model_that_writes_less_than_the_limit_still_answers(stand_in):
+    server = stand_in(Groq, OUTPUT_TOKENS=32_000)
+    scenarios.tool_call(server)
+    assert server.requests[-1]["max_tokens"] == 16_384
