@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 from dataclasses import replace
 
 import jsonschema_rs
@@ -11,8 +12,9 @@ from django.core.exceptions import ImproperlyConfigured
 
 from masheev_django.conf import ModelConfig
 from masheev_django.providers import Entry, ModelRequest, PastCall, ProviderError, ToolSpec
-from masheev_django.providers.local import LocalProvider, download
+from masheev_django.providers.local import LocalProvider, download, grammar
 from masheev_django.providers.local import model as model_module
+from masheev_django.providers.local.prompt import REPLY_OPENS
 
 from .asking import HELLO, ask
 
@@ -94,12 +96,36 @@ async def test_control_tokens_in_a_message_stay_text(provider):
 
 
 async def test_old_turns_make_room_and_one_turn_too_long_is_refused(provider):
-    small = build(options={"context_tokens": 512})
+    small = build(context_tokens=512, output_tokens=100)
     _, reply = await ask(small, *[HELLO, Entry("assistant", "word " * 40)] * 50, HELLO, max_output_tokens=1)
-    assert 100 < reply.usage.input_tokens <= 512
+    assert 100 < reply.usage.input_tokens <= 412
     with pytest.raises(ProviderError) as caught:
         await ask(small, Entry("user", "word " * 600))
     assert caught.value.kind == "too_long"
+
+
+async def test_the_alias_limits_an_answer(provider):
+    reply = await build(output_tokens=3).stream(replace(LONG_ANSWER, max_output_tokens=4096), [].append)
+    assert (reply.finish, reply.usage.output_tokens) == ("length", 3)
+
+
+def test_the_check_says_where_the_room_is_set():
+    (problem,) = LocalProvider.problems(ModelConfig(provider="local", options={"context_tokens": 2048}))
+    assert "CONTEXT_TOKENS" in problem
+
+
+@pytest.mark.parametrize("markup", ["<think>", "</tool_call>", "<|user|>", "reply-to-user"])
+def test_a_model_that_is_bent_on_markup_cannot_write_it_to_a_visitor(provider, markup):
+    def written(line, rules):
+        text = line.replace("MARKUP", markup) * 4
+        job = provider.model.queue.submit(provider.model.complete, text, rules, 24, lambda so_far: None)
+        return job.result().text
+
+    plain = "So MARKUP it is\n"
+    quoted = REPLY_OPENS + '"So MARKUP it is"}}\n'
+    for line, rules in [(plain, grammar.plain_reply(None)), (quoted, grammar.call_or_reply((), None))]:
+        assert markup in written(line, "start: /(?s:.+)/").removeprefix(REPLY_OPENS)
+        assert markup not in written(line, rules).removeprefix(REPLY_OPENS)
 
 
 async def test_cancelling_stops_the_text_and_frees_the_model(provider):
@@ -165,6 +191,17 @@ def test_a_folder_without_a_usable_model_says_what_is_wrong(tmp_path, monkeypatc
         (tmp_path / name).write_text(text)
     with pytest.raises(ImproperlyConfigured, match=advice):
         download(str(tmp_path))
+
+
+def test_weights_that_do_not_load_are_reported_with_the_cause(provider, tmp_path):
+    for file in download(SMALLEST).glob("*.json"):
+        shutil.copy(file, tmp_path)
+    (tmp_path / "weights-0.uqff").write_text("cut short")
+    with pytest.raises(
+        ImproperlyConfigured, match=r"cannot load the model in .*: the local model failed: .+"
+    ):
+        build(model=str(tmp_path))
+    assert len(workers()) == 1
 
 
 def test_a_folder_that_does_not_exist_is_named(tmp_path, monkeypatch):

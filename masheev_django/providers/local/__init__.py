@@ -5,11 +5,9 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-from pydantic import Field
-
 from ...conf import ModelConfig
 from ..base import ModelRequest, Reply
-from ..checked import CheckedProvider, Options, missing_extra
+from ..checked import CheckedProvider, missing_extra
 from .answering import Answering
 from .model import load
 from .weights import download
@@ -18,20 +16,25 @@ __all__ = ["DEFAULT_MODEL", "LocalProvider", "download"]
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 
-
-class LocalOptions(Options):
-    context_tokens: int = Field(4096, ge=512)  # a CPU reads only about a hundred tokens a second
+# The room of an alias that sets none.
+_INPUT_TOKENS = 4096  # a CPU reads only about a hundred tokens a second
+_OUTPUT_TOKENS = 512  # a small model that has not finished by then is repeating itself
 
 
 class LocalProvider(CheckedProvider):
     @classmethod
     def problems(cls, config: ModelConfig) -> list[str]:
-        return missing_extra("local", "mistralrs", "huggingface_hub") + LocalOptions.problems(config)
+        found = missing_extra("local", "mistralrs", "huggingface_hub")
+        if config.options:
+            found.append("the local provider takes no OPTIONS; CONTEXT_TOKENS and OUTPUT_TOKENS set its room")
+        return found
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
-        self._context_tokens = LocalOptions.model_validate(config.options).context_tokens
         self.model = load(download(config.model or DEFAULT_MODEL))
+        output = config.output_tokens or _OUTPUT_TOKENS
+        self._window = min(config.context_tokens or _INPUT_TOKENS + output, self.model.max_tokens)
+        self._output_tokens = min(output, self._window // 2)
 
     async def stream(self, request: ModelRequest, on_text: Callable[[str], None]) -> Reply:
         loop = asyncio.get_running_loop()
@@ -45,8 +48,11 @@ class LocalProvider(CheckedProvider):
             with suppress(RuntimeError):  # the loop has closed
                 loop.call_soon_threadsafe(deliver, text)
 
-        answering = Answering(self.model, request, send, abandoned)
+        output = min(request.max_output_tokens or self._output_tokens, self._output_tokens)
+        answering = Answering(
+            self.model, request, self._window - self._output_tokens, output, send, abandoned
+        )
         try:
-            return await loop.run_in_executor(self.model.queue, answering.run, self._context_tokens)
+            return await loop.run_in_executor(self.model.queue, answering.run)
         finally:
             abandoned.set()

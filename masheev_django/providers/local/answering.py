@@ -5,46 +5,74 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from pydantic_core import from_json
 
-from ..base import Entry, ModelRequest, PastCall, ProviderError, Reply, RequestedCall, ToolSpec
-from . import grammar
-from .guards import invented_id, is_repeat, without_invented_numbers
+from ..base import ModelRequest, ProviderError, Reply, RequestedCall, ToolSpec, filed_under
+from . import grammar, guards, prompt
 from .model import Completion, Model
-from .prompt import ARGUMENTS_OPEN, NAME_OPENS, REPLY, REPLY_OPENS, prompt
+from .prompt import ARGUMENTS_OPEN, NAME_OPENS, REPLY, REPLY_OPENS
 
-_MOST_OUTPUT_TOKENS = 512  # a small model that has not finished by then is repeating itself
+_KEY = "local"
+_NUMBER_LIST_TOKENS = 64
 
 
 @dataclass(frozen=True, slots=True)
 class Answering:
     model: Model
     request: ModelRequest
+    input_tokens: int
+    output_tokens: int
     on_text: Callable[[str], None]
     abandoned: threading.Event
 
-    def run(self, context_tokens: int) -> Reply:
-        request = self.request
-        budget = min(context_tokens, self.model.max_tokens - _MOST_OUTPUT_TOKENS)
-        text = prompt(self.model, request, budget)
-        reply = self._call_or_reply(text, request.tools) if request.tools else self._plain_reply(text)
-        if reply.calls and reply.finish == "stop":
-            name, arguments = reply.calls[0].name, json.loads(reply.calls[0].arguments)
-            if is_repeat(request.history, name, arguments):
-                reply = self._call_or_reply(text, ())
-            elif missing := invented_id(request, arguments):
-                error = f"Error: not run, because the user has not said which {missing}. Ask them."
-                refused = Entry("assistant", "", [PastCall("", name, arguments | {missing: None}, error)])
-                told = prompt(self.model, replace(request, history=[*request.history, refused]), budget)
-                reply = self._call_or_reply(told, ())
+    def run(self) -> Reply:
+        request = replace(self.request, tools=self._tools())
+        text = prompt.conversation(self.model, request, self.input_tokens)
+        if request.tools:
+            reply = self._guarded(text, self._call_or_reply(text, request.tools))
+        else:
+            reply = _as_reply(self._write(text, grammar.plain_reply(request.response_schema), shown=str))
         with suppress(RuntimeError):  # the interpreter is exiting
             self.model.queue.submit(self.model.tidy, text, mid_turn=bool(reply.calls))
         return reply
 
-    def _plain_reply(self, text: str) -> Reply:
-        return _as_reply(self._write(text, grammar.plain_reply(self.request.response_schema), shown=str))
+    def _tools(self) -> list[ToolSpec]:
+        """Includes any withdrawn since this turn called them, or the model denies doing what it just did."""
+        tools = {tool.name: tool for tool in self.request.tools}
+        for call in guards.calls_this_turn(self.request.history):
+            if spec := filed_under(_KEY, call.provider_data):
+                tools.setdefault(call.name, ToolSpec(**spec))
+        return list(tools.values())
+
+    def _guarded(self, text: str, reply: Reply) -> Reply:
+        """Lets a call through exactly as it was written, or has the model speak to the visitor instead."""
+        if not reply.calls or reply.finish != "stop":
+            return reply
+        request = self.request
+        call = reply.calls[0]
+        tool = next((tool for tool in request.tools if tool.name == call.name), None)
+        arguments = json.loads(call.arguments)
+        if tool is None or guards.is_repeat(request.history, tool.name, arguments):
+            return self._call_or_reply(text, ())
+        doubts = guards.doubtful(request, tool, arguments, self._numbers_in_words)
+        # A number may be worked out, as cents are from dollars, so to ask about it twice would never end.
+        if not doubts or (doubts == self._last_doubts() and not any(map(guards.is_identifier, doubts))):
+            return replace(reply, calls=[replace(call, provider_data={_KEY: asdict(tool)})])
+        text = prompt.question(self.model, text, tool.name, arguments, list(doubts))
+        return replace(self._call_or_reply(text, ()), provider_data={_KEY: doubts})
+
+    def _last_doubts(self) -> Any:
+        answers = (entry for entry in reversed(self.request.history) if entry.role == "assistant")
+        return next((filed_under(_KEY, entry.provider_data) for entry in answers), None)
+
+    def _numbers_in_words(self) -> list[float]:
+        """Has the model read the visitor's numbers, away from the tools that tempt it to invent one."""
+        text = prompt.number_reading(self.model, self.request.history)
+        written = self.model.complete(text, grammar.NUMBER_LIST, _NUMBER_LIST_TOKENS, lambda so_far: None)
+        return list(from_json(written.text, allow_partial=True))
 
     def _call_or_reply(self, text: str, tools: Sequence[ToolSpec]) -> Reply:
         text += NAME_OPENS
@@ -61,21 +89,16 @@ class Answering:
 
         name, opened, rest = written.text.partition(ARGUMENTS_OPEN)
         try:
-            arguments, _ = json.JSONDecoder().raw_decode(rest)
+            arguments, end = json.JSONDecoder().raw_decode(rest)
         except ValueError:
             cut_calls = [RequestedCall(name, rest)] if opened and name != REPLY else []
             return Reply(cut_calls, "length", written.usage)
         written = replace(written, cut=False)  # a weak model may run on to the limit after a whole call
-        if name == REPLY:
-            if schema is not None:
-                self.on_text(json.dumps(arguments["text"], ensure_ascii=False))
-            return _as_reply(written)
-
-        tool = next(tool for tool in tools if tool.name == name)
-        required = tool.parameters.get("required", ())
-        arguments = without_invented_numbers(self.request.history, tool, arguments)
-        arguments = {key: value for key, value in arguments.items() if value is not None or key in required}
-        return _as_reply(written, RequestedCall(name, json.dumps(arguments, ensure_ascii=False)))
+        if name != REPLY:
+            return _as_reply(written, RequestedCall(name, rest[:end]))
+        if schema is not None:
+            self.on_text(json.dumps(arguments["text"], ensure_ascii=False))
+        return _as_reply(written)
 
     def _write(self, text: str, rules: str, *, shown: Callable[[str], str]) -> Completion:
         """`shown` picks what the visitor may see out of all that has been written."""
@@ -89,8 +112,7 @@ class Answering:
                 sent += len(new)
                 self.on_text(new)
 
-        limit = min(self.request.max_output_tokens or _MOST_OUTPUT_TOKENS, _MOST_OUTPUT_TOKENS)
-        return self.model.complete(text, rules, limit, progress)
+        return self.model.complete(text, rules, self.output_tokens, progress)
 
 
 def _reply_so_far(written: str) -> str:

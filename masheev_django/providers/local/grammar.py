@@ -8,21 +8,27 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..base import ToolSpec
-from .prompt import ARGUMENTS_OPEN, REPLY_OPENS
+from .prompt import ARGUMENTS_OPEN, REPLY, REPLY_OPENS
 
-_PROSE = r"/[^<{\s](.|\n)*/"  # words, rather than an imitation of the calls in the prompt
-_TEXT = {"type": "string", "minLength": 1}
+NUMBER_LIST = r"start: /\[(-?(0|[1-9][0-9]*)(\.[0-9]+)?(, -?(0|[1-9][0-9]*)(\.[0-9]+)?)*)?\]/"
+
+# What a visitor reads cannot hold the prompt's tags or an imitation of its calls, bare or escaped for JSON.
+_NO_MARKUP = r'~/(?s:.*)(<\||<(\\?\/)?(think|tool)|\{\s*\\?"name|' + REPLY + ")(?s:.*)/"
+_PROSE = rf"/[^<{{\s](?s:.*)/ & {_NO_MARKUP}"
+_QUOTED_PROSE = rf'/"([^"\\\x00-\x1f]|\\["\\\/nt]|\\u[0-9a-fA-F]{{4}})+"/ & {_NO_MARKUP}'
 _COMPACT = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
 
 
 def plain_reply(schema: dict[str, Any] | None) -> str:
-    return f"start: {_PROSE}" if schema is None else f'start: answer "\\n"?\nanswer: {_json(schema)}'
+    if schema is None:
+        return f"start: PROSE\nPROSE: {_PROSE}"
+    return f'start: answer "\\n"?\nanswer: {_json(schema)}'
 
 
 def call_or_reply(tools: Sequence[ToolSpec], schema: dict[str, Any] | None) -> str:
     """What may follow the opening quote of a tool's name."""
     choices = [f'{json.dumps(REPLY_OPENS)} answer "}}"']
-    rules = [f"answer: {_json(_TEXT if schema is None else schema)}"]
+    rules = [f"answer: PROSE\nPROSE: {_QUOTED_PROSE}" if schema is None else f"answer: {_json(schema)}"]
     for number, tool in enumerate(tools):
         choices.append(f"{json.dumps(tool.name + ARGUMENTS_OPEN)} arguments{number}")
         rules.append(f"arguments{number}: {_json(_arguments(tool.parameters))}")

@@ -1,60 +1,55 @@
-"""The mistakes of a small model that show without knowing what its tools do."""
+"""Finds the mistakes of a small model that show without knowing what its tools do. It edits no call."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import Any
 
-from ..base import Entry, ModelRequest, ToolSpec
+from ..base import Entry, ModelRequest, PastCall, ToolSpec
 
 _IDENTIFIER = re.compile(r"(^|_)(id|pk)$|[a-z]Id$")
-_NUMBER = re.compile(r"\d+(?:\.\d+)?")
-_LARGEST_OFTEN_SPELLED_OUT = 12
-_SMALL_NUMBER_WORD = re.compile(r"\b(two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)\b", re.I)
-_LARGE_NUMBER_WORD = re.compile(
-    r"\w+teen|(twen|thir|for|fif|six|seven|eigh|nine)ty|dozen|hundred|thousand", re.I
-)
+_NUMBER = re.compile(r"(?:(?<!\w)-)?\d+(?:\.\d+)?")
+_SMALL_COUNTS = range(13)  # often only implied, as in "another" or "both"
+
+
+def calls_this_turn(history: Sequence[Entry]) -> list[PastCall]:
+    this_turn = takewhile(lambda entry: entry.role == "assistant", reversed(history))
+    return [call for entry in this_turn for call in entry.calls]
 
 
 def is_repeat(history: Sequence[Entry], name: str, arguments: dict[str, Any]) -> bool:
-    this_turn = takewhile(lambda entry: entry.role == "assistant", reversed(history))
-    return any(
-        (call.name, call.arguments) == (name, arguments) for entry in this_turn for call in entry.calls
-    )
+    made = [(call.name, _given(call.arguments)) for call in calls_this_turn(history)]
+    return (name, _given(arguments)) in made
 
 
-def without_invented_numbers(
-    history: Sequence[Entry], tool: ToolSpec, arguments: dict[str, Any]
+def is_identifier(name: str) -> bool:
+    return bool(_IDENTIFIER.search(name))
+
+
+def doubtful(
+    request: ModelRequest, tool: ToolSpec, arguments: dict[str, Any], spelled_out: Callable[[], list[float]]
 ) -> dict[str, Any]:
-    """Leaves out an optional number that nobody has mentioned. A small model likes to fill in a round one."""
-    said = "\n".join(text for entry in history for text in (entry.text, *(c.result for c in entry.calls)))
-    asked = "\n".join(entry.text for entry in history if entry.role == "user")
-    if _LARGE_NUMBER_WORD.search(asked):
-        return arguments
-    mentioned = {
-        float(digits) for comma in (",", "", ".") for digits in _NUMBER.findall(said.replace(",", comma))
-    }
+    """The identifiers and numbers in a call that nobody has mentioned.
 
-    def is_invented(name: str, value: Any) -> bool:
-        is_count = tool.parameters.get("properties", {}).get(name, {}).get("type") == "integer"
-        if type(value) not in (int, float) or value in mentioned:
-            return False
-        return not (value <= _LARGEST_OFTEN_SPELLED_OUT and (is_count or _SMALL_NUMBER_WORD.search(asked)))
-
-    required = tool.parameters.get("required", ())
-    return {
-        name: value for name, value in arguments.items() if name in required or not is_invented(name, value)
-    }
-
-
-def invented_id(request: ModelRequest, arguments: dict[str, Any]) -> str | None:
-    """The name of an identifier whose value nobody has mentioned."""
-    said = [request.instructions, *(f"{tool.description} {tool.parameters}" for tool in request.tools)]
+    `spelled_out` gives the numbers that the visitor wrote in words. It is slow, so it is asked last.
+    """
+    said = [request.instructions, tool.description, str(tool.parameters)]
     for entry in request.history:
         said += [entry.text, *(call.result for call in entry.calls)]
     known = "\n".join(said)
-    for name, value in arguments.items():
-        whole = rf"(?<![0-9]){re.escape(str(value))}(?![0-9])"
-        if _IDENTIFIER.search(name) and isinstance(value, int | str) and not re.search(whole, known, re.I):
-            return name
-    return None
+    # A comma may end a number, group its thousands or begin its fraction.
+    numbers = {float(n) for comma in (",", "", ".") for n in _NUMBER.findall(known.replace(",", comma))}
+
+    def is_doubtful(name: str, value: Any) -> bool:
+        if is_identifier(name) and isinstance(value, int | str):
+            return not re.search(rf"(?<!\d){re.escape(str(value))}(?!\d)", known, re.IGNORECASE)
+        is_count = tool.parameters.get("properties", {}).get(name, {}).get("type") == "integer"
+        return type(value) in (int, float) and not (value in numbers or (is_count and value in _SMALL_COUNTS))
+
+    doubts = {name: value for name, value in arguments.items() if is_doubtful(name, value)}
+    in_words = spelled_out() if any(not isinstance(value, str) for value in doubts.values()) else []
+    return {name: value for name, value in doubts.items() if value not in in_words}
+
+
+def _given(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}

@@ -10,7 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..base import Usage
+from django.core.exceptions import ImproperlyConfigured
+
+from ..base import ProviderError, Usage
 from .child import Child
 
 CACHE_BYTES = 1_500_000_000
@@ -28,7 +30,7 @@ class Completion:
 
 
 class Model:
-    """Its methods block, and run only on `queue`."""
+    """Its methods block, and once it is built they run only on `queue`."""
 
     def __init__(self, folder: Path) -> None:
         self.queue = ThreadPoolExecutor(1, "masheev-local")  # one answer already uses every core
@@ -47,6 +49,11 @@ class Model:
         self.can_think = "<think>" in markers
         markers |= {"<|im_start|>", "<|im_end|>", "<tool_call>", "<tool_response>", "</tool_response>"}
         self._markers = re.compile("|".join(map(re.escape, markers)))
+        try:
+            self._read("Hello")
+        except ProviderError:
+            self._child.end()
+            raise
 
     def defused(self, text: str) -> str:
         """Breaks up control tokens, so that a visitor or a tool cannot speak as the system."""
@@ -83,13 +90,18 @@ class Model:
         if self._cached_bytes > CACHE_BYTES * (1.3 if mid_turn else 1):
             self._child.end()
             self._cached_bytes = 0
-            self.complete(prompt, "start: /./", 1, lambda text: None)
+            self._read(prompt)
+
+    def _read(self, prompt: str) -> None:
+        self.complete(prompt, "start: /./", 1, lambda text: None)
 
 
 def load(folder: Path) -> Model:
+    """Returns once the model has written a token, so that its weights are in memory and known to work."""
     with _loading:
         if folder not in _loaded:
-            model = Model(folder)
-            model.queue.submit(model.count, "").result()
-            _loaded[folder] = model
+            try:
+                _loaded[folder] = Model(folder)
+            except (ProviderError, OSError, ValueError, KeyError) as error:
+                raise ImproperlyConfigured(f"cannot load the model in {folder}: {error}") from error
         return _loaded[folder]

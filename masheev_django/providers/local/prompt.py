@@ -3,9 +3,10 @@
 import json
 from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
-from ..base import Entry, ModelRequest, ProviderError
+from ..base import Entry, ModelRequest, PastCall, ProviderError, ToolSpec
 from .model import Model
 
 REPLY = "reply-to-user"  # no real tool's name has a hyphen
@@ -15,6 +16,7 @@ REPLY_OPENS = f'{REPLY}{ARGUMENTS_OPEN}{{"text": '
 
 _RESULT_CHARS = 3000
 _REMINDER_CHARS = 300
+_MESSAGES_READ_FOR_NUMBERS = 3
 _TURNS_DROPPED_AT_ONCE = 4  # each drop costs a fresh reading of the whole history
 
 # Without these, a small model makes up a reason of its own, reports as done what is only pending, or goes
@@ -25,12 +27,20 @@ _AFTER_A_RESULT = (
     "call the function that makes it. Otherwise tell the user what this result says; "
     "if it says that something is awaited or has not run, say so."
 )
-_REPLY_TOOL = {
-    "name": REPLY,
-    "description": "Send the user a message. For greetings, thanks, small talk, general questions, "
+_IN_DOUBT = "Not run yet, because the user has not said which {names}."
+_AFTER_A_DOUBT = "\nAsk the user for that in one short question, in the language that they wrote in."
+_READ_NUMBERS = """List every number in the user's text, in digits, whatever its language. Add none.
+
+"Two seats on flight 77 for forty-five euros" -> [2, 77, 45]
+"Quiero cancelar la reserva 310" -> [310]
+"Het is min zes graden" -> [-6]
+"Thanks!" -> []"""
+_REPLY_TOOL = ToolSpec(
+    REPLY,
+    "Send the user a message. For greetings, thanks, small talk, general questions, "
     "asking for a missing detail, and reporting a function's result. It cannot look anything up.",
-    "parameters": {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]},
-}
+    {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]},
+)
 _TOOLS = """
 
 ### Tools
@@ -53,61 +63,86 @@ Examples from another site, whose functions differ:
 "What are you able to help with?" -> {reply} {{"text": "I can find flights and manage your bookings."}}
 "Did my booking 77 get confirmed?" -> get_booking {{"booking_id": 77}}
 "Have I flown with you?" -> list_bookings {{}}
+"Pay me back nine euros of booking 77" -> repay {{"booking_id": 77, "amount": 9}}
+"Booking 77 was awful, I want to be repaid" -> repay {{"booking_id": 77}}
 "I need to cancel." -> {reply} {{"text": "Which booking shall I cancel?"}}"""
 
 
-def prompt(model: Model, request: ModelRequest, budget: int) -> str:
+def conversation(model: Model, request: ModelRequest, budget: int) -> str:
     """The text up to where the assistant speaks, without the oldest turns if need be."""
-    system = _turn("system", _system(model, request))
-    opening = "<|im_start|>assistant\n" + ("<think>\n\n</think>\n" if model.can_think else "")
+    system = _system(model, model.defused(request.instructions) + _tools(model, request.tools))
     history = request.history
 
     def text_from(start: int) -> str:
-        return system + _history(model, history[start:], opening, bool(request.tools)) + opening
+        return system + _history(model, history[start:], bool(request.tools)) + _opening(model)
 
     asked = [index for index, entry in enumerate(history) if entry.role == "user"]
-    starts = [*asked[::_TURNS_DROPPED_AT_ONCE], asked[-1]]
+    starts = sorted({*asked[::_TURNS_DROPPED_AT_ONCE], *asked[-2:]})  # the page's notes precede the last
     fitting = bisect_left(starts, True, key=lambda start: model.count(text_from(start)) <= budget)
     if fitting == len(starts):
         raise ProviderError("too_long", f"the latest turn is over the local model's {budget} tokens")
     return text_from(starts[fitting])
 
 
-def _system(model: Model, request: ModelRequest) -> str:
-    text = model.defused(request.instructions)
-    if request.tools:
-        tools = [
-            {"name": t.name, "description": t.description, "parameters": t.parameters} for t in request.tools
-        ]
-        text += _TOOLS.format(
-            tools="\n".join(_json(model, tool) for tool in [*tools, _REPLY_TOOL]), reply=REPLY
-        )
-    return f"Reasoning Mode: /no_think\n\n{text}" if model.can_think else text
+def question(model: Model, text: str, name: str, arguments: dict[str, Any], doubts: Sequence[str]) -> str:
+    """Continues a conversation's `text` so that the model asks for the arguments that are in doubt."""
+    refusal = _response(model, _IN_DOUBT.format(names=" or ".join(doubts))) + _AFTER_A_DOUBT
+    call = _call(model, name, arguments | dict.fromkeys(doubts))  # or it would repeat what it invented
+    return text + call + _turn("user", refusal) + _opening(model)
 
 
-def _history(model: Model, history: Sequence[Entry], opening: str, with_tools: bool) -> str:
-    def called(name: str, arguments: dict[str, Any]) -> str:
-        written = _json(model, {"name": name, "arguments": arguments})
-        return f"{opening}<tool_call>\n{written}\n</tool_call><|im_end|>\n"
+def number_reading(model: Model, history: Sequence[Entry]) -> str:
+    """Asks for the numbers in the visitor's latest messages, as a JSON list."""
+    asked = [entry.text[-_REMINDER_CHARS:] for entry in history if entry.role == "user"]
+    latest = "\n".join(asked[-_MESSAGES_READ_FOR_NUMBERS:])
+    return _system(model, _READ_NUMBERS) + _turn("user", _json(model, latest)) + _opening(model)
 
+
+def _tools(model: Model, tools: Sequence[ToolSpec]) -> str:
+    listed = "\n".join(_json(model, asdict(tool)) for tool in [*tools, _REPLY_TOOL])
+    return _TOOLS.format(tools=listed, reply=REPLY) if tools else ""
+
+
+def _history(model: Model, history: Sequence[Entry], with_tools: bool) -> str:
     turns = []
     for entry in history:
         if entry.role == "user":
             turns.append(_turn("user", model.defused(entry.text)))
         elif entry.text and with_tools:
-            turns.append(called(REPLY, {"text": entry.text}))
+            turns.append(_opening(model) + _call(model, REPLY, {"text": entry.text}))
         elif entry.text:
-            turns.append(f"{opening}{model.defused(entry.text)}<|im_end|>\n")
+            turns.append(f"{_opening(model)}{model.defused(entry.text)}<|im_end|>\n")
         for call in entry.calls:
-            result = call.result[:_RESULT_CHARS] + (" (cut short)" if call.result[_RESULT_CHARS:] else "")
-            turns.append(called(call.name, call.arguments))
-            response = f"<tool_response>\n{model.defused(result)}\n</tool_response>"
+            turns.append(_opening(model) + _call(model, call.name, call.arguments))
+            response = _response(model, call.result)
             if entry is history[-1] and call is entry.calls[-1]:
-                asked = next(said.text for said in reversed(history) if said.role == "user")
-                reminder = _AFTER_A_RESULT.format(asked=model.defused(asked[-_REMINDER_CHARS:]))
-                response += _AFTER_A_FAILURE if call.failed else reminder
+                response += _reminder(model, history, call)
             turns.append(_turn("user", response))
     return "".join(turns)
+
+
+def _reminder(model: Model, history: Sequence[Entry], call: PastCall) -> str:
+    if call.failed:
+        return _AFTER_A_FAILURE
+    asked = next(said.text for said in reversed(history) if said.role == "user")
+    return _AFTER_A_RESULT.format(asked=model.defused(asked[-_REMINDER_CHARS:]))
+
+
+def _system(model: Model, text: str) -> str:
+    return _turn("system", f"Reasoning Mode: /no_think\n\n{text}" if model.can_think else text)
+
+
+def _opening(model: Model) -> str:
+    return "<|im_start|>assistant\n" + ("<think>\n\n</think>\n" if model.can_think else "")
+
+
+def _call(model: Model, name: str, arguments: dict[str, Any]) -> str:
+    return f"<tool_call>\n{_json(model, {'name': name, 'arguments': arguments})}\n</tool_call><|im_end|>\n"
+
+
+def _response(model: Model, result: str) -> str:
+    shown = result[:_RESULT_CHARS] + (" (cut short)" if result[_RESULT_CHARS:] else "")
+    return f"<tool_response>\n{model.defused(shown)}\n</tool_response>"
 
 
 def _turn(role: str, text: str) -> str:

@@ -29,11 +29,12 @@ def serve(sdk: Any, folder: str) -> None:
     os.dup2(2, 1)  # mistralrs logs to stdout
     shards = sorted(shard.name for shard in Path(folder).glob("*.uqff"))
     weights = sdk.Which.Plain(folder, from_uqff=shards, dtype=sdk.ModelDType.F32)
-    runner = sdk.Runner(weights, max_seqs=1, **_SHARED)
+    runner: Any = None
     chunks: Any = None
     for line in sys.stdin:
         answer: dict[str, Any] = {}
         try:
+            runner = runner or sdk.Runner(weights, max_seqs=1, **_SHARED)  # here, to report a failure
             match json.loads(line):
                 case ["count", text]:
                     answer["tokens"] = len(runner.tokenize_text(text, False, None))
@@ -52,7 +53,7 @@ def serve(sdk: Any, folder: str) -> None:
                         }
                 case ["stop"]:
                     chunks = None  # generation ends once nothing listens
-        except Exception as error:
+        except BaseException as error:  # a panic in Rust is not an Exception
             answer = {"error": repr(error)}
         print(json.dumps(answer), file=answers)
 
