@@ -47,6 +47,8 @@ export interface ClientToolDefinition<Args = any> {
   description?: string;
   parameters?: StandardSchema<Args> | JsonSchema;
   needsApproval?: boolean;
+  /** It changes nothing, so it may run beside other calls. */
+  readOnly?: boolean;
   /** Milliseconds. */
   timeout?: number;
   /** Returns a `ClientToolResult` or any JSON. Without it, the call is left to `on("action:invoke")`. */
@@ -54,7 +56,7 @@ export interface ClientToolDefinition<Args = any> {
 }
 
 /** A tool in OpenAI's shape. */
-export interface FunctionTool extends Pick<ClientToolDefinition, "needsApproval" | "timeout"> {
+export interface FunctionTool extends Pick<ClientToolDefinition, "needsApproval" | "readOnly" | "timeout"> {
   type: "function";
   function: Omit<ClientToolDefinition, "execute">;
   implementation?: ClientToolDefinition["execute"];
@@ -71,7 +73,7 @@ const standardSchemaOf = (tool: ClientToolDefinition) =>
 
 /** Gives a tool's definition as the server takes it. Throws if it is malformed. */
 export function describeTool(tool: ClientToolDefinition) {
-  const { name, description, needsApproval, timeout } = tool;
+  const { name, description, needsApproval, readOnly, timeout } = tool;
   if (typeof name !== "string" || !/^[A-Za-z]\w{0,63}$/.test(name)) {
     throwInvalidTool(
       `The tool name "${name}" must be a letter, then up to 63 letters, digits or underscores.`,
@@ -82,7 +84,7 @@ export function describeTool(tool: ClientToolDefinition) {
     ? (schema.jsonSchema?.input({ target: "draft-2020-12" }) ??
       throwInvalidTool(`The parameters of ${name} must be a JSON Schema, or come from Zod 4.2 or later.`))
     : ((tool.parameters as JsonSchema | undefined) ?? { type: "object", properties: {} });
-  return { name, description, parameters, needsApproval, timeout };
+  return { name, description, parameters, needsApproval, readOnly, timeout };
 }
 
 /** Declares a tool, and throws at once if it is malformed. */

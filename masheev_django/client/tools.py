@@ -59,7 +59,7 @@ def client_tool(function: Function, /, **options: Any) -> ProgramTool: ...
 @overload
 def client_tool(**options: Any) -> Callable[[Function], ProgramTool]: ...
 def client_tool(function: Function | None = None, /, **options: Any) -> Any:
-    """Gives a typed function a `name`, `description`, `needs_approval` or `timeout` in seconds."""
+    """Gives a typed function a `name`, `description`, `needs_approval`, `read_only` or `timeout` in seconds."""
     if function is None:
         return lambda function: _from_function(function, **options)
     return _from_function(function, **options)
@@ -82,6 +82,7 @@ def _from_function(
     name: str | None = None,
     description: str | None = None,
     needs_approval: bool = False,
+    read_only: bool = False,
     timeout: float | None = None,
 ) -> ProgramTool:
     if not (name := name or getattr(function, "__name__", None)):
@@ -94,6 +95,7 @@ def _from_function(
         "description": description or _description(name, signature),
         "parameters": signature.parameters.schema,
         "needsApproval": needs_approval,
+        "readOnly": read_only,
         "timeout": None if timeout is None else timeout * 1000,
     }
     return ProgramTool(name, definition, function, signature.parameters.parse)

@@ -17,6 +17,7 @@ class BaseTool(ABC):
     runs_on_client = False
     background = False
     idempotent = False
+    read_only = False  # it changes nothing, so it may run beside other calls
     approval_permission = ""  # that staff need to approve a call
     # Each of these says that a method runs the site's code, which may be slow and may query the database.
     checks_permission = False  # `allows`

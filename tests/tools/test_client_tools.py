@@ -35,7 +35,13 @@ WEATHER = {"name": "weather", "description": "Forecast.", "parameters": PARAMETE
 )
 def test_both_shapes_give_the_same_tool(definition):
     [stored] = json.loads(json.dumps(parse_client_tools([definition])))
-    assert stored == WEATHER | {"needs_approval": True, "timeout": 1.5}
+    assert stored == WEATHER | {"needs_approval": True, "timeout": 1.5, "read_only": False}
+
+
+@pytest.mark.parametrize("spelling", ["readOnly", "read_only"])
+def test_a_client_tool_may_say_that_it_changes_nothing(spelling):
+    [stored] = parse_client_tools([WEATHER | {spelling: True}])
+    assert ClientTool(**stored).read_only
 
 
 @pytest.mark.parametrize(("needs_approval", "approver"), [(True, "visitor"), (False, None)])
@@ -71,6 +77,7 @@ def test_a_name_is_enough():
     [
         ({"name": "get-weather"}, "starts with a letter"),
         ({"name": ["weather"]}, "starts with a letter"),
+        ({"readOnly": "yes"}, "readOnly must be true or false"),
         ({"name": "REFUND"}, "a server tool has that name"),
         ({"name": "ask_for_a_person"}, "reserved"),
         ({"name": "Other"}, "declared twice"),

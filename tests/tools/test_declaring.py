@@ -14,6 +14,8 @@ from pydantic import BaseModel, Field
 from masheev_django import ToolContext, tool, view_tool
 from masheev_django.tools import registry
 
+from .conftest import expose
+
 
 class Size(Enum):
     SMALL = "small"
@@ -174,3 +176,18 @@ assert read_signature(add).parameters.parse({"a": "1"}) == {"a": 1}
 assert not {"rest_framework", "jsonschema_rs"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], env={}, check=True, timeout=60)
+
+
+@pytest.mark.parametrize(
+    ("options", "read_only"),
+    [
+        ({}, True),
+        ({"read_only": False}, False),
+        ({"needs_approval": True}, False),
+        ({"needs_approval": lambda ctx: False}, False),
+        ({"method": "POST", "needs_approval": False}, False),
+        ({"method": "POST", "read_only": True}, True),
+    ],
+)
+def test_a_get_view_that_needs_no_approval_is_read_only_by_default(options, read_only):
+    assert expose("orders", **options).read_only is read_only

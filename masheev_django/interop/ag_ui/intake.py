@@ -66,7 +66,7 @@ def _last_message(run: RunAgentInput) -> NewMessage | None:
 
 
 def _definition(tool: Tool) -> dict[str, Any]:
-    options = {key: (tool.metadata or {}).get(key) for key in ("needsApproval", "timeout")}
+    options = {key: (tool.metadata or {}).get(key) for key in ("needsApproval", "readOnly", "timeout")}
     return options | tool.model_dump()
 
 

@@ -28,8 +28,10 @@ class ClientTool(BaseTool):
         parameters: Schema,
         needs_approval: bool = False,
         timeout: float | None = None,
+        read_only: bool = False,
     ) -> None:
-        self.name, self.needs_approval, self.timeout = name, needs_approval, timeout
+        self.name, self.needs_approval = name, needs_approval
+        self.timeout, self.read_only = timeout, read_only
         self._description, self._parameters = description, parameters
 
     @property
@@ -86,6 +88,9 @@ def _parse(definition: Any) -> dict[str, Any]:
     flags = [part.get(key) for part in (definition, function) for key in ("needsApproval", "needs_approval")]
     if not all(flag is None or isinstance(flag, bool) for flag in flags):
         raise _invalid_tool(name, "needsApproval must be true or false")
+    read_only = fields.get("readOnly", fields.get("read_only", False))
+    if not isinstance(read_only, bool):
+        raise _invalid_tool(name, "readOnly must be true or false")
     timeout = fields.get("timeout")
     if timeout is not None and (not is_duration(timeout) or timeout > LONGEST_TIMEOUT * 1000):
         raise _invalid_tool(
@@ -97,6 +102,7 @@ def _parse(definition: Any) -> dict[str, Any]:
         "parameters": _parameters(name, fields.get("parameters", {})),
         "needs_approval": any(flags),
         "timeout": timeout and timeout / 1000,
+        "read_only": read_only,
     }
 
 

@@ -38,6 +38,7 @@ class Options(TypedDict, total=False):
     approval_permission: str
     timeout: float | None
     idempotent: bool
+    read_only: bool
     background: bool
     inboxes: str | Sequence[str]
 
@@ -79,6 +80,7 @@ _RULES: dict[str, _Rule] = {
     "approval_permission": (lambda value: value == "" or _is_permission(value), "'app_label.codename'"),
     "timeout": (lambda value: value is None or is_duration(value), "a positive number of seconds"),
     "idempotent": _FLAG,
+    "read_only": _FLAG,
     "background": _FLAG,
     "inboxes": (
         lambda value: isinstance(value, str) or _is_list(value, lambda slug: isinstance(slug, str)),

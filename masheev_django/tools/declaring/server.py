@@ -49,6 +49,7 @@ class Tool(BaseTool):
         self.approval_permission = options.get("approval_permission", "")
         self.timeout = options.get("timeout")
         self.idempotent = options.get("idempotent", False)
+        self.read_only = options.get("read_only", False)
         self.background = options.get("background", False)
         inboxes = options.get("inboxes", ["default"])
         self.inboxes = (inboxes,) if isinstance(inboxes, str) else tuple(inboxes)

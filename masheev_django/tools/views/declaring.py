@@ -64,6 +64,7 @@ class ViewTool(Tool):
     ) -> None:
         name = re.sub(r"[^A-Za-z0-9]+", "_", url_name if method == "GET" else f"{method.lower()}_{url_name}")
         super().__init__(f"{method} {url_name}", name, {"needs_approval": method != "GET", **options})
+        self.read_only = options.get("read_only", method == "GET" and not self.needs_approval)
         is_model = isinstance(params, type) and issubclass(params, BaseModel)
         if method not in METHODS:
             raise self.misdeclared(f"method must be one of {', '.join(METHODS)}")
