@@ -10,7 +10,7 @@ from masheev_django.providers import Entry, PastCall, ToolSpec, Usage, local
 from masheev_django.providers.local import grammar
 from masheev_django.providers.local.model import Completion
 
-from .asking import ask, stored
+from .asking import ask
 
 REFUND = ToolSpec(
     "refund",
@@ -30,7 +30,6 @@ class ScriptedModel:
         self.arguments, self.numbers = "{}", []
 
     def complete(self, prompt, rules, max_tokens, progress):
-        self.prompt = prompt
         if rules == grammar.NUMBER_LIST:
             text = json.dumps(self.numbers)
         elif "refund" in rules:
@@ -124,12 +123,3 @@ async def test_a_call_is_made_once_in_a_turn_and_its_result_counts_as_a_mention(
     assert (await answer("Refund it", made, writes="{}"))[1] == []
     assert (await answer("Refund it", made, "Again", writes="{}"))[1] == ["{}"]
     assert (await answer("Refund it", made, writes='{"id": 4411}'))[1] == ['{"id": 4411}']
-
-
-async def test_a_tool_that_its_own_call_withdrew_stays_described_but_is_not_called(provider):
-    asked = Entry("user", "Refund it")
-    made = stored(*await ask(provider, asked, tools=[REFUND]))
-    provider.model.arguments = '{"seats": 1}'
-    text, reply = await ask(provider, asked, made, tools=[])
-    assert (text, reply.calls) == (QUESTION, ())
-    assert REFUND.description in provider.model.prompt

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic_core import from_json
@@ -29,7 +29,7 @@ class Answering:
     abandoned: threading.Event
 
     def run(self) -> Reply:
-        request = replace(self.request, tools=self._tools())
+        request = self.request
         text = prompt.conversation(self.model, request, self.input_tokens)
         if request.tools:
             reply = self._guarded(text, self._call_or_reply(text, request.tools))
@@ -39,28 +39,20 @@ class Answering:
             self.model.queue.submit(self.model.tidy, text, mid_turn=bool(reply.calls))
         return reply
 
-    def _tools(self) -> list[ToolSpec]:
-        """Includes any withdrawn since this turn called them, or the model denies doing what it just did."""
-        tools = {tool.name: tool for tool in self.request.tools}
-        for call in guards.calls_this_turn(self.request.history):
-            if spec := filed_under(_KEY, call.provider_data):
-                tools.setdefault(call.name, ToolSpec(**spec))
-        return list(tools.values())
-
     def _guarded(self, text: str, reply: Reply) -> Reply:
         """Lets a call through exactly as it was written, or has the model speak to the visitor instead."""
         if not reply.calls or reply.finish != "stop":
             return reply
         request = self.request
         call = reply.calls[0]
-        tool = next((tool for tool in request.tools if tool.name == call.name), None)
+        tool = next(tool for tool in request.tools if tool.name == call.name)
         arguments = json.loads(call.arguments)
-        if tool is None or guards.is_repeat(request.history, tool.name, arguments):
+        if guards.is_repeat(request.history, tool.name, arguments):
             return self._call_or_reply(text, ())
         doubts = guards.doubtful(request, tool, arguments, self._numbers_in_words)
         # A number may be worked out, as cents are from dollars, so to ask about it twice would never end.
         if not doubts or (doubts == self._last_doubts() and not any(map(guards.is_identifier, doubts))):
-            return replace(reply, calls=[replace(call, provider_data={_KEY: asdict(tool)})])
+            return reply
         text = prompt.question(self.model, text, tool.name, arguments, list(doubts))
         return replace(self._call_or_reply(text, ()), provider_data={_KEY: doubts})
 
