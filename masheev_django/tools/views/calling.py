@@ -6,6 +6,7 @@ from ...compat import close_response
 from ..context import ToolContext
 from ..json_values import json_text, to_json_value
 from ..results.conversion import ToolResult
+from .cookies import CallCookies
 from .endpoint import Endpoint
 from .form_encoding import form_encoded, shown_values
 from .requests import send
@@ -17,9 +18,10 @@ def call_view(
 ) -> ToolResult:
     """Calls the view, after fetching its form if a browser would have."""
     data, method = endpoint.data(parsed), endpoint.method
+    cookies = CallCookies(ctx)
     fields, prefix, shown = endpoint.form_fields, endpoint.form_prefix, {}
     if endpoint.shows_form and (fields or endpoint.edits):
-        request, response = send(ctx, endpoint.route, parsed, "GET", "", "")
+        request, response = send(ctx, cookies, endpoint.route, parsed, "GET", "", "")
         close_response(response)
         if form := shown_form(response):
             fields, prefix, shown = form.fields, form.prefix, shown_values(form)
@@ -33,7 +35,7 @@ def call_view(
         text, content_type = json_text(to_json_value(data)), "application/json"
     else:
         text, content_type = form_encoded(data, fields, prefix, shown), "application/x-www-form-urlencoded"
-    request, response = send(ctx, endpoint.route, parsed, method, text, content_type)
+    request, response = send(ctx, cookies, endpoint.route, parsed, method, text, content_type)
     try:
         return read_response(request, response, data)
     finally:

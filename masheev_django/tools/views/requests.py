@@ -21,6 +21,7 @@ from django.utils.crypto import get_random_string
 
 from ... import compat
 from ..context import ToolContext
+from .cookies import CallCookies
 from .drf import is_drf
 from .identity import accepting_tokens, django_user, token_authenticators
 from .routes import Route
@@ -31,6 +32,7 @@ class ViewCall:
     """What the handler and the authenticators need to know about a tool's request."""
 
     ctx: ToolContext
+    cookies: CallCookies
     route: Route
     kwargs: dict[str, Any]
     token_authenticators: list[type] = field(default_factory=list)
@@ -69,7 +71,7 @@ class ToolRequest(compat.UncachedRequestMixin, WSGIRequest):
             "HTTP_HOST": host,
             "HTTP_ACCEPT": "application/json, */*;q=0.8",
             "HTTP_ACCEPT_LANGUAGE": translation.get_language() or "",
-            "HTTP_COOKIE": cookie,
+            "HTTP_COOKIE": "; ".join([*call.cookies.pairs(get_script_prefix().rstrip("/") + path), cookie]),
             "HTTP_USER_AGENT": "masheev-django",
             "wsgi.input": BytesIO(body),
             "wsgi.url_scheme": "https" if secure else "http",
@@ -89,14 +91,20 @@ class ToolRequest(compat.UncachedRequestMixin, WSGIRequest):
 
 
 def send(
-    ctx: ToolContext, route: Route, parsed: dict[str, Any], method: str, text: str, content_type: str
+    ctx: ToolContext,
+    cookies: CallCookies,
+    route: Route,
+    parsed: dict[str, Any],
+    method: str,
+    text: str,
+    content_type: str,
 ) -> tuple[ToolRequest, HttpResponseBase]:
     """Sends a request, and returns it with the response, which needs `compat.close_response`.
 
     `text` is the body, or the query if there is no `content_type`.
     """
     path, kwargs = route.locate(parsed)
-    call = ViewCall(ctx, route, kwargs, token_authenticators(ctx))
+    call = ViewCall(ctx, cookies, route, kwargs, token_authenticators(ctx))
     query, body = ("", text.encode()) if content_type else (text, b"")
     request = ToolRequest(call, method, path, query, body, content_type)
     urlconf = get_urlconf()
@@ -109,6 +117,7 @@ def send(
     finally:
         set_urlconf(urlconf)
     if response.status_code < 500:
+        cookies.take(response)
         changed = dict(request.session.items())
         ctx.session.clear()
         ctx.session.update(changed)
