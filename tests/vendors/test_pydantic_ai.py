@@ -1,8 +1,10 @@
 """Gemini and Bedrock, which are reached through pydantic-ai."""
 
 import re
+from unittest.mock import Mock
 
 import pytest
+from botocore.exceptions import NoCredentialsError
 
 from masheev_django.models import Inbox
 from masheev_django.providers import Entry, File, PastCall, ProviderError, ToolSpec, Usage
@@ -175,3 +177,11 @@ async def test_markup_in_the_text_is_not_shown(connect):
     server, provider = connect(Bedrock)
     server.script(say(["<thin", "king>Mull.</thinking>", "We open at nine."]))
     assert (await ask(provider))[0] == "We open at nine."
+
+
+async def test_missing_aws_credentials_are_not_taken_for_an_outage(connect, monkeypatch):
+    _, provider = connect(Bedrock)
+    monkeypatch.setattr("botocore.signers.RequestSigner.sign", Mock(side_effect=NoCredentialsError))
+    with pytest.raises(ProviderError) as caught:
+        await ask(provider)
+    assert caught.value.kind == "credentials"

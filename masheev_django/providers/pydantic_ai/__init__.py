@@ -35,7 +35,7 @@ class PydanticAIProvider(CheckedProvider):
         self._markup = MarkupRemover()
         headers = options.settings.get("extra_headers", {})
         private = (value for name, value in options.provider.items() if name not in _NOT_SECRET)
-        self._secrets = secrets_in(config, *private, *headers.values())
+        self._secrets = secrets_in(config, *private, *headers.values(), *self._adapter.environment_keys)
 
     async def stream(self, request: ModelRequest, on_text: Callable[[str], None]) -> Reply:
         try:

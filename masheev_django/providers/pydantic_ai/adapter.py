@@ -1,5 +1,6 @@
 """Calls through pydantic-ai's direct API."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any, cast
@@ -47,7 +48,7 @@ class Adapter:
 
         try:
             self._model = infer_model(config.model, provider)
-        except (exceptions.UserError, ImportError, TypeError, ValueError) as error:
+        except Exception as error:  # each vendor's SDK has errors of its own for settings
             raise ImproperlyConfigured(f"pydantic-ai cannot use MODEL {config.model!r}: {error}") from None
         if type(model := self._model) is OpenAIChatModel:
             # Otherwise a stream that was cut passes for a whole answer.
@@ -61,6 +62,8 @@ class Adapter:
         ours = {"max_retries": 0, "cache": True}
         self._defaults = {name: ours[name] for name in ours.keys() - self._model.unsupported_settings}
         self._settings = settings
+        variables = getattr(self._model.provider, "credential_env_vars", ())
+        self.environment_keys = [os.environ.get(name) for name in variables]
         self._data_key = f"pydantic-ai:{config.model}"
         self._is_claude = self._model.canonical_system == "anthropic"
 
@@ -159,7 +162,8 @@ def _failure(error: Exception) -> ProviderError:
         if failure.kind == "unavailable" and error.status_code == 400:  # a call that the model garbled
             return failure
     else:
-        failure = ProviderError("unavailable", f"{type(error).__name__}: {error}")
+        name = type(error).__name__  # botocore's and google-auth's classes may not be installed
+        failure = ProviderError("credentials" if "Credentials" in name else "unavailable", f"{name}: {error}")
     if failure.kind not in ("credentials", "too_long", "filtered"):
         failure.kind = next(
             (kind for known, kind in _KINDS.items() if isinstance(error, known)), failure.kind
