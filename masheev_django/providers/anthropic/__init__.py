@@ -24,6 +24,7 @@ class AnthropicProvider(HostedProvider):
     vendor = "anthropic"
     vendor_url = "https://api.anthropic.com"
     options_class = AnthropicOptions
+    combined_fields = ("tools", "output_config")
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
@@ -34,12 +35,7 @@ class AnthropicProvider(HostedProvider):
         return {"authorization": key and f"Bearer {key}", "anthropic-version": "2026-10-21"}
 
     def with_site_fields(self, body: dict[str, Any]) -> dict[str, Any]:
-        merged = super().with_site_fields(body) | {"thinking": body["thinking"]}  # made from the site's
-        if body["tools"] and (hosted_tools := self._extra_body.get("tools")):
-            merged["tools"] = [*body["tools"], *hosted_tools]
-        if body["output_config"] and (theirs := self._extra_body.get("output_config")):
-            merged["output_config"] = body["output_config"] | theirs
-        return merged
+        return super().with_site_fields(body) | {"thinking": body["thinking"]}  # made from the site's
 
     async def stream(self, request: ModelRequest, on_text: Callable[[str], None]) -> Reply:
         return await learning_whether_it_binds(self._model_id, partial(self._send, request, on_text))
