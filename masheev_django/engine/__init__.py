@@ -8,8 +8,9 @@ from .base.current_worker import is_serving, serving_loop
 from .base.db import must_run_inline, write_transaction
 from .base.identity import authenticate, reauthenticate
 from .base.threads import DATABASE_ADVICE, DATABASE_DOWN, DATABASE_UNUSABLE, arun_db
+from .completion.advice import ADVICE
 from .completion.complete import Completion, complete
-from .completion.provider_pool import test_providers
+from .completion.provider_pool import ProviderPool, test_providers
 from .delivery.feed import Feed, Frame, follow_conversation
 from .delivery.waiting import wait_for_events, wait_for_turn
 from .flows.approvals import decide_as_staff, decide_as_visitor, why_not_decide
@@ -60,6 +61,7 @@ from .steps.authorize import run_without_approval
 from .toolsets.available import find_server_tool
 
 __all__ = [
+    "ADVICE",
     "DATABASE_ADVICE",
     "DATABASE_DOWN",
     "DATABASE_UNUSABLE",
@@ -68,6 +70,7 @@ __all__ = [
     "Completion",
     "Feed",
     "Frame",
+    "ProviderPool",
     "Receipt",
     "answer_call",
     "appearance",

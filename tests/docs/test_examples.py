@@ -54,7 +54,8 @@ def run_page(db, monkeypatch):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page) and page not in RUN_ELSEWHERE])
 def test_a_pages_code_runs_with_valid_settings_and_passing_tests(run_page, settings, monkeypatch, page):
-    monkeypatch.setenv("OPENAI_API_KEY", "a-key")
+    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
+        monkeypatch.setenv(name, "a-key")
 
     def check_settings(module):
         if "MASHEEV" in vars(module):

@@ -14,6 +14,7 @@ from ...models import Conversation, Message, Turn
 from ...providers import ProviderError
 from ..base.telemetry import TurnSpan
 from ..base.threads import DATABASE_DOWN, arun_db
+from ..completion.advice import ADVICE
 from ..completion.complete import Completion, complete
 from ..completion.provider_pool import ProviderPool
 from ..completion.text_buffer import TextBuffer
@@ -29,23 +30,14 @@ from .replies import store_answer
 
 logger = logging.getLogger("masheev.model")
 
-# For each kind of failure, the turn's error code and the log's advice.
+# For each kind of failure, the turn's error code, and what the log adds to the general advice.
 _FAILURES = {
     "unavailable": ("model_unavailable", ""),
     "rate_limited": ("model_busy", ""),
-    "credentials": (
-        "model_not_configured",
-        " | Check API_KEY in MASHEEV['MODELS'], or in the environment, and the account's credit.",
-    ),
-    "too_long": (
-        "model_refused",
-        " | The instructions and tools may be too long for this model. Check CONTEXT_TOKENS on its alias.",
-    ),
-    "filtered": ("filtered", " | Later requests carry a placeholder for the refused text."),
-    "rejected": (
-        "model_refused",
-        " | Check MODEL, BASE_URL and OPTIONS in MASHEEV['MODELS'], with `manage.py masheev_try_model`.",
-    ),
+    "credentials": ("model_not_configured", ""),
+    "too_long": ("model_refused", ""),
+    "filtered": ("filtered", " Later requests carry a placeholder for the refused text."),
+    "rejected": ("model_refused", " `manage.py masheev_try_model` tests them."),
 }
 
 
@@ -150,8 +142,9 @@ class ModelCallStep:
         if isinstance(error, MasheevError):
             return error
         if isinstance(error, ProviderError):
-            code, advice = _FAILURES[error.kind]
-            logger.error("The model call failed (%s): %s%s", error.kind, error, advice, extra=about)
+            code, remark = _FAILURES[error.kind]
+            advice = ADVICE[error.kind] + remark
+            logger.error("The model call failed (%s): %s | %s", error.kind, error, advice, extra=about)
             return code
         if isinstance(error, ImproperlyConfigured):
             logger.error("%s", error, extra=about)

@@ -1,5 +1,4 @@
 import json
-import re
 from contextlib import suppress
 from typing import Any
 
@@ -11,9 +10,7 @@ from ...models import ToolCall
 from ...protocol.shapes import Turn
 from ...tools import model_text
 from ..lookups import named_inbox, named_user
-
-# A model's or a tool's text must not be able to drive the terminal.
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+from ..terminal import printable
 
 
 class Command(BaseCommand):
@@ -59,4 +56,4 @@ class Command(BaseCommand):
             self.stderr.write(f"{turn.error.message} ({turn.error.code})")
 
     def _say(self, text: str) -> None:
-        self.stdout.write(_CONTROL.sub("\ufffd", text))
+        self.stdout.write(printable(text))
