@@ -1,7 +1,7 @@
 import pytest
 
 from masheev_django import Chat
-from masheev_django.models import Inbox
+from masheev_django.models import Inbox, Session
 from masheev_django.providers import Entry
 from tests.providers.asking import SEARCH, ask, stored
 from tests.support.model_server import call, calls, fail
@@ -98,3 +98,24 @@ def test_the_tools_are_read_from_the_cache_under_other_instructions(stand_in):
     Inbox.objects.update(instructions="Answer in French.")
     answers(server, chat)
     assert len(server.read_from_cache) == len(server.requests[-1]["tools"])
+
+
+def test_a_pages_notes_cost_only_the_previous_turn_of_the_cache(stand_in):
+    server = stand_in(Anthropic)
+    chat = after_a_call(server)
+    for number in range(3):
+        Session.objects.update(page_instructions=f"Page {number}")
+        answers(server, chat, f"Question {number}")
+    assert "Page 2" in str(server.requests[-1])
+    assert server.read_from_cache[-1]["text"] == "You said: Question 0"
+    assert broken_rules(server) == ["thinking_matches_its_prefix"]
+
+
+def test_a_page_that_brings_a_new_tool_is_answered(stand_in, user):
+    server = stand_in(Anthropic)
+    parameters = {"type": "object", "properties": {"name": {"type": "string", "pattern": r"^\p{L}+$"}}}
+    tool = {"name": "highlight", "description": "Highlight a name.", "parameters": parameters}
+    earlier = after_a_call(server, user=user)
+    answers(server, Chat(user=user, tools=[tool], conversation_id=earlier.conversation_id))
+    assert "highlight" in str(server.requests[-1]["tools"])
+    assert broken_rules(server) == ["thinking_matches_its_prefix"]
