@@ -1,4 +1,4 @@
-from .approval import Approval, ApprovalState, Approver
+from .approval import Approval, ApprovalState, Approver, Voided
 from .call import CallKind, CallState, ToolCall
 from .conversation import Conversation, Event, Handoff
 from .counter import Counter
@@ -30,4 +30,5 @@ __all__ = [
     "Status",
     "ToolCall",
     "Turn",
+    "Voided",
 ]

@@ -23,6 +23,15 @@ class ApprovalState(models.TextChoices):
     CANCELLED = "cancelled"
 
 
+class Voided(models.TextChoices):
+    """Why a request could not be acted on, whatever its approver said."""
+
+    CHANGED = "changed", "The tool, or what it would do, changed after this request was made."
+    DECIDER = "decider", "Whoever approved this request may no longer approve it."
+    KEY_REVOKED = "key_revoked", "The API key that made this request was revoked or deleted."
+    USER_DISABLED = "user_disabled", "The user who made this request was disabled."
+
+
 class Approval(models.Model):
     """Permission for one call. It copies what it covers, because it outlives its conversation."""
 
@@ -35,6 +44,8 @@ class Approval(models.Model):
     tool_name = models.CharField(max_length=64)
     arguments = models.JSONField(default=dict)
     sentence = models.TextField(blank=True)
+    language = models.CharField(max_length=35, blank=True)  # of the sentence
+    fingerprint = models.CharField(max_length=64, blank=True)  # of the tool; version 0.1.0 stored none
     approver = models.CharField(max_length=7, choices=Approver)
     permission = models.CharField(max_length=255, blank=True)  # needed besides `decide_approval`
     created_at = models.DateTimeField(default=timezone.now)
@@ -46,6 +57,7 @@ class Approval(models.Model):
     decided_at = models.DateTimeField(null=True)
     reason = models.TextField(blank=True)
     outcome = models.CharField(max_length=17, blank=True)  # the call's final state
+    voided = models.CharField(max_length=13, choices=Voided, blank=True)
 
     objects = PrimaryManager["Approval"]()
 
@@ -58,6 +70,9 @@ class Approval(models.Model):
                 condition=Q(state=ApprovalState.PENDING, decided_at__isnull=True)
                 | (~Q(state=ApprovalState.PENDING) & Q(decided_at__isnull=False)),
                 name="masheev_decided_with_time",
+            ),
+            models.CheckConstraint(
+                condition=Q(voided="") | ~Q(state=ApprovalState.PENDING), name="masheev_voided_is_closed"
             ),
         ]
         indexes = [

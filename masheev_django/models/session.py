@@ -11,6 +11,7 @@ from django.db import models
 from django.utils import timezone
 
 from .base import PrimaryManager
+from .encryption import decrypt, encrypt
 
 
 def hash_secret(secret: str) -> str:
@@ -68,7 +69,8 @@ class Session(models.Model):
     api_key = models.ForeignKey(ApiKey, models.CASCADE, null=True, related_name="sessions")
     shared_by_key = models.BooleanField(default=False)  # all of its key's requests use it; it has no token
     password_stamp = models.CharField(max_length=128, blank=True)
-    django_session_key = models.TextField(blank=True)
+    encrypted_session_key = models.TextField(blank=True)  # read `django_session_key`
+    session_key_hash = models.CharField(max_length=64, blank=True)  # by which signing out finds it
     ends_with_login = models.BooleanField(default=False)
     visit = models.JSONField(default=dict)  # a `tools.Visit`
     context = models.JSONField(default=dict)
@@ -87,6 +89,16 @@ class Session(models.Model):
 
     def __str__(self) -> str:
         return str(self.id)
+
+    @property
+    def django_session_key(self) -> str:
+        """It is the visitor's login, so it is stored encrypted."""
+        return decrypt(self.encrypted_session_key, purpose="session key")
+
+    @django_session_key.setter
+    def django_session_key(self, key: str) -> None:
+        self.encrypted_session_key = encrypt(key, purpose="session key")
+        self.session_key_hash = key and hash_secret(key)
 
     @cached_property
     def django_session(self) -> SessionBase:

@@ -67,6 +67,21 @@ def test_signing_in_carries_conversations_over_and_ends_the_old_sessions(user, o
     assert refusal(Caller(other_user).open(previousToken=anonymous.token).joining(anonymous).get())[0] == 404
 
 
+@pytest.mark.parametrize(("engine", "signed_in"), [("db", True), ("db", False), ("signed_cookies", True)])
+def test_our_tables_hold_no_session_cookie(user, settings, engine, signed_in):
+    settings.SESSION_ENGINE = f"django.contrib.sessions.backends.{engine}"
+    cookie = Caller(user if signed_in else None).open().client.cookies["sessionid"].value
+    assert Session.objects.get().django_session_key == cookie
+    assert cookie not in str(Session.objects.values().get())
+
+
+def test_signing_out_ends_the_sessions_of_that_login_alone(user):
+    laptop, phone = Caller(user).open(), Caller(user).open()
+    laptop.client.logout()
+    assert list(Session.objects.order_by("created_at").values_list("ended", flat=True)) == [True, False]
+    ok(phone.request("get", "conversations/"))
+
+
 @pytest.mark.parametrize("engine", ["db", "signed_cookies"])
 @pytest.mark.parametrize("ending", ["logout", "password", "disabled", "expiry"])
 def test_sessions_end(user, settings, pass_time, engine, ending):

@@ -7,6 +7,7 @@ import time_machine
 from django.contrib.contenttypes.models import ContentType
 from django.core.management import call_command
 from django.db import connection
+from django.test import override_settings
 
 from .database import load, migrate_to_release, recorded, recorded_at
 from .reading import aliases
@@ -36,7 +37,7 @@ def another_database(directory):
 @pytest.fixture(scope="module")
 def upgraded(django_db_setup, django_db_blocker, tmp_path_factory):
     with django_db_blocker.unblock(), another_database(tmp_path_factory.mktemp("upgraded")):
-        with time_machine.travel(recorded_at()):
+        with time_machine.travel(recorded_at()), override_settings(SECRET_KEY=recorded()["secretKey"]):
             load(migrate_to_release(), recorded()["tables"])
             call_command("migrate", verbosity=0)
         yield

@@ -8,8 +8,10 @@ from uuid import UUID
 import pytest
 import time_machine
 from django.contrib.auth.models import User
+from django.contrib.sessions.models import Session as Login
 
 from masheev_django import Chat
+from masheev_django.models.session import Session, hash_secret
 from tests.admin.pages import Page, read, url
 from tests.api.client import Caller, ok, refusal, runs
 from tests.site.models import Entry
@@ -148,6 +150,17 @@ def test_keys_and_sessions_work_unless_they_had_ended():
 
     guest = visitor_in("plain")
     assert texts(Caller().open(previousToken=guest.token).joining(guest)) == texts(guest)
+
+
+def test_no_login_is_left_in_our_tables_and_signing_out_still_ends_a_session():
+    logins = list(Login.objects.values_list("pk", flat=True))
+    assert logins and not [key for key in logins if key in str(list(Session.objects.values()))]
+    visitor = visitor_in("waits for staff")
+    ok(visitor.get())
+    session = Session.objects.get(token_hash=hash_secret(visitor.token))
+    visitor.client.cookies["sessionid"] = session.django_session_key
+    visitor.client.logout()
+    assert Session.objects.get(pk=session.pk).ended
 
 
 def test_a_repeated_first_message_finds_its_conversation(model):

@@ -159,8 +159,10 @@ def save_in_write_queue(save: Callable[..., None], *args: Any, **kwargs: Any) ->
 
 
 def attach_django_session(session: Session, key: str) -> None:
+    session.django_session_key = key
+    stored = {name: getattr(session, name) for name in ("encrypted_session_key", "session_key_hash")}
     with write_transaction():
-        Session.objects.filter(pk=session.pk).update(django_session_key=key)
+        Session.objects.filter(pk=session.pk).update(**stored)
 
 
 def update_tools(session: Session, definitions: list[dict[str, Any]]) -> None:
@@ -178,7 +180,7 @@ def end_at_logout(*, request: Any, user: Any, **kwargs: Any) -> None:
         return
     sessions = Session.objects.filter(visitor=user_visitor(user), ends_with_login=True)
     if not settings.SESSION_ENGINE.endswith("signed_cookies"):
-        sessions = sessions.filter(django_session_key=request.session.session_key)
+        sessions = sessions.filter(session_key_hash=hash_secret(request.session.session_key or ""))
     if sessions.update(ended=True):
         hub.revocations += 1
 
