@@ -59,7 +59,7 @@ def client_tool(function: Function, /, **options: Any) -> ProgramTool: ...
 @overload
 def client_tool(**options: Any) -> Callable[[Function], ProgramTool]: ...
 def client_tool(function: Function | None = None, /, **options: Any) -> Any:
-    """Gives a typed function a `name`, `description`, `needs_approval`, `read_only` or `timeout` in seconds."""
+    """Gives a function a `name`, `description`, `needs_approval`, `read_only` or `timeout` in seconds."""
     if function is None:
         return lambda function: _from_function(function, **options)
     return _from_function(function, **options)
