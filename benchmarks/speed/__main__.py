@@ -16,7 +16,7 @@ installed = VENV / "installed.txt"
 if not installed.exists() or installed.read_text() != wanted:
     if not PYTHON.exists():
         venv.create(VENV, symlinks=True)
-    install("--editable", ".[anthropic]", "--requirements", REQUIREMENTS, into=VENV)
+    install("--editable", ".", "--requirements", REQUIREMENTS, into=VENV)
     installed.write_text(wanted)
 os.chdir(ROOT)
 os.execv(PYTHON, [PYTHON, "-m", "benchmarks.speed.command", *sys.argv[1:]])

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import os
 import subprocess
 import sys
 import time
@@ -52,7 +53,10 @@ def _product_settings(product, model_url):
 
 
 class Site(SiteServer):
-    def __init__(self, directory, product, model, *, wsgi=False, database=None, arguments=(), **settings):
+    def __init__(
+        self, directory, product, model, *, wsgi=False, database=None, arguments=(), source=None, **settings
+    ):
+        """`source` is a folder with another version of the package."""
         self.product, self.wsgi = product, wsgi
         self.database_path = directory / "db.sqlite3"
         sqlite = {
@@ -79,6 +83,8 @@ class Site(SiteServer):
             DATABASES={"default": database or sqlite},
             **merged(_product_settings(product, model_url), settings),
         )
+        if source:
+            self.env["PYTHONPATH"] = os.pathsep.join([str(source), self.env["PYTHONPATH"]])
 
     def start(self):
         credentials = self.run_module("prepare")

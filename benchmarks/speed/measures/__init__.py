@@ -1,6 +1,6 @@
 """Each measure is `async def name(bench)`, and returns rows."""
 
-from . import footprint, growth, peers, setups, sizes
+from . import footprint, growth, peers, release, setups, sizes
 
 MEASURES = {
     measure.__name__.replace("_", "-"): measure
@@ -14,6 +14,7 @@ MEASURES = {
         peers.capacity,
         peers.client_tool,
         peers.approval,
+        release.release,
         growth.long_conversation,
         growth.many_tools,
         growth.idle_sockets,

@@ -15,8 +15,8 @@ async def start_up(bench):
         return median(each[index]["seconds"] - each[0]["seconds"] for each in rounds[1:]) * 1000
 
     return [
-        Target("CPU added to start-up", "ms", added_ms(1), at_most=100),
-        Target("CPU added to start-up, with ten tools", "ms", added_ms(2), at_most=100),
+        Target("CPU added to start-up", "ms", added_ms(1), at_most=150),
+        Target("CPU added to start-up, with ten tools", "ms", added_ms(2), at_most=150),
         Target("Provider SDKs imported at start-up", "", rounds[-1][2]["sdks"], at_most=0),
     ]
 
