@@ -6,6 +6,7 @@ from django.contrib.auth.signals import user_logged_out
 from django.core import checks
 from django.core.signals import request_started
 from django.db import router
+from django.db.backends.signals import connection_created
 from django.db.models.signals import post_migrate
 
 
@@ -24,6 +25,7 @@ class MasheevConfig(AppConfig):
         checks.register(check_deployment, deploy=True)
         post_migrate.connect(_make_first_inbox, sender=self)
         request_started.connect(engine.start_with_request)
+        connection_created.connect(engine.protect_site_transactions)
         user_logged_out.connect(engine.end_at_logout)
         registry.discover()
 

@@ -54,6 +54,18 @@ def immediate_transactions(connection: Any) -> Iterator[None]:
         connection.transaction_mode = mode
 
 
+def wrap_every_statement(connection: Any, wrapper_class: type) -> None:
+    """Gives a connection one execute wrapper of this class for good, however often it reconnects."""
+    if not any(isinstance(each, wrapper_class) for each in connection.execute_wrappers):
+        # First, because a `connection.execute_wrapper()` block that is open will remove the last.
+        connection.execute_wrappers.insert(0, wrapper_class())
+
+
+def unwrapped_cursor(connection: Any) -> Any:
+    """Returns a cursor that takes Django's placeholders, but passes no execute wrapper and is not logged."""
+    return connection.create_cursor()
+
+
 def compile_queryset(queryset: Any, alias: str) -> tuple[str, tuple[Any, ...], list[Converter]]:
     """Returns a queryset's SQL, its parameters, and the converters from database values to Python's.
 

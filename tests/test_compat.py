@@ -100,6 +100,24 @@ def test_an_immediate_transaction_locks_sqlite_before_it_writes(tmp_path, django
             assert other.execute("BEGIN IMMEDIATE").connection.in_transaction
 
 
+def test_a_lasting_wrapper_sees_each_statement_once_but_none_of_an_unwrapped_cursors(db, monkeypatch):
+    seen = []
+
+    class Wrapper:
+        def __call__(self, execute, sql, *rest):
+            seen.append(sql)
+            return execute(sql, *rest)
+
+    monkeypatch.setattr(connection, "execute_wrappers", [])
+    with connection.execute_wrapper(lambda execute, *statement: execute(*statement)):
+        compat.wrap_every_statement(connection, Wrapper)
+        compat.wrap_every_statement(connection, Wrapper)
+
+    assert connection.cursor().execute("SELECT 1").fetchone() == (1,)
+    assert compat.unwrapped_cursor(connection).execute("SELECT %s", [2]).fetchone() == (2,)
+    assert seen == ["SELECT 1"]
+
+
 def test_a_compiled_queryset_gives_what_the_orm_gives(user):
     users = User.objects.filter(pk=user.pk).values_list("username", "is_staff", "date_joined")
     sql, parameters, converters = compat.compile_queryset(users, "default")

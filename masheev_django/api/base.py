@@ -117,10 +117,19 @@ class Endpoint(APIView):
             return False
 
 
-class SessionEndpoint(Endpoint):
-    """For requests that carry a session's token."""
+class VisitorEndpoint(Endpoint):
+    """For requests that are made in a session, which a subclass finds."""
 
     session: Session
+
+    def call(self, job: Callable[..., T], *args: Any, **kwargs: Any) -> T:
+        """Calls an engine function as this session."""
+        with engine.on_behalf_of(self.session.visitor):
+            return engine.run_command(job, self.session, *args, **kwargs)
+
+
+class SessionEndpoint(VisitorEndpoint):
+    """For requests that carry a session's token."""
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
@@ -135,7 +144,3 @@ class SessionEndpoint(Endpoint):
         language = self.session.visit.get("language") if hasattr(self, "session") else None
         with translation.override(language or translation.get_language()):
             return super().handle_exception(exc)
-
-    def call(self, job: Callable[..., T], *args: Any, **kwargs: Any) -> T:
-        """Calls an engine function as this session."""
-        return engine.run_command(job, self.session, *args, **kwargs)

@@ -44,7 +44,8 @@ class ConversationView(SessionEndpoint):
         return json_response(self.call(engine.read_transcript, conversation_id))
 
     def delete(self, request: Request, conversation_id: UUID) -> HttpResponse:
-        engine.run_command(engine.delete_conversation, conversation_id, self.session)
+        with engine.on_behalf_of(self.session.visitor):
+            engine.run_command(engine.delete_conversation, conversation_id, self.session)
         return HttpResponse(status=204)
 
 

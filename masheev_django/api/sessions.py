@@ -52,15 +52,16 @@ class SessionsView(Endpoint):
         else:
             raise BadInput("invalid_request", "inboxId: Field required")
         origins.check_origin(inbox, self.foreign_origin)
-        session, token = engine.run_command(
-            engine.open_session,
-            inbox,
-            caller,
-            tools=asked.tools,
-            instructions=asked.instructions,
-            signed_instructions=asked.signed_instructions,
-            previous_token=asked.previous_token,
-        )
+        with engine.on_behalf_of(engine.user_visitor(caller.user) if caller.user else ""):
+            session, token = engine.run_command(
+                engine.open_session,
+                inbox,
+                caller,
+                tools=asked.tools,
+                instructions=asked.instructions,
+                signed_instructions=asked.signed_instructions,
+                previous_token=asked.previous_token,
+            )
         if not (foreign or caller.api_key or caller.django_session_key):
             _start_django_session(django_request(request), session)
         opened = OpenedSession(

@@ -6,7 +6,9 @@ Call the sync functions through `run_command`, or from a coroutine through `arun
 from .base.broker import TASK_NAME, celery_problem
 from .base.current_worker import is_serving, serving_loop
 from .base.db import must_run_inline, write_transaction
+from .base.db_queue import on_behalf_of
 from .base.identity import authenticate, reauthenticate
+from .base.sqlite_locks import protect_site_transactions
 from .base.threads import DATABASE_ADVICE, DATABASE_DOWN, DATABASE_UNUSABLE, arun_db
 from .completion.advice import ADVICE
 from .completion.complete import Completion, complete
@@ -100,8 +102,10 @@ __all__ = [
     "latest_visitor_event",
     "list_conversations",
     "must_run_inline",
+    "on_behalf_of",
     "open_session",
     "own_conversation",
+    "protect_site_transactions",
     "rate_message",
     "read_transcript",
     "read_turn",

@@ -85,7 +85,8 @@ class ChatConsumer(Connection):
             await self.deliver(Pong().wire())
         else:
             conversation_id = self.feed.conversation_id if self.feed else None
-            session, receipt, reply = await engine.arun_db(self._handle_frame, conversation_id, frame)
+            with engine.on_behalf_of(self.session.visitor):
+                session, receipt, reply = await engine.arun_db(self._handle_frame, conversation_id, frame)
             self.session = session
             if self.feed:
                 self.feed.trust(session)

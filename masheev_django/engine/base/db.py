@@ -2,9 +2,9 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 
-from django.db import connections, router, transaction
+from django.db import OperationalError, connections, router, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from ... import compat
@@ -12,15 +12,31 @@ from ...models import Conversation
 
 # SQLite has one writer and makes the others poll for its lock, so that some starve. Ours queue here.
 _sqlite_writer = threading.RLock()
+_QUEUE_SECONDS = 30
+_LOCK_SECONDS = 5  # a third of a lease, whose renewal may be next in line
+# The second is for a process that is paused or cut off, which would otherwise keep its locks for ever.
+_SET_TIMEOUTS = (
+    "SELECT set_config('lock_timeout', '{:g}s', true), "
+    "set_config('idle_in_transaction_session_timeout', '10s', true)"
+)
 
 
 def connection() -> BaseDatabaseWrapper:
     return connections[router.db_for_write(Conversation)]
 
 
-def write_queue(database: BaseDatabaseWrapper) -> AbstractContextManager[object]:
+@contextmanager
+def write_queue(database: BaseDatabaseWrapper) -> Iterator[None]:
     """A thread that is already in a transaction may hold SQLite's lock, so it must not queue."""
-    return _sqlite_writer if database.vendor == "sqlite" and not database.in_atomic_block else nullcontext()
+    if database.vendor != "sqlite" or database.in_atomic_block:
+        yield
+        return
+    if not _sqlite_writer.acquire(timeout=_QUEUE_SECONDS):
+        raise OperationalError(f"database is locked: no turn to write came in {_QUEUE_SECONDS} seconds")
+    try:
+        yield
+    finally:
+        _sqlite_writer.release()
 
 
 @contextmanager
@@ -33,9 +49,8 @@ def write_transaction() -> Iterator[None]:
         transaction.atomic(using=database.alias),
     ):
         if outermost and database.vendor == "postgresql":
-            # A process that is paused or cut off in here would otherwise keep its locks for ever.
             with database.cursor() as cursor:
-                cursor.execute("SET LOCAL idle_in_transaction_session_timeout = '10s'")
+                cursor.execute(_SET_TIMEOUTS.format(_LOCK_SECONDS))
         yield
 
 

@@ -17,7 +17,7 @@ from django.db.backends.signals import connection_created
 from django.dispatch import receiver
 
 from ... import compat
-from . import current_worker
+from . import current_worker, db_queue
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -99,7 +99,7 @@ async def arun_db(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     if inline.get():
         return await sync_to_async(job)(*args, **kwargs)
     work = _database_work(partial(job, *args, **kwargs))
-    return await asyncio.get_running_loop().run_in_executor(_pool("database"), work)
+    return await asyncio.wrap_future(db_queue.submit(_pool("database"), work))
 
 
 def run_db(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -112,7 +112,7 @@ def run_db(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
             connection.close()
     work = _database_work(partial(job, *args, **kwargs))
     try:
-        future = _pool("database").submit(work)
+        future = db_queue.submit(_pool("database"), work)
     except RuntimeError:  # Python is exiting and has closed its pools, but results must still be stored.
         return work()
     return future.result()

@@ -16,6 +16,7 @@ from ...errors import NotFound
 from ...models import CallState, Conversation
 from ..base import compiled_sql, current_worker
 from ..base.db import write_transaction
+from ..base.db_queue import on_behalf_of
 from ..base.hub import Commit, Draft, hub
 from ..base.telemetry import TurnSpan
 from ..base.threads import DATABASE_ADVICE, DATABASE_DOWN, DATABASE_UNUSABLE, arun_db
@@ -132,7 +133,8 @@ class Worker:
     async def _guarded(self, run: Run, step: ModelCallStep | ToolCallStep) -> None:
         conversation_id = run.conversation.pk
         try:
-            await step.run()
+            with on_behalf_of(run.conversation.visitor):
+                await step.run()
         except (LeaseLost, NotFound):
             pass  # whoever changed the conversation has decided what comes next
         except Exception as error:

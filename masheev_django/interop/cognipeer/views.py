@@ -9,7 +9,7 @@ from rest_framework.request import Request
 
 from ... import engine
 from ...api import origins
-from ...api.base import Endpoint, bearer_token
+from ...api.base import Endpoint, VisitorEndpoint, bearer_token
 from ...api.callers import identify
 from ...api.deferred import allowed_wait, defer_response
 from ...api.responses import json_response
@@ -24,9 +24,7 @@ T = TypeVar("T")
 WAIT_SECONDS = 55  # the SDK gives up after 60
 
 
-class _KeyEndpoint(Endpoint):
-    session: Session
-
+class _KeyEndpoint(VisitorEndpoint):
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
         if request.method == "OPTIONS":
@@ -40,7 +38,8 @@ class _KeyEndpoint(Endpoint):
         if named.strip().lower() != inbox.slug.lower():
             raise NotAuthenticated("bad_credentials", f"This API key is not for the inbox {named[:50]!r}.")
         origins.check_origin(inbox, self.foreign_origin)
-        self.session = engine.run_command(engine.shared_key_session, caller)
+        with engine.on_behalf_of(engine.user_visitor(caller.user)):
+            self.session = engine.run_command(engine.shared_key_session, caller)
 
     @cached_property
     def _json(self) -> Any:
@@ -63,12 +62,8 @@ class CreateView(_KeyEndpoint):
     def post(self, request: Request) -> HttpResponse:
         session, asked = self.session, self.body(shapes.Create)
         earlier, message = asked.split()
-        receipt = engine.run_command(
-            engine.start_conversation,
-            session,
-            message,
-            earlier=earlier,
-            instructions=asked.additional_context,
+        receipt = self.call(
+            engine.start_conversation, message, earlier=earlier, instructions=asked.additional_context
         )
         return self.turn(receipt, created=True, peerId=session.inbox.slug, userId=str(session.user_id))
 
@@ -97,17 +92,13 @@ class ConversationView(_KeyEndpoint):
 class MessagesView(_KeyEndpoint):
     def get(self, request: Request, conversation_id: UUID) -> HttpResponse:
         count = self.query(shapes.MessagesQuery).messages_count
-        latest = engine.run_command(engine.read_transcript, self.session, conversation_id).messages[-count:]
+        latest = self.call(engine.read_transcript, conversation_id).messages[-count:]
         return json_response([shapes.message_json(message, conversation_id) for message in latest])
 
     def post(self, request: Request, conversation_id: UUID) -> HttpResponse:
         asked = self.body(shapes.Send)
         message, notes = asked.message(), asked.additional_context
-        return self.turn(
-            engine.run_command(
-                engine.send_message, self.session, conversation_id, message, instructions=notes
-            )
-        )
+        return self.turn(self.call(engine.send_message, conversation_id, message, instructions=notes))
 
 
 class ResumeView(_KeyEndpoint):
@@ -115,9 +106,7 @@ class ResumeView(_KeyEndpoint):
         """`message_id` stays the same along a chain, so it is `executionId` that names the call."""
         answer = self.body(shapes.Resume).tool_result
         self.session = engine.run_command(_claimant, self.session, answer.execution_id)
-        return self.turn(
-            engine.run_command(engine.answer_call, self.session, conversation_id, answer.as_frame())
-        )
+        return self.turn(self.call(engine.answer_call, conversation_id, answer.as_frame()))
 
 
 def _claimant(session: Session, call_id: UUID) -> Session:

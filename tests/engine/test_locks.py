@@ -1,0 +1,167 @@
+"""Waiting for a lock ends, holds up nobody else, and fails none of the site's own transactions."""
+
+import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+
+import pytest
+from django.db import OperationalError, connection, connections, transaction
+
+from masheev_django.engine.base import db, db_queue
+from tests.api.client import Caller, refusal
+from tests.site.models import Entry, Release
+from tests.support import wait_until
+from tests.support.waiting import PATIENCE
+
+on_sqlite = pytest.mark.skipif(connection.vendor != "sqlite", reason="about SQLite's one lock")
+on_postgresql = pytest.mark.skipif(connection.vendor != "postgresql", reason="about row locks")
+
+
+def test_work_beyond_a_visitors_share_takes_no_thread_and_runs_in_its_turn():
+    release, started = threading.Event(), []
+
+    def work(number):
+        started.append(number)
+        release.wait(PATIENCE)
+        return 10 // number
+
+    with ThreadPoolExecutor(4) as pool:
+        with db_queue.on_behalf_of("greedy"):
+            futures = [db_queue.submit(pool, lambda number=number: work(number)) for number in range(6)]
+        wait_until(lambda: len(started) == 2)
+        with db_queue.on_behalf_of("stranger"):
+            assert db_queue.submit(pool, lambda: sorted(started)).result(PATIENCE) == [0, 1]
+        assert futures[3].cancel()
+        release.set()
+
+        assert isinstance(futures[0].exception(PATIENCE), ZeroDivisionError)
+        assert [futures[number].result(PATIENCE) for number in (1, 2, 4, 5)] == [10, 5, 2, 2]
+    assert 3 not in started
+    assert not db_queue._shares
+
+
+@contextmanager
+def held_elsewhere(hold):
+    """Keeps another thread inside `hold()`."""
+    entered, release = threading.Event(), threading.Event()
+
+    def stay():
+        with closing(connections["default"]), hold():
+            entered.set()
+            release.wait(PATIENCE * 4)
+
+    with ThreadPoolExecutor(1) as pool:
+        staying = pool.submit(stay)
+        try:
+            assert entered.wait(PATIENCE)
+            yield
+        finally:
+            release.set()
+        staying.result()
+
+
+def row_of(user):
+    @contextmanager
+    def lock():
+        with transaction.atomic():
+            type(user).objects.select_for_update().get(pk=user.pk)
+            yield
+
+    return lock
+
+
+@on_postgresql
+def test_a_wait_for_a_locked_row_ends_in_a_refusal_that_can_be_retried(transactional_db, user, monkeypatch):
+    monkeypatch.setattr(db, "_LOCK_SECONDS", 0.05)
+    visitor = Caller(user)
+    with held_elsewhere(row_of(user)):
+        assert refusal(visitor.try_open()) == (503, "unavailable")
+    visitor.open()
+
+
+@on_postgresql
+def test_a_visitor_whose_row_is_locked_leaves_threads_for_others(server, user):
+    def waiting_for_locks():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'")
+            return cursor.fetchone()[0]
+
+    def reopen(tab):
+        tab.token = None
+        csrf = tab.get("csrf/").json()
+        return tab.request("POST", "sessions/", {"inboxId": "default"}, {csrf["headerName"]: csrf["token"]})
+
+    tabs = [server.visitor(user) for _ in range(8)]
+    with ThreadPoolExecutor(len(tabs)) as pool:
+        with held_elsewhere(row_of(user)):
+            opening = [pool.submit(reopen, tab) for tab in tabs]
+            wait_until(lambda: waiting_for_locks() == 2)
+            assert server.visitor().say("Hello.")["status"] == "done"
+            assert waiting_for_locks() <= 2
+            assert not all(each.done() for each in opening)
+        assert {each.result().status_code for each in opening} in ({201}, {201, 503})
+
+
+@on_sqlite
+def test_a_wait_in_the_write_queue_ends(transactional_db, monkeypatch):
+    monkeypatch.setattr(db, "_QUEUE_SECONDS", 0.05)
+    with held_elsewhere(lambda: db.write_queue(db.connection())):
+        assert refusal(Caller().try_open()) == (503, "unavailable")
+    Caller().open()
+
+
+@pytest.fixture(params=["DELETE", "WAL"])
+def other_writer(request, transactional_db, tmp_path, monkeypatch):
+    """Puts the site on a database of its own. Calling it writes there, and commits as soon as it can."""
+    path, threads = tmp_path / "db.sqlite3", []
+    connection.ensure_connection()
+    with closing(sqlite3.connect(path)) as copy:
+        connection.connection.backup(copy)
+        copy.execute(f"PRAGMA journal_mode = {request.param}")
+    connection.close()
+    monkeypatch.setitem(connection.settings_dict, "NAME", str(path))
+    monkeypatch.setitem(connection.settings_dict, "OPTIONS", {"timeout": PATIENCE})
+
+    def write(key):
+        other = sqlite3.connect(path, PATIENCE, check_same_thread=False)
+        other.execute(f"INSERT INTO {Release._meta.db_table} (key) VALUES (?)", [key])
+        threads.append(threading.Thread(target=lambda: (other.commit(), other.close())))
+        threads[-1].start()
+
+    yield write
+    for thread in threads:
+        thread.join()
+    connection.close()
+    monkeypatch.undo()
+
+
+@on_sqlite
+def test_a_transaction_of_the_sites_that_has_read_waits_for_another_writer(other_writer):
+    with transaction.atomic():
+        assert not Release.objects.filter(key="mine").exists()
+        with pytest.raises(ZeroDivisionError), transaction.atomic():
+            other_writer("theirs")
+            Release.objects.create(key="undone")
+            raise ZeroDivisionError
+        Release.objects.create(key="mine")
+
+    assert {row.key for row in Release.objects.all()} == {"mine", "theirs"}
+
+
+@on_sqlite
+def test_it_still_fails_if_what_it_read_has_changed(other_writer):
+    with pytest.raises(OperationalError, match="locked"), transaction.atomic():
+        count = Release.objects.count()
+        other_writer("theirs")
+        Entry.objects.create(tool="counted", data={"count": count})
+
+    assert not Entry.objects.exists()
+
+
+@on_sqlite
+def test_it_takes_no_write_lock_before_it_writes(other_writer):
+    with transaction.atomic():
+        assert not Release.objects.exists()
+        with closing(sqlite3.connect(connection.settings_dict["NAME"], 0)) as other:
+            assert other.execute("BEGIN IMMEDIATE").connection.in_transaction
