@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
-from django.db import connections
+from django.db import connections, models
 from django.db.models import Expression, Field, Model
 
 from ... import compat
@@ -17,6 +17,13 @@ from .db import connection
 M = TypeVar("M", bound=Model)
 
 _ROWS_PER_INSERT = 100
+_STORED_AS_IT_IS: dict[type, type] = {
+    models.BooleanField: bool,
+    models.CharField: str,
+    models.PositiveBigIntegerField: int,
+    models.PositiveIntegerField: int,
+    models.TextField: str,
+}
 
 
 class _Slot(Expression):
@@ -43,7 +50,8 @@ class _Query:
             rows = list(map(list, cursor.fetchall()))
         for row in rows:
             for index, convert, column in self.converters:
-                row[index] = convert(row[index], column, database)
+                if (value := row[index]) is not None:
+                    row[index] = convert(value, column, database)
         return rows
 
 
@@ -143,4 +151,6 @@ def insert(model: type[M], rows: Sequence[M]) -> None:
 
 
 def _stored(field: Any, value: Any, database: Any) -> Any:
-    return None if value is None else field.get_db_prep_save(value, database)
+    if value is None or _STORED_AS_IT_IS.get(type(field)) is type(value):
+        return value
+    return field.get_db_prep_save(value, database)
