@@ -2,12 +2,13 @@ from typing import Any
 
 from django.apps import AppConfig
 from django.apps import apps as global_apps
+from django.contrib.auth import get_user_model
 from django.contrib.auth.signals import user_logged_out
 from django.core import checks
 from django.core.signals import request_started
 from django.db import router
 from django.db.backends.signals import connection_created
-from django.db.models.signals import post_migrate
+from django.db.models.signals import post_migrate, post_save, pre_delete
 
 
 class MasheevConfig(AppConfig):
@@ -27,6 +28,12 @@ class MasheevConfig(AppConfig):
         request_started.connect(engine.start_with_request)
         connection_created.connect(engine.protect_site_transactions)
         user_logged_out.connect(engine.end_at_logout)
+        post_save.connect(engine.on_key_saved, sender="masheev.ApiKey")
+        pre_delete.connect(engine.on_key_deleted, sender="masheev.ApiKey")
+        for model in global_apps.get_models():
+            if issubclass(model, get_user_model()):  # a proxy sends signals under its own name
+                post_save.connect(engine.on_user_saved, sender=model)
+                pre_delete.connect(engine.on_user_deleted, sender=model)
         registry.discover()
 
 

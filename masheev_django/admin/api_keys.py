@@ -11,6 +11,7 @@ from django.shortcuts import redirect
 from django.urls import URLPattern
 from django.utils import timezone
 
+from .. import engine
 from ..models import ApiKey
 from .shared.base import WRITE, OperatorAdmin, operator, require
 from .shared.forms import find_user
@@ -114,5 +115,10 @@ class ApiKeyAdmin(OperatorAdmin[ApiKey]):
         key = self.find(request, object_id)
         if ApiKey.objects.filter(pk=key.pk, revoked_at=None).update(revoked_at=timezone.now()):
             self.log_change(request, key, "Revoked.")
-        self.message_user(request, f"The key “{key}” is revoked.", messages.SUCCESS)
+        engine.run_command(engine.cancel_requests_of_key, key)
+        self.message_user(
+            request,
+            f"The key “{key}” is revoked, and nothing that it asked for can be approved.",
+            messages.SUCCESS,
+        )
         return redirect(self.url("apikey_changelist"))

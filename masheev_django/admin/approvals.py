@@ -23,7 +23,7 @@ from .shared.forms import TextField, textarea
 from .shared.scope import InboxFilter
 from .shared.transcript import Transcript
 
-# A request whose user was deleted has lost its conversation, and can no longer be decided.
+# A request that has lost its conversation can no longer be decided.
 _WAITING = {"state": ApprovalState.PENDING, "approver": Approver.STAFF, "conversation__isnull": False}
 _CLOSED = (ApprovalState.APPROVED, ApprovalState.DECLINED, ApprovalState.EXPIRED)
 
@@ -139,6 +139,7 @@ class ApprovalAdmin(RecordAdmin[Approval]):
             customer=visitor_name(row),
             is_open=is_open,
             refusal=refusal,
+            void=engine.why_void(row) if is_open else None,
             form=(form or DecisionForm()) if can_decide else None,
             can_open_conversation=can_open,
             # Deciding needs the context, even for someone who may not browse conversations.
@@ -151,6 +152,8 @@ class ApprovalAdmin(RecordAdmin[Approval]):
         require(has_permission(request, "decide_approval"))
         approval = self.find(request, object_id)
         require(engine.why_not_decide(approval, request.user) is None)
+        if request.POST.get("decision") != "decline" and self._cancel_if_void(request, approval):
+            return redirect(self.url("approval_change", approval.pk))
         form = DecisionForm(request.POST)
         if not form.is_valid():
             return self.record_page(request, approval, form)
@@ -168,7 +171,23 @@ class ApprovalAdmin(RecordAdmin[Approval]):
             )
             return redirect(self.url("approval_change", approval.pk))
         done = "Approved" if approved else "Declined"
-        # The log outlives erasure, so it gets neither the sentence nor the reason.
-        self.log_change(request, Approval(pk=approval.pk, tool_name=approval.tool_name), f"{done}.")
+        self._log(request, approval, done)
         self.message_user(request, f"{done}: {Truncator(str(approval)).chars(120)}", messages.SUCCESS)
         return redirect(self.url("approval_changelist"))
+
+    def _cancel_if_void(self, request: HttpRequest, approval: Approval) -> bool:
+        if not (approval.conversation_id and (void := engine.why_void(approval))):
+            return False
+        cancelled = engine.run_command(
+            engine.cancel_waiting_calls, approval.conversation_id, [approval.call_id], void
+        )
+        if cancelled:
+            self._log(request, approval, "Cancelled")
+            self.message_user(
+                request, f"{void.label} It is cancelled, and nothing was done.", messages.WARNING
+            )
+        return cancelled
+
+    def _log(self, request: HttpRequest, approval: Approval, done: str) -> None:
+        """The log outlives erasure, so it gets neither the sentence nor the reason."""
+        self.log_change(request, Approval(pk=approval.pk, tool_name=approval.tool_name), f"{done}.")

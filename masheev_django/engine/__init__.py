@@ -15,9 +15,9 @@ from .completion.complete import Completion, complete
 from .completion.provider_pool import ProviderPool, test_providers
 from .delivery.feed import Feed, Frame, follow_conversation
 from .delivery.waiting import wait_for_events, wait_for_turn
-from .flows.approvals import decide_as_staff, decide_as_visitor, why_not_decide
+from .flows.approvals import decide_as_staff, decide_as_visitor, why_not_decide, why_void
 from .flows.client_calls import answer_call, report_progress
-from .flows.erasure import delete_conversation, erase_visitor
+from .flows.erasure import delete_conversation, erase_visitor, on_user_deleted
 from .flows.handoff import hand_back, reply_as_staff, request_handoff, take_over
 from .flows.messages import (
     Receipt,
@@ -51,6 +51,13 @@ from .flows.sessions import (
     update_tools,
     user_visitor,
 )
+from .flows.withdrawal import (
+    cancel_requests_of_key,
+    cancel_waiting_calls,
+    on_key_deleted,
+    on_key_saved,
+    on_user_saved,
+)
 from .limits.budget import daily_tokens, tokens_left
 from .limits.rates import count_mail
 from .limits.usage import today
@@ -79,6 +86,8 @@ __all__ = [
     "arun_db",
     "attach_django_session",
     "authenticate",
+    "cancel_requests_of_key",
+    "cancel_waiting_calls",
     "celery_problem",
     "complete",
     "conversations_of",
@@ -103,6 +112,10 @@ __all__ = [
     "list_conversations",
     "must_run_inline",
     "on_behalf_of",
+    "on_key_deleted",
+    "on_key_saved",
+    "on_user_deleted",
+    "on_user_saved",
     "open_session",
     "own_conversation",
     "protect_site_transactions",
@@ -139,5 +152,6 @@ __all__ = [
     "wait_for_events",
     "wait_for_turn",
     "why_not_decide",
+    "why_void",
     "write_transaction",
 ]

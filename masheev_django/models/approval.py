@@ -86,6 +86,6 @@ class Approval(models.Model):
 
 @receiver(pre_delete, sender="masheev.Conversation")
 def _cancel_orphans(*, instance: models.Model, **kwargs: object) -> None:
-    """Deleting a user deletes their conversations without going through the engine."""
+    """The site's own code may delete a conversation without going through the engine."""
     waiting = Approval.objects.filter(conversation=instance.pk, state=ApprovalState.PENDING)
     waiting.update(state=ApprovalState.CANCELLED, decided_at=timezone.now(), outcome="cancelled")

@@ -8,6 +8,7 @@ from .declaring.options import HANDOFF_TOOL
 from .declaring.registry import registry
 from .declaring.server import Tool
 from .exceptions import InvalidArguments, ToolError
+from .fingerprints import fingerprint
 from .results.cards import Card
 from .results.conversion import Result, ToolResult, client_result, failure, model_text
 from .running.scope import localised, run_scoped, visitor_scope
@@ -31,6 +32,7 @@ __all__ = [
     "check_schema",
     "client_result",
     "failure",
+    "fingerprint",
     "localised",
     "model_text",
     "parse_client_tools",

@@ -56,3 +56,7 @@ class BaseTool(ABC):
     def sentence(self, ctx: ToolContext, parsed: dict[str, Any]) -> str:
         """Returns what the approver is asked, or "". A `confirm` function's exceptions pass through."""
         return ""
+
+    def definition(self) -> tuple[Any, ...]:
+        """Returns the description, the parameters, and whatever else gives a call its meaning, as JSON."""
+        return self.description, self.parameters

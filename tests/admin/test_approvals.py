@@ -7,9 +7,12 @@ import requests
 from django.contrib.admin.models import LogEntry
 from django.utils import timezone
 
-from masheev_django.models import Approval, Conversation, ToolCall
+from masheev_django import tool
+from masheev_django.models import ApiKey, Approval, Conversation, ToolCall
 from masheev_django.testing import call, scripted_model
+from masheev_django.tools import registry
 from tests import support
+from tests.api.client import Caller
 from tests.site.models import Entry
 
 from .pages import Page, listed, log, read, url
@@ -50,6 +53,29 @@ def test_approving_runs_the_call_once_and_a_later_decision_changes_nothing(staff
         assert "already closed" in text and "Approved by first" in text
     assert Entry.objects.get().username == "customer"
     assert log() == ["Approved."]
+
+
+@pytest.mark.parametrize("decision", ["approve", ""])
+def test_a_request_whose_tool_has_changed_says_so_and_is_cancelled(admin_client, ask_staff, decision):
+    approval = ask_staff()
+    with registry.isolated(empty=True):
+        tool(name="grant_credit", description="Grant dollars.", needs_approval="staff")(lambda: None)
+        text = read(admin_client, "approval_change", approval.pk)
+        assert "changed after this request was made. It can no longer be approved" in text
+        with scripted_model("I must ask again.") as model:
+            text = Page(decide(admin_client, approval, decision)).text
+    assert "nothing was done" in text and "Not run The tool" in text and "Approved" not in text
+    assert "has changed" in model.results[0]
+    assert (Approval.objects.get().state, log()) == ("cancelled", ["Cancelled."])
+
+
+def test_revoking_a_key_takes_its_requests_out_of_the_queue(admin_client, inbox, user):
+    key, secret = ApiKey.issue(inbox=inbox, user=user)
+    with scripted_model(call("grant_credit", amount=5)):
+        Caller().open({"authorization": f"Bearer {secret}"}).say("credit")
+        admin_client.post(url("apikey_revoke", key.pk))
+    assert listed(admin_client, "approval") == []
+    assert "was revoked" in read(admin_client, "approval_change", Approval.objects.get().pk)
 
 
 def test_declining_needs_a_reason_which_the_model_hears(admin_client, ask_staff):

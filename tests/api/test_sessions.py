@@ -7,8 +7,9 @@ from django.utils import timezone, translation
 from rest_framework.authentication import BaseAuthentication
 
 from masheev_django import tool
+from masheev_django.engine import reply_as_staff
 from masheev_django.engine.flows.page_instructions import sign_instructions
-from masheev_django.models import ApiKey, Approval, Inbox, Session
+from masheev_django.models import ApiKey, Approval, Conversation, Inbox, InboxTool, Session
 from masheev_django.testing import call, scripted_model
 
 from .client import Caller, ok, refusal
@@ -65,6 +66,23 @@ def test_signing_in_carries_conversations_over_and_ends_the_old_sessions(user, o
     assert (Approval.objects.get().state, Approval.objects.get().user) == ("cancelled", user)
     assert refusal(anonymous.get())[0] == 401
     assert refusal(Caller(other_user).open(previousToken=anonymous.token).joining(anonymous).get())[0] == 404
+
+
+def test_only_a_conversation_in_use_carries_over(user, admin_user, pass_time):
+    idle = Caller().open()
+    resumed = Caller().open(previousToken=idle.token)
+    InboxTool.objects.create(inbox=Inbox.objects.get(), name="send_note", approval="staff")
+    with scripted_model(call("send_note", to="x"), "Hi.", "Hi again."):
+        ok(idle.decide(idle.say("send")))
+        resumed.say("hi")
+        pass_time(minutes=31)
+        resumed.say("hi again")
+        reply_as_staff(idle.conversation_id, admin_user, "Are you there?")
+        signed_in = Caller(user).open(previousToken=resumed.token)
+    assert signed_in.joining(resumed).get().status_code == 200
+    assert (signed_in.joining(idle).get().status_code, idle.get().status_code) == (404, 401)
+    assert Conversation.objects.get(pk=idle.conversation_id).user is None
+    assert set(Approval.objects.values_list("state", "user")) == {("approved", None), ("cancelled", None)}
 
 
 @pytest.mark.parametrize(("engine", "signed_in"), [("db", True), ("db", False), ("signed_cookies", True)])

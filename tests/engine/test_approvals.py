@@ -258,10 +258,3 @@ def test_one_visitor_cannot_bury_the_staff_queue(user, configure):
         statuses = [Chat(user=user).send("credit").status for _ in range(3)]
     assert statuses == ["approval_required", "approval_required", "done"]
     assert "too many requests" in model.results[0]
-
-
-def test_deleting_a_user_cancels_their_open_requests(user):
-    with scripted_model(call("grant_credit", amount=5)):
-        Chat(user=user).send("credit")
-    user.delete()
-    assert Approval.objects.get().state == "cancelled"

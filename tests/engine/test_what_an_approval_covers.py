@@ -1,3 +1,4 @@
+from contextlib import contextmanager
 from datetime import datetime
 
 import pytest
@@ -96,3 +97,18 @@ def test_a_messages_tool_cannot_drop_the_approval_of_the_sessions():
     visitor = Caller().open(tools=[PICK | {"needsApproval": True}])
     with scripted_model(call("pick")):
         assert visitor.say("pick", clientTools=[PICK])["status"] == "approval_required"
+
+
+def test_a_permission_function_runs_inside_around_tool(user, configure):
+    tenants = []
+
+    @contextmanager
+    def in_tenant(ctx):
+        tenants.append("north")
+        yield
+        tenants.pop()
+
+    configure(AROUND_TOOL=in_tenant)
+    tool(permission=lambda ctx: tenants == ["north"], name="stock", description="Count stock.")(lambda: 7)
+    with scripted_model(call("stock"), "Seven."):
+        assert Chat(user=user).send("count").tools[0].state == "succeeded"

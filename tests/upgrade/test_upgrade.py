@@ -10,8 +10,9 @@ import time_machine
 from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session as Login
 
-from masheev_django import Chat
+from masheev_django import Chat, tool
 from masheev_django.models.session import Session, hash_secret
+from masheev_django.tools import registry
 from tests.admin.pages import Page, read, url
 from tests.api.client import Caller, ok, refusal, runs
 from tests.site.models import Entry
@@ -215,6 +216,19 @@ def test_staff_can_approve(name, arguments, model):
     assert [call["state"] for call in ok(visitor.get())["tools"]] == ["succeeded"]
     assert list(Entry.objects.values_list("username", "data")) == [("grace", arguments)]
     assert len(model.requests) == 1
+
+
+def test_a_waiting_approval_does_not_cover_a_tool_whose_sentence_has_changed(model):
+    visitor, paid = visitor_in("waits for staff"), []
+    with registry.isolated(empty=True):
+
+        @tool(needs_approval="staff", confirm="Grant a credit of {amount} dollars?")
+        def grant_credit(amount: int):
+            """Grant a credit."""
+            paid.append(amount)
+
+        approve_as_staff(visitor)
+    assert (outcome(latest_turn(visitor))[2], paid) == (["cancelled"], [])
 
 
 def test_a_page_can_answer_within_a_turn_that_keeps_its_tools_and_schema(model):

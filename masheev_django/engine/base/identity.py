@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from ...errors import Forbidden, NotAuthenticated
-from ...models import ApiKey, Conversation, Inbox, Session
+from ...models import ApiKey, Conversation, Inbox, Session, Voided
 from ...models.session import hash_secret, session_store
 from ...tools import ToolContext, Visit
 from . import compiled_sql
@@ -26,7 +26,7 @@ def load_session(**lookup: Any) -> Session | None:
         return None
     session.inbox = inbox
     if session.user_id is not None:
-        session.user = _load_user(session.user_id)
+        session.user = load_user(session.user_id)
         if session.user is None:
             return None
     if session.api_key_id is not None:
@@ -36,7 +36,7 @@ def load_session(**lookup: Any) -> Session | None:
     return session
 
 
-def _load_user(user_id: Any) -> Any:
+def load_user(user_id: Any) -> Any:
     """Reads a user as a foreign key would, but from the primary database, since a replica may lag."""
     model = get_user_model()
     return next(
@@ -44,13 +44,16 @@ def _load_user(user_id: Any) -> Any:
     )
 
 
-def is_disabled(session: Session) -> bool:
-    return session.user is not None and not session.user.is_active
+def lost_access(session: Session) -> Voided | None:
+    """Says how the site took the session's access away, if it did. Signing out is not that."""
+    if session.user is not None and not session.user.is_active:
+        return Voided.USER_DISABLED
+    return Voided.KEY_REVOKED if session.api_key and session.api_key.revoked_at else None
 
 
 def has_ended(session: Session) -> bool:
     """Expiry is no part of this: it shuts the doors, but a turn that is under way may finish."""
-    if session.ended or is_disabled(session) or (session.api_key and session.api_key.revoked_at):
+    if session.ended or lost_access(session):
         return True
     return session.user is not None and session.password_stamp != password_stamp(session.user)
 

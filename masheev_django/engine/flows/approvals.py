@@ -1,20 +1,25 @@
 """Approving and declining."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
 from django.contrib.auth import get_user_model
+from django.core.exceptions import ImproperlyConfigured
 from django.utils.translation import gettext_lazy as _
 
 from ...errors import Conflict, Forbidden, NotFound
-from ...models import Approval, ApprovalState, Approver, CallKind, CallState, Session, ToolCall
+from ...models import Approval, ApprovalState, Approver, CallKind, CallState, Session, ToolCall, Voided
 from ...protocol.client_frames import Decision
 from ...text import storable
+from ...tools import BaseTool, fingerprint
 from ..base import compiled_sql, identity
 from ..state import outcomes
 from ..state.base import Transition
 from ..state.calls import finish_call, move_call, settle_approval
 from ..state.transition import transition
+from ..toolsets.available import find_server_tool
 from .messages import Receipt
 
 DECIDE_PERMISSION = "masheev.decide_approval"
@@ -36,11 +41,30 @@ def why_not_decide(approval: Approval, user: Any) -> str | None:
     """Why this user may not decide this approval as staff, or `None` if they may."""
     if approval.approver != Approver.STAFF:
         return "Only the visitor can decide this request."
-    for permission in filter(None, (DECIDE_PERMISSION, approval.permission)):
+    tool = find_server_tool(approval.tool_name)
+    asked_for_today = tool.approval_permission if tool else ""
+    for permission in filter(None, (DECIDE_PERMISSION, approval.permission, asked_for_today)):
         if not (user.is_active and user.has_perm(permission)):
             return f"Deciding this request needs the permission {permission}."
     if approval.user_id is not None and approval.user_id == user.pk:
         return "Nobody may decide their own request."
+    return None
+
+
+def has_changed(tool: BaseTool, approvals: Iterable[Approval]) -> bool:
+    """Tells whether any of the approvals was asked for another version of the tool."""
+    shown = {approval.fingerprint for approval in approvals if approval.fingerprint}
+    return bool(shown) and shown != {fingerprint(tool)}
+
+
+def why_void(approval: Approval) -> Voided | None:
+    """Says why approving a waiting request would run nothing, if that shows already. It runs site code."""
+    session = identity.load_session(pk=approval.call.session_id) if approval.call else None
+    if session and (lost := identity.lost_access(session)):
+        return lost
+    tool = find_server_tool(approval.tool_name)
+    with suppress(ImproperlyConfigured):  # a broken tool is withheld, so its call will fail
+        return Voided.CHANGED if tool and has_changed(tool, [approval]) else None
     return None
 
 

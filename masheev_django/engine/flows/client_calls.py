@@ -3,7 +3,7 @@
 from uuid import UUID
 
 from ...errors import Conflict, Forbidden, NotFound
-from ...models import CallKind, CallState, Session, ToolCall
+from ...models import CallKind, CallState, Session, ToolCall, Voided
 from ...protocol.client_frames import ActionResult
 from ...protocol.server_frames import ActionInvoke, ActionProgress
 from ...text import storable
@@ -15,6 +15,7 @@ from ..state.base import Transition
 from ..state.calls import abandon_call, granted_approvals, move_call, record_result
 from ..state.transition import transition
 from ..toolsets.available import AvailableTools
+from .approvals import has_changed
 from .messages import Receipt
 
 _PROGRESS_CHARS = 500
@@ -43,15 +44,18 @@ def _claim(t: Transition, session: Session, call: ToolCall) -> None:
     ctx = identity.tool_context(session, t.conversation, revoked=False)
     tools = AvailableTools(session, t.turn.options if spoke else {})
     resolved = tools.find_in(tools.client_toolset, call.name, ctx)
-    if resolved is None and spoke:
-        abandon_call(t, call, outcomes.NOT_AVAILABLE)
-    elif resolved and resolved.next_approver(
-        resolved.tool.approver(ctx, call.arguments), granted_approvals(call)
-    ):
+    granted = granted_approvals(call)
+    if resolved is None:
+        if spoke:
+            abandon_call(t, call, outcomes.NOT_AVAILABLE)
+    elif has_changed(resolved.tool, granted.values()):
+        if spoke:  # or else a page that has the approved version may yet come
+            abandon_call(t, call, outcomes.OF_VOIDED[Voided.CHANGED], Voided.CHANGED)
+    elif resolved.next_approver(resolved.tool.approver(ctx, call.arguments), granted):
         # This page's tool, or the operator since, wants an approval that nobody has been asked for.
         call.session_id, call.open_to_all = session.pk, False
         move_call(t, call, CallState.READY)
-    elif resolved:
+    else:
         call.session_id = session.pk
         if not call.detached:
             t.turn.session_id = session.pk

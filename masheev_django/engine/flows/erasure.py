@@ -20,6 +20,7 @@ from ..state import outcomes
 from ..state.calls import abandon_call
 from ..state.transition import transition
 from ..state.turns import stop_turn
+from .sessions import user_visitor
 
 _BATCH = 200
 # A turn may still be acting for a session that has just expired.
@@ -56,6 +57,11 @@ def erase_visitor(visitor: str, inbox_ids: list[int]) -> int:
         Session.objects.filter(**mine).delete()
     hub.revocations += 1
     return len(conversation_ids)
+
+
+def on_user_deleted(*, instance: Any, **kwargs: Any) -> None:
+    """Receives `pre_delete`, inside the deletion's transaction."""
+    erase_visitor(user_visitor(instance), list(Inbox.objects.values_list("pk", flat=True)))
 
 
 def delete_expired() -> bool:

@@ -3,6 +3,7 @@
 import json
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
@@ -12,12 +13,13 @@ from django.apps import apps
 from django.conf import settings
 from django.contrib.sessions.backends.base import SessionBase
 from django.core.serializers.json import DjangoJSONEncoder
+from django.db.models import Exists, OuterRef, Q
 from django.urls import get_script_prefix
 from django.utils import timezone, translation
 
 from ... import compat
 from ...errors import NotAuthenticated, NotFound
-from ...models import ApiKey, Approval, Conversation, Inbox, Session
+from ...models import ApiKey, Approval, Conversation, Inbox, Message, Role, Session
 from ...models.session import hash_secret, session_store
 from ...text import storable, storable_json
 from ...tools import API_KEY, IN_PROCESS, Visit, parse_client_tools
@@ -30,9 +32,11 @@ from ..state.calls import abandon_call
 from ..state.transition import transition
 from ..toolsets.client import check_tools_fit, record_client_tools
 from .page_instructions import checked_instructions, read_instructions
+from .withdrawal import withdraw
 
 _ANONYMOUS_LIFETIME = timedelta(days=30)  # its token is all that keeps an anonymous visitor's conversations
 _SIGNED_IN_LIFETIME = timedelta(hours=12)
+_IN_USE = timedelta(minutes=30)  # after that, whoever signs in may be someone else at the same browser
 
 
 @dataclass(slots=True)
@@ -205,20 +209,21 @@ def _build(inbox: Inbox, caller: Caller, *, token_hash: str) -> Session:
     user = caller.user
     context = json.dumps(caller.context, cls=DjangoJSONEncoder, sort_keys=True)
     expires_at = timezone.now() + (_ANONYMOUS_LIFETIME if user is None else _SIGNED_IN_LIFETIME)
-    return Session(
+    session = Session(
         token_hash=token_hash,
         inbox=inbox,
         visitor="" if user is None else user_visitor(user),
         user=user,
         api_key=caller.api_key,
         password_stamp=identity.password_stamp(user),
-        django_session_key=caller.django_session_key,
         ends_with_login=caller.ends_with_login,
         visit=asdict(caller.visit),
         context=storable_json(json.loads(context)),
         context_key=hash_secret(context) if caller.context else "",
         expires_at=min(expires_at, caller.credentials_expire_at or expires_at),
     )
+    session.django_session_key = caller.django_session_key
+    return session
 
 
 def _store(session: Session, *, is_new: bool = True) -> None:
@@ -230,12 +235,18 @@ def _store(session: Session, *, is_new: bool = True) -> None:
 
 
 def _transfer_conversations(anonymous_visitor: str, session: Session) -> None:
-    for conversation_id in list(
-        Conversation.objects.filter(visitor=anonymous_visitor).values_list("pk", flat=True)
-    ):
-        with transition(conversation_id) as t:
+    """Gives the user the conversations that are in use. The rest stay the guest's, whose sessions end."""
+    theirs, since = Conversation.objects.filter(visitor=anonymous_visitor), timezone.now() - _IN_USE
+    # Not `updated_at`, which staff and deadlines move too.
+    written = Message.objects.filter(conversation=OuterRef("pk"), role=Role.USER, created_at__gte=since)
+    in_use = set(theirs.filter(Q(created_at__gte=since) | Exists(written)).values_list("pk", flat=True))
+    for conversation_id in in_use.union(theirs.filter(open_call_count__gt=0).values_list("pk", flat=True)):
+        with suppress(NotFound), transition(conversation_id) as t:
             conversation = t.conversation
             if conversation.visitor != anonymous_visitor:
+                continue
+            if conversation_id not in in_use:
+                withdraw(t, t.open_calls, outcomes.SIGNED_OUT)
                 continue
             for call in t.open_calls:
                 t.turn.superseded |= not call.detached
@@ -244,6 +255,7 @@ def _transfer_conversations(anonymous_visitor: str, session: Session) -> None:
             conversation.visitor, conversation.user_id = session.visitor, session.user_id
     # Last, so that the old token can finish the job if this process dies above.
     with write_transaction():
-        Approval.objects.filter(visitor=anonymous_visitor).update(visitor=session.visitor, user=session.user)
+        moved = Approval.objects.filter(visitor=anonymous_visitor, conversation__visitor=session.visitor)
+        moved.update(visitor=session.visitor, user=session.user)
         Session.objects.filter(visitor=anonymous_visitor).update(ended=True)
     hub.revocations += 1

@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
@@ -14,7 +15,7 @@ from pydantic_core import to_json
 from ...conf import config
 from ...models import Session, Turn
 from ...providers import ToolSpec
-from ...tools import ToolContext, localised
+from ...tools import ToolContext, localised, visitor_scope
 from ...tools.time_zones import find_zone
 from ..base.threads import arun_in_prompt_thread
 from ..toolsets.available import AvailableTools, ResolvedTool
@@ -79,7 +80,10 @@ def _describe_tools(
     available: AvailableTools, toolset: Toolset, ctx: ToolContext
 ) -> list[tuple[ResolvedTool, ToolSpec]]:
     described = []
-    for resolved in available.list_in(toolset, ctx):
+    # A permission may depend on the tenant, which is `AROUND_TOOL`'s to activate.
+    with visitor_scope(ctx) if any(tool.checks_permission for tool in toolset.all()) else nullcontext():
+        allowed = available.list_in(toolset, ctx)
+    for resolved in allowed:
         try:
             described.append((resolved, resolved.spec()))
         except Exception:

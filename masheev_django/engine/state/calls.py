@@ -31,7 +31,8 @@ def announce_call(t: Transition, call: ToolCall) -> None:
     t.emit(ActionUpdate.model_validate(update))
 
 
-def finish_call(t: Transition, call: ToolCall, state: CallState, result: Result) -> None:
+def finish_call(t: Transition, call: ToolCall, state: CallState, result: Result, voided: str = "") -> None:
+    """`voided` records on the call's approvals why they could not be acted on."""
     call.state, call.result, call.finished_at, call.deadline = state, result, t.now, None
     t.calls_moved = True
     t.conversation.has_failure |= state == CallState.FAILED
@@ -42,7 +43,7 @@ def finish_call(t: Transition, call: ToolCall, state: CallState, result: Result)
     if call.asked:
         t.rows.flush()
         for [approval_id] in compiled_sql.values(Approval, ("id",), call=call.pk):
-            compiled_sql.update(Approval, approval_id, {"outcome": state})
+            compiled_sql.update(Approval, approval_id, {"outcome": state, "voided": voided})
     if call.detached:
         t.store_message(Role.NOTICE, _outcome_notice(call, result), queued=True, session_id=call.session_id)
 
@@ -63,14 +64,22 @@ def record_result(t: Transition, call: ToolCall, result: Result) -> None:
         call.late_result = result
 
 
-def abandon_call(t: Transition, call: ToolCall, reason: str) -> None:
+def abandon_call(t: Transition, call: ToolCall, reason: str, voided: str = "") -> None:
     """Closes an open call. One that was claimed may have acted, so its outcome is unknown."""
     if call.state == CallState.AWAITING_APPROVAL:
         settle_approval(t, call, ApprovalState.CANCELLED)
     if call.attempts:
         finish_call(t, call, CallState.UNKNOWN, outcomes.unknown(reason))
     else:
-        finish_call(t, call, CallState.CANCELLED, outcomes.not_run(reason))
+        finish_call(t, call, CallState.CANCELLED, outcomes.not_run(reason), voided)
+
+
+def refuse_call(t: Transition, call: ToolCall, result: Result, voided: str = "") -> None:
+    """Closes a call that may not run."""
+    if call.attempts:  # an earlier attempt may have acted
+        finish_call(t, call, CallState.UNKNOWN, outcomes.unknown(outcomes.RUNNER_LOST))
+    else:
+        finish_call(t, call, CallState.CANCELLED if voided else CallState.FAILED, result, voided)
 
 
 def handle_lost_runner(t: Transition, call: ToolCall, reason: str) -> None:
@@ -80,14 +89,12 @@ def handle_lost_runner(t: Transition, call: ToolCall, reason: str) -> None:
         abandon_call(t, call, reason)
 
 
-def granted_approvals(call: ToolCall) -> dict[str, str]:
-    """Who has approved the call, each with the sentence that they read."""
+def granted_approvals(call: ToolCall) -> dict[str, Approval]:
+    """Returns the approvals that the call has been given, by approver."""
     if not call.asked:
         return {}
-    approved = compiled_sql.values(
-        Approval, ("approver", "sentence"), call=call.pk, state=ApprovalState.APPROVED
-    )
-    return dict(map(tuple, approved))
+    approved = compiled_sql.select(Approval, call=call.pk, state=ApprovalState.APPROVED)
+    return {approval.approver: approval for approval in approved}
 
 
 class ApprovalNeeded(NamedTuple):
@@ -97,6 +104,8 @@ class ApprovalNeeded(NamedTuple):
     sentence: str
     arguments: dict[str, Any]  # as the tool reads them
     permission: str  # that staff need for it
+    fingerprint: str  # of the tool
+    language: str
 
 
 def request_approval(t: Transition, call: ToolCall, ask: ApprovalNeeded) -> None:
@@ -118,6 +127,8 @@ def request_approval(t: Transition, call: ToolCall, ask: ApprovalNeeded) -> None
         tool_name=call.name,
         arguments=ask.arguments,
         sentence=ask.sentence,
+        language=ask.language,
+        fingerprint=ask.fingerprint,
         approver=approver,
         permission=ask.permission if staff else "",
         created_at=t.now,

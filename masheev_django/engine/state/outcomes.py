@@ -1,6 +1,6 @@
 """What the model is told about calls that have no result of their own. Each fits after "because"."""
 
-from ...models import CallState
+from ...models import CallState, Voided
 from ...tools import Result, failure
 
 STOPPED = "the user stopped the turn"
@@ -17,7 +17,6 @@ NO_PAGE = "no open page could run it"
 NO_WORKER = "no background worker took it"
 NOT_AVAILABLE = "this tool is not available to this user now"
 APPROVAL_EXPIRED = "nobody approved it in time"
-CHANGED = "what it would do has changed since it was approved, so it needs a new call and a new approval"
 CHECK_FAILED = "the site could not check whether it is allowed"
 VISITOR_BUSY = "an earlier action for this user is still running"
 SERVER_BUSY = "the server was too busy to start it"
@@ -35,6 +34,15 @@ OF_STATE: dict[str, str] = {
     CallState.EXPIRED: "Nobody approved the call in time, and it did not run.",
     CallState.CANCELLED: "The call was cancelled, and did not run.",
     CallState.UNKNOWN: "The call's outcome is unknown. Do not repeat it without checking first.",
+}
+OF_VOIDED: dict[str, str] = {
+    Voided.CHANGED: (
+        "the tool, or what it would do, has changed since approval was asked for. It needs a new call, "
+        "written for the tool as it is now, and a new approval"
+    ),
+    Voided.DECIDER: "whoever approved it may no longer do so. It needs a new call and a new approval",
+    Voided.KEY_REVOKED: "the API key that asked for it was revoked",
+    Voided.USER_DISABLED: "the user's account was disabled",
 }
 
 

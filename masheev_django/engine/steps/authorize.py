@@ -3,14 +3,17 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
-from ...models import Approver, CallKind, Conversation, ToolCall, Turn
-from ...tools import Result, ToolContext, ToolError, failure, localised, visitor_scope
+from django.utils import translation
+
+from ...models import Approval, Approver, CallKind, Conversation, ToolCall, Turn, Voided
+from ...tools import BaseTool, Result, ToolContext, ToolError, failure, fingerprint, localised, visitor_scope
 from ..base import compiled_sql, identity
+from ..flows.approvals import has_changed, why_not_decide
 from ..state import outcomes
 from ..state.calls import ApprovalNeeded, granted_approvals
-from ..toolsets.available import AvailableTools, ResolvedTool
+from ..toolsets.available import AvailableTools, ResolvedTool, find_server_tool
 
 logger = logging.getLogger("masheev.tools")
 
@@ -18,17 +21,23 @@ logger = logging.getLogger("masheev.tools")
 class Refused(Exception):
     """The call may not run, and `result` tells the model why."""
 
-    def __init__(self, result: Result) -> None:
-        self.result = result
+    def __init__(self, result: Result, voided: str = "") -> None:
+        self.result, self.voided = result, voided
+
+    @classmethod
+    def voiding(cls, voided: Voided) -> Self:
+        """Refuses a call whose approvals no longer count."""
+        return cls(outcomes.not_run(outcomes.OF_VOIDED[voided]), voided)
 
 
 @dataclass(frozen=True, slots=True)
 class CallContext:
-    """Who a call would act for, their tools, and each approver so far with the sentence that they read."""
+    """Who a call would act for, their tools, and its approvals so far."""
 
     ctx: ToolContext
     tools: AvailableTools
-    granted: dict[str, str]
+    granted: dict[str, Approval]
+    decider: Any = None  # the member of staff who approved it, as they are now
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,9 +59,11 @@ def load_call_context(
     """Reads what `authorize` needs from the database. Raises `Refused` if the visitor has gone."""
     granted = granted_approvals(call)
     session = identity.load_session(pk=call.session_id)
+    if session and (lost := identity.lost_access(session)):
+        raise Refused.voiding(lost)
     revoked = session is None or identity.is_revoked(session)
     # Staff may take days to decide, and their decision stands even if the visitor has signed out since.
-    if session is None or identity.is_disabled(session) or (revoked and Approver.STAFF not in granted):
+    if session is None or (revoked and Approver.STAFF not in granted):
         raise Refused(outcomes.not_run(outcomes.SIGNED_OUT))
     ctx = identity.tool_context(
         session, conversation, revoked=revoked, call_id=str(call.pk), on_progress=on_progress
@@ -62,7 +73,9 @@ def load_call_context(
         [[options]] = compiled_sql.values(Turn, ("options",), pk=conversation.turn_id)
     else:
         ctx.session.keys()  # loads it here, so that a tool's thread need not connect for it
-    return CallContext(ctx, AvailableTools(session, options), granted)
+    by_staff = granted.get(Approver.STAFF)
+    decider = identity.load_user(by_staff.decided_by_id) if by_staff else None
+    return CallContext(ctx, AvailableTools(session, options), granted, decider)
 
 
 def authorize(context: CallContext, call: ToolCall) -> Authorization:
@@ -71,13 +84,13 @@ def authorize(context: CallContext, call: ToolCall) -> Authorization:
     It runs the site's code, so call it on a tool thread.
     """
     ctx = context.ctx
+    tool = find_server_tool(call.name)
+    has_rules = tool and (tool.checks_permission or tool.conditional or tool.computes_sentence)
     try:
-        with localised(ctx.visit):
+        with visitor_scope(ctx) if has_rules or context.decider else localised(ctx.visit):
             resolved = context.tools.find(call.name, ctx)
-        if resolved is None:
-            raise Refused(outcomes.not_run(outcomes.NOT_AVAILABLE))
-        has_rules = resolved.tool.conditional or resolved.tool.computes_sentence
-        with visitor_scope(ctx) if has_rules else localised(ctx.visit):
+            if resolved is None:
+                raise Refused(outcomes.not_run(outcomes.NOT_AVAILABLE))
             return _apply_rules(resolved, context, call)
     except Refused:
         raise
@@ -91,18 +104,46 @@ def authorize(context: CallContext, call: ToolCall) -> Authorization:
 
 def _apply_rules(resolved: ResolvedTool, context: CallContext, call: ToolCall) -> Authorization:
     tool, ctx, granted = resolved.tool, context.ctx, context.granted
+    if call.attempts and not tool.idempotent:  # it was when this call's first attempt began
+        raise Refused(outcomes.unknown(outcomes.RUNNER_LOST))
+    if has_changed(tool, granted.values()):
+        raise Refused.voiding(Voided.CHANGED)
+    if (by_staff := granted.get(Approver.STAFF)) and (
+        context.decider is None or why_not_decide(by_staff, context.decider)
+    ):
+        raise Refused.voiding(Voided.DECIDER)
     arguments = tool.parse(call.arguments)
     demanded = tool.approver(ctx, arguments)
-    # A computed sentence shows what the arguments do not, such as an order's total, and that can change.
-    if granted and tool.computes_sentence and set(granted.values()) != {tool.sentence(ctx, arguments)}:
-        raise Refused(outcomes.not_run(outcomes.CHANGED))
+    if not all(_reads_as_shown(approval, tool, ctx, call, arguments) for approval in granted.values()):
+        raise Refused.voiding(Voided.CHANGED)
     if demanded and tool.conditional and Approver.STAFF in granted and not resolved.override.approval:
         demanded = "staff"  # the rule has relaxed since staff gave what it asked for
     if not (approver := resolved.next_approver(demanded, granted)):
         return Authorization(resolved, ctx, arguments)
-    shown = tool.shown_arguments(call.arguments)
-    ask = ApprovalNeeded(approver, tool.sentence(ctx, arguments), shown, tool.approval_permission)
+    ask = ApprovalNeeded(
+        approver,
+        tool.sentence(ctx, arguments),
+        tool.shown_arguments(call.arguments),
+        tool.approval_permission,
+        fingerprint(tool),
+        translation.get_language() or "",
+    )
     return Authorization(resolved, ctx, arguments, ask)
+
+
+def _reads_as_shown(
+    approval: Approval, tool: BaseTool, ctx: ToolContext, call: ToolCall, arguments: dict[str, Any]
+) -> bool:
+    """Compares what can change while the tool does not: the visitor's time zone, or an order's total."""
+    if approval.fingerprint:
+        if tool.shown_arguments(call.arguments) != approval.arguments:
+            return False
+        if not tool.computes_sentence:
+            return True
+    elif not approval.sentence:  # without a fingerprint, only the sentence says what the tool was
+        return True
+    with translation.override(approval.language or translation.get_language()):
+        return tool.sentence(ctx, arguments) == approval.sentence
 
 
 def run_without_approval(conversation: Conversation, call: ToolCall) -> Result:

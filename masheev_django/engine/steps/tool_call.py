@@ -16,7 +16,7 @@ from ..base.threads import arun_db, arun_in_tool_thread, run_db_with_retry
 from ..flows.client_calls import emit_progress
 from ..state import outcomes
 from ..state.base import Transition
-from ..state.calls import announce_call, finish_call, move_call, record_result, request_approval
+from ..state.calls import announce_call, move_call, record_result, refuse_call, request_approval
 from ..state.leases import LEASE, LeaseLost, check_fence
 from ..state.transition import transition
 from ..toolsets.available import ResolvedTool, find_server_tool
@@ -81,7 +81,7 @@ class ToolCallStep:
         """Tools that hang keep their threads, and may leave none. A call that has started is not affected."""
         result = outcomes.not_run(outcomes.SERVER_BUSY)
         with suppress(LeaseLost, NotFound, VisitorLockLost, ClaimInDoubt):
-            await arun_db(self._change, lambda t, call: _refuse(t, call, result))
+            await arun_db(self._change, lambda t, call: refuse_call(t, call, result))
 
     def _try(self) -> bool:
         """Takes the call on, or returns `False` if its visitor is locked. One thread does it all, so that
@@ -97,8 +97,8 @@ class ToolCallStep:
             else:
                 raise Refused(outcomes.not_run(outcomes.VISITOR_BUSY))
         except Refused as refusal:
-            result = refusal.result
-            self._change(lambda t, call: _refuse(t, call, result))
+            result, voided = refusal.result, refusal.voided
+            self._change(lambda t, call: refuse_call(t, call, result, voided))
         return True
 
     def _proceed_alone(self) -> bool:
@@ -209,10 +209,3 @@ class ToolCallStep:
         message, self._progress = self._progress, None
         if message is not None:
             emit_progress(t, call, message)
-
-
-def _refuse(t: Transition, call: ToolCall, result: Result) -> None:
-    if call.attempts:  # an earlier attempt may have acted
-        finish_call(t, call, CallState.UNKNOWN, outcomes.unknown(outcomes.RUNNER_LOST))
-    else:
-        finish_call(t, call, CallState.FAILED, result)

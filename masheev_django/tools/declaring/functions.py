@@ -12,6 +12,7 @@ from .options import Options
 from .registry import registry
 from .server import Tool, call_sync
 from .signatures import read_signature
+from .source_code import SourceCode
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -41,6 +42,7 @@ class FunctionTool(Tool):
         name = getattr(function, "__name__", type(function).__name__)
         super().__init__(f"{function.__module__}.{name}", name, options)
         self.function = function
+        self._code = SourceCode(function)
         self._signature = read_signature(function)
         self._description = options.get("description", self._signature.description)
         if isinstance(self._description, str) and not self._description.strip():
@@ -61,6 +63,9 @@ class FunctionTool(Tool):
 
     def shown_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return self._signature.parameters.shown(arguments, argument_zone())
+
+    def definition(self) -> tuple[Any, ...]:
+        return *super().definition(), self._sentence_template, self._code.outline
 
     def problems(self) -> list[str]:
         try:

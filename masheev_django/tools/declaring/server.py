@@ -118,6 +118,11 @@ class Tool(BaseTool):
             return one_line(localize_text(str(sentence or "")))
         return fill_sentence(str(confirm), parsed)
 
+    @property
+    def _sentence_template(self) -> str:
+        confirm = self._options.get("confirm", "")
+        return "" if callable(confirm) else str(confirm)
+
     def misdeclared(self, problem: str) -> ImproperlyConfigured:
         """Builds the error for a mistake in the declaration."""
         return ImproperlyConfigured(f"Tool {self.name!r} ({self.source}): {problem}.")
@@ -139,11 +144,8 @@ class Tool(BaseTool):
             self._check_sentence(names)
 
     def _check_sentence(self, names: Collection[str]) -> None:
-        confirm = self._options.get("confirm", "")
         try:
-            self._require_known(
-                "confirm", set() if callable(confirm) else named_arguments(str(confirm)), names
-            )
+            self._require_known("confirm", named_arguments(self._sentence_template), names)
         except ValueError as error:
             raise self.misdeclared(f"confirm is not a format string: {error}") from None
 

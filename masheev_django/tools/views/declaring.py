@@ -110,6 +110,12 @@ class ViewTool(Tool):
     def shown_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return self._endpoint.parameters.shown(arguments, argument_zone())
 
+    def definition(self) -> tuple[Any, ...]:
+        # Found anew, because the usual endpoint keeps its labels in the language in which it was first used.
+        endpoint = self._find(get_resolver(self._urlconf))
+        request = self.source, self._encoding, self._endpoint.code.outline
+        return self._describe(endpoint), endpoint.parameters.schema, self._sentence_template, request
+
     def problems(self) -> list[str]:
         try:
             self._check_sentence(self._endpoint.names)

@@ -14,6 +14,7 @@ from pydantic import BaseModel, create_model
 from rest_framework.serializers import BaseSerializer
 
 from ..declaring.docstrings import read_docstring
+from ..declaring.source_code import SourceCode
 from ..schemas.parameters import Parameters, record_type
 from ..time_zones import argument_zone
 from .drf import DrfView, filterset_inputs, is_drf
@@ -28,6 +29,7 @@ class Endpoint:
 
     def __init__(self, route: Route, method: str, params: Any, fields: list[str] | None) -> None:
         self.route, self.method = route, method
+        self.code = SourceCode(route.view_class or route.view)
         self.drf = DrfView(route, method) if is_drf(route) else None
         if method not in (methods := self._methods()):
             raise UnusableView(f"the view does not take {method}; set method= to {' or '.join(methods)}")

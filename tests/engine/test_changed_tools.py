@@ -1,0 +1,192 @@
+"""A deploy changes a tool while a call to it waits."""
+
+import runpy
+from contextlib import contextmanager
+from uuid import UUID
+
+import pytest
+from django.contrib.auth.forms import PasswordResetForm
+from django.contrib.auth.models import Permission
+from django.utils import translation
+from django.utils.translation import gettext
+
+from masheev_django import Chat, MasheevError, engine, tool, view_tool
+from masheev_django.models import Approval, ToolCall
+from masheev_django.protocol.client_frames import Decision
+from masheev_django.testing import call, scripted_model
+from masheev_django.tools import fingerprint, registry
+from tests.api.client import PICK, Caller, ok
+
+pytestmark = pytest.mark.django_db
+
+SOURCE = '''
+from masheev_django import tool
+
+UNIT = 1
+GREETING = "Hello"
+
+def pay(cents):
+    paid.append(cents * UNIT)
+
+@tool(needs_approval=approver, confirm="Refund {amount} cents?", timeout=5)
+def refund(amount: int, wipe: bool = False):
+    """Refund an amount in cents."""
+    pay(amount)
+'''
+CHANGES = [
+    ("cents?", "dollars?"),
+    ("in cents", "in dollars"),
+    ("= False", "= True"),
+    ("amount: int", "amount: int, everything: bool = True"),
+    ("amount: int", "amount: list[int]"),
+    ("pay(amount)", "pay(amount * 100)"),
+    ("cents * UNIT", "cents * UNIT * 100"),
+    ("UNIT = 1", "UNIT = 100"),
+    ('needs_approval=approver, confirm="Refund {amount} cents?"', "needs_approval=False"),
+]
+HARMLESS = [
+    ("", ""),
+    ("    pay(amount)", "    # Pays.\n    pay(\n        amount,\n    )"),
+    ("an amount in", "an amount\n    in"),
+    ("def pay(cents):", 'def other(): ...\n\ndef pay(cents):\n    """Pays."""'),
+    ("Hello", "Goodbye"),
+    ("timeout=5", "timeout=50, idempotent=True"),
+]
+
+
+@pytest.fixture
+def paid():
+    return []
+
+
+@pytest.fixture
+def deployed(tmp_path, paid):
+    @contextmanager
+    def deployed(old="", new="", approver="staff"):
+        assert old in SOURCE
+        (path := tmp_path / f"tools_{len(list(tmp_path.iterdir()))}.py").write_text(SOURCE.replace(old, new))
+        with registry.isolated(empty=True):
+            runpy.run_path(str(path), {"paid": paid, "approver": approver})
+            path.write_text("")  # as the next deploy may, before this process has stopped
+            yield
+
+    return deployed
+
+
+@pytest.mark.parametrize("approver", ["visitor", "staff"])
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_changed_tool_does_not_run_and_everyone_is_told(user, staff, deployed, paid, approver, change):
+    with scripted_model(call("refund", amount=500), "I must ask again.") as model:
+        with deployed(approver=approver):
+            (chat := Chat(user=user)).send("refund")
+        with deployed(*change, approver=approver):
+            turn = chat.approve(by=staff if approver == "staff" else None)
+    assert (paid, turn.tools[0].state) == ([], "cancelled")
+    assert "nothing was done" in model.results[0] and "has changed" in model.results[0]
+    assert Approval.objects.values_list("outcome", "voided").get() == ("cancelled", "changed")
+
+
+@pytest.mark.parametrize("change", HARMLESS)
+def test_a_deploy_that_leaves_the_tool_alone_keeps_its_approvals(user, staff, deployed, paid, change):
+    with scripted_model(call("refund", amount=500), "Refunded."):
+        with deployed():
+            (chat := Chat(user=user)).send("refund")
+        with deployed(*change):
+            chat.approve(by=staff)
+    assert paid == [500]
+
+
+def test_the_model_can_ask_again_for_the_tool_as_it_is_now(user, deployed, paid):
+    with scripted_model(call("refund", amount=500), call("refund", amount=5), "Refunded."):
+        with deployed(approver=True):
+            (chat := Chat(user=user)).send("refund")
+        with deployed("cents?", "dollars?", approver=True):
+            assert chat.approve().pending_approval.sentence == "Refund 5 dollars?"
+            chat.approve()
+    assert paid == [5]
+
+
+def test_a_new_approval_permission_applies_to_requests_that_wait(user, staff, deployed, paid):
+    with scripted_model(call("refund", amount=500), "Refunded."):
+        with deployed():
+            (chat := Chat(user=user)).send("refund")
+        with deployed("timeout=5", 'approval_permission="auth.change_group"'):
+            with pytest.raises(MasheevError, match="change_group"):
+                chat.approve(by=staff)
+            staff.user_permissions.add(Permission.objects.get(codename="change_group"))
+            chat.approve(by=staff)
+    assert paid == [500]
+
+
+@pytest.mark.parametrize("loss", ["permission", "active", "account"])
+def test_an_approval_lapses_with_its_deciders_right_to_give_it(user, staff, inbox, deployed, paid, loss):
+    with deployed(), scripted_model(call("refund", amount=500), "Sorry.") as model:
+        (chat := Chat(user=user)).send("refund")
+        inbox.tools.create(name="refund", approval="visitor")  # which holds the call after staff's decision
+        assert chat.approve(by=staff).pending_approval.approver == "visitor"
+        if loss == "permission":
+            staff.user_permissions.clear()
+        elif loss == "active":
+            type(staff).objects.filter(pk=staff.pk).update(is_active=False)
+        else:
+            staff.delete()
+        chat.approve()
+    assert paid == [] and "may no longer" in model.results[0]
+
+
+@pytest.mark.parametrize(("option", "expected"), [("idempotent=True", [500]), ("timeout=5", [])])
+def test_a_lost_call_runs_again_only_if_its_tool_is_still_idempotent(user, deployed, paid, option, expected):
+    with scripted_model(call("refund", amount=500), "OK."):
+        with deployed("timeout=5", "idempotent=True", approver=True):
+            (chat := Chat(user=user)).send("refund")
+        ToolCall.objects.update(attempts=1, idempotent=True)  # as recovery leaves it
+        with deployed("timeout=5", option, approver=True):
+            state = chat.approve().tools[0].state
+    assert (paid, state) == (expected, "succeeded" if expected else "unknown")
+
+
+def test_signing_in_again_in_another_language_keeps_an_approval(user, own_tools):
+    tool(needs_approval=True, confirm=lambda ctx: gettext("Yes"), name="agree", description="Agree.")(
+        lambda: "agreed"
+    )
+    before = Caller(user).open(language="de")
+    with scripted_model(call("agree"), "Agreed."):
+        turn = before.say("agree")
+        assert turn["pendingApproval"]["sentence"] == "Ja"
+        before.client.logout()
+        done = ok(Caller(user).open(language="fr").joining(before).decide(turn))
+    assert done["tools"][0]["state"] == "succeeded"
+
+
+def test_a_view_tool_is_the_same_in_every_language_but_not_at_another_url():
+    def of(url_name, language):
+        with registry.isolated(empty=True), translation.override(language):
+            options = {"name": "form", "description": "Send it.", "urlconf": "tests.tools.store.urls"}
+            view_tool(url_name, method="POST", params=PasswordResetForm, **options)
+            return str(registry.get("form").parameters), fingerprint(registry.get("form"))
+
+    german, french, elsewhere = of("local", "de"), of("local", "fr"), of("contact", "de")
+    assert german[0] != french[0]
+    assert german[1] == french[1] != elsewhere[1]
+
+
+@pytest.mark.parametrize(("description", "runs"), [(PICK["description"], True), ("Pick and pay.", False)])
+def test_a_page_that_reloads_with_a_changed_tool_is_not_handed_the_call(user, description, runs):
+    before = Caller(user).open(tools=[PICK | {"needsApproval": True}])
+    with scripted_model(call("pick"), "Sorry."):
+        turn = before.say("pick")
+        after = Caller(user).open(tools=[PICK | {"description": description}]).joining(before)
+        turn = ok(after.decide(turn))
+    assert turn["tools"][0]["state"] == ("running" if runs else "cancelled")
+
+
+def test_a_client_tool_that_changes_between_approval_and_delivery_is_not_handed_the_call(user):
+    page = Caller(user).open(tools=[PICK | {"needsApproval": True}])
+    with scripted_model(call("pick"), "Sorry."):
+        asked = page.say("pick")["pendingApproval"]
+        decision = Decision(approval_id=asked["approvalId"], approved=True)
+        session = engine.authenticate(page.token)
+        engine.run_command(engine.decide_as_visitor, session, UUID(page.conversation_id), decision)
+        assert ToolCall.objects.get().state == "offered"
+        ok(page.request("put", "sessions/current/tools/", {"tools": [PICK | {"description": "Pay."}]}))
+        assert ok(page.get("turn/"))["tools"][0]["state"] == "cancelled"
