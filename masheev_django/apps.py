@@ -28,6 +28,7 @@ class MasheevConfig(AppConfig):
         request_started.connect(engine.start_with_request)
         connection_created.connect(engine.protect_site_transactions)
         user_logged_out.connect(engine.end_at_logout)
+        user_logged_out.connect(engine.forget_cookies_at_logout)
         post_save.connect(engine.on_key_saved, sender="masheev.ApiKey")
         pre_delete.connect(engine.on_key_deleted, sender="masheev.ApiKey")
         for model in global_apps.get_models():

@@ -329,6 +329,7 @@ export interface OpenedSession {
   inbox: Appearance;
   visitorId: string;
   signedIn: boolean;
+  exchangeCookies?: boolean;
 }
 export interface Progress {
   executionId: string;

@@ -70,6 +70,7 @@ class SessionsView(Endpoint):
             inbox=engine.appearance(inbox),
             visitor_id=_visitor_id(session),
             signed_in=caller.user is not None,
+            exchange_cookies=(not (foreign or caller.api_key) and engine.has_view_tools()) or None,
         )
         return json_response(opened, 201)
 

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from . import conversations, sessions
+from . import conversations, cookies, sessions
 
 _one_conversation = [
     path("", conversations.ConversationView.as_view(), name="conversation"),
@@ -21,5 +21,6 @@ urlpatterns = [
     path("csrf/", sessions.CsrfView.as_view(), name="csrf"),
     path("inboxes/<str:slug>/", sessions.AppearanceView.as_view(), name="appearance"),
     path("sessions/", sessions.SessionsView.as_view(), name="sessions"),
+    path("sessions/current/cookies/", cookies.CookiesView.as_view(), name="session-cookies"),
     path("sessions/current/tools/", sessions.SessionToolsView.as_view(), name="session-tools"),
 ]

@@ -17,6 +17,7 @@ from .delivery.feed import Feed, Frame, follow_conversation
 from .delivery.waiting import wait_for_events, wait_for_turn
 from .flows.approvals import decide_as_staff, decide_as_visitor, why_not_decide, why_void
 from .flows.client_calls import answer_call, report_progress
+from .flows.cookies import exchange_cookies, forget_cookies_at_logout, has_view_tools
 from .flows.erasure import delete_conversation, erase_visitor, on_user_deleted
 from .flows.handoff import hand_back, reply_as_staff, request_handoff, take_over
 from .flows.messages import (
@@ -99,13 +100,16 @@ __all__ = [
     "end_at_logout",
     "ensure_worker",
     "erase_visitor",
+    "exchange_cookies",
     "find_api_key",
     "find_conversation_by_name",
     "find_inbox",
     "find_server_tool",
     "follow_conversation",
+    "forget_cookies_at_logout",
     "hand_back",
     "has_message",
+    "has_view_tools",
     "in_process_caller",
     "is_serving",
     "latest_visitor_event",

@@ -1,6 +1,7 @@
 from .approval import Approval, ApprovalState, Approver, Voided
 from .call import CallKind, CallState, ToolCall
 from .conversation import Conversation, Event, Handoff
+from .cookie_jar import CookieJar
 from .counter import Counter
 from .inbox import ClientToolPolicy, Inbox, InboxTool
 from .message import Message, MessageState, Role
@@ -17,6 +18,7 @@ __all__ = [
     "CallState",
     "ClientToolPolicy",
     "Conversation",
+    "CookieJar",
     "Counter",
     "DailyUsage",
     "Event",

@@ -36,6 +36,7 @@ class OpenedSession(Shape):
     inbox: Appearance  # also at `GET inboxes/SLUG/`, which needs no token and can be cached
     visitor_id: str  # opaque; a page keeps its stored state only while this stays the same
     signed_in: bool
+    exchange_cookies: bool | None = None  # true if the page is to use `POST sessions/current/cookies/`
 
 
 class SessionTools(Shape):

@@ -2,6 +2,7 @@
 
 from .base import BaseTool
 from .context import API_KEY, IN_PROCESS, ToolContext, Visit
+from .cookie_jar import RECEIPT_COOKIE, Cookie, Jar, WorkingJar, is_shared_with_views
 from .declaring.client import ClientTool, parse_client_tools
 from .declaring.functions import tool
 from .declaring.options import HANDOFF_TOOL
@@ -19,20 +20,25 @@ __all__ = [
     "API_KEY",
     "HANDOFF_TOOL",
     "IN_PROCESS",
+    "RECEIPT_COOKIE",
     "BaseTool",
     "Card",
     "ClientTool",
+    "Cookie",
     "InvalidArguments",
+    "Jar",
     "Result",
     "Tool",
     "ToolContext",
     "ToolError",
     "ToolResult",
     "Visit",
+    "WorkingJar",
     "check_schema",
     "client_result",
     "failure",
     "fingerprint",
+    "is_shared_with_views",
     "localised",
     "model_text",
     "parse_client_tools",

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from .cookie_jar import WorkingJar
+
 if TYPE_CHECKING:
     from django.contrib.sessions.backends.base import SessionBase
 
@@ -41,6 +43,7 @@ class ToolContext:
     visit: Visit
     call_id: str = ""  # empty while tools are being offered
     on_progress: Callable[[str], None] | None = field(default=None, repr=False)
+    cookie_jar: WorkingJar | None = field(default=None, repr=False)  # for calls of view tools only
 
     def progress(self, message: object) -> None:
         """Tells the visitor what the tool is doing. Safe in sync and async tools; never blocks."""

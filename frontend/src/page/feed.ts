@@ -27,6 +27,7 @@ export class EventFeed {
   #conversationId: string;
   #after = 0;
   #draft?: Delta;
+  #held: [frame: ServerFrame, token: string][] = [];
   #running = false;
   #hadSocket = false;
   #closed = false;
@@ -161,6 +162,26 @@ export class EventFeed {
       if (frame.type === "turn:running") this.#running = true;
       if (frame.type === "turn") this.#running = frame.status === "running";
     }
-    this.#options.onFrame(frame, token);
+    if (this.#held.push([frame, token]) === 1) void this.#passOn();
+  }
+
+  /** Passes on the held frames in order. The cookies that a call set are in the browser before its end is. */
+  async #passOn(): Promise<void> {
+    const { session, onFrame } = this.#options;
+    // One exchange serves every frame that had arrived when it began.
+    for (let served = 0; this.#held[0]; served--) {
+      const [frame, token] = this.#held[0];
+      if (frame.type === "action:done" && served <= 0 && session.current?.exchangeCookies) {
+        await undefined; // for the rest of a poll's frames
+        served = this.#held.length;
+        await session.exchangeCookies().catch(console.warn);
+      }
+      try {
+        if (!this.#closed) onFrame(frame, token);
+      } catch (error) {
+        console.error(error);
+      }
+      this.#held.shift();
+    }
   }
 }

@@ -49,6 +49,7 @@ interface OutboxOptions {
 }
 
 const KEEPALIVE_CHARS = 16_000;
+const LEADS_TO_CALLS: Command["type"][] = ["message", "action:result", "approval:decide", "retry"];
 
 /** Gives the id that the server acknowledges or refuses a frame by. Only such a frame may be repeated. */
 function refOf(frame: Command): string | undefined {
@@ -161,6 +162,12 @@ export class Outbox {
     const { base, session } = this.#options;
     const { frame, conversation } = entry;
     const token = entry.token ?? (await session.open()).token;
+    if (session.current?.exchangeCookies && LEADS_TO_CALLS.includes(frame.type)) {
+      await session.exchangeCookies().catch((error) => {
+        if (error.code === "session_ended") throw error;
+        console.warn(error);
+      });
+    }
     if (!this.entries.includes(entry)) return;
     // The socket does not say whether it took new tools, so they go by HTTP.
     const tools = frame.type === "tools:update";

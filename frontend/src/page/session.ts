@@ -3,6 +3,8 @@ import type { CsrfToken, OpenedSession } from "../protocol.js";
 
 export type AuthToken = string | null | undefined;
 
+const EXCHANGE_MS = 10_000;
+
 interface SessionOptions {
   base: URL;
   /** Gives the body of `POST sessions/`, and the site's own credential. */
@@ -54,6 +56,17 @@ export class Session {
       this.end(token);
       throw new MasheevError({ code: "session_ended", message }, status);
     }
+  }
+
+  /** Shows the site's view tools the browser's cookies, and takes those that they set. */
+  exchangeCookies(): Promise<unknown> {
+    const signal = AbortSignal.timeout(EXCHANGE_MS);
+    return new Promise((resolve, reject) => {
+      // What waits for this, such as a tool's result, must still be sent by a page that is leaving.
+      globalThis.addEventListener?.("pagehide", resolve, { signal });
+      const options = { body: {}, credentials: "same-origin", keepalive: true, signal } as const;
+      this.request("sessions/current/cookies/", options).then(resolve, reject);
+    });
   }
 
   async #request(): Promise<OpenedSession> {

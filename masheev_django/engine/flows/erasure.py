@@ -79,7 +79,8 @@ def delete_expired() -> bool:
         keys: list[Any] = list(rows.values_list("pk", flat=True)[:_BATCH])
         if keys:
             with write_transaction():
-                counts.append(rows.filter(pk__in=keys).delete()[0])
+                rows.filter(pk__in=keys).delete()
+            counts.append(len(keys))
     usage.delete_old_usage()
     for inbox in Inbox.objects.filter(retention_days__gt=0):
         cutoff = now - timedelta(days=inbox.retention_days or 0)

@@ -31,6 +31,7 @@ from ..state import outcomes
 from ..state.calls import abandon_call
 from ..state.transition import transition
 from ..toolsets.client import check_tools_fit, record_client_tools
+from .cookies import forget_cookies
 from .page_instructions import checked_instructions, read_instructions
 from .withdrawal import withdraw
 
@@ -186,6 +187,7 @@ def end_at_logout(*, request: Any, user: Any, **kwargs: Any) -> None:
     if not settings.SESSION_ENGINE.endswith("signed_cookies"):
         sessions = sessions.filter(session_key_hash=hash_secret(request.session.session_key or ""))
     if sessions.update(ended=True):
+        forget_cookies(sessions)
         hub.revocations += 1
 
 
@@ -258,4 +260,5 @@ def _transfer_conversations(anonymous_visitor: str, session: Session) -> None:
         moved = Approval.objects.filter(visitor=anonymous_visitor, conversation__visitor=session.visitor)
         moved.update(visitor=session.visitor, user=session.user)
         Session.objects.filter(visitor=anonymous_visitor).update(ended=True)
+        forget_cookies(Session.objects.filter(visitor=anonymous_visitor))
     hub.revocations += 1

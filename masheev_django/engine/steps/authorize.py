@@ -11,6 +11,7 @@ from ...models import Approval, Approver, CallKind, Conversation, ToolCall, Turn
 from ...tools import BaseTool, Result, ToolContext, ToolError, failure, fingerprint, localised, visitor_scope
 from ..base import compiled_sql, identity
 from ..flows.approvals import has_changed, why_not_decide
+from ..flows.cookies import cookies_for_call
 from ..state import outcomes
 from ..state.calls import ApprovalNeeded, granted_approvals
 from ..toolsets.available import AvailableTools, ResolvedTool, find_server_tool
@@ -65,8 +66,14 @@ def load_call_context(
     # Staff may take days to decide, and their decision stands even if the visitor has signed out since.
     if session is None or (revoked and Approver.STAFF not in granted):
         raise Refused(outcomes.not_run(outcomes.SIGNED_OUT))
+    cookies = None if revoked else cookies_for_call(session, call.name)
     ctx = identity.tool_context(
-        session, conversation, revoked=revoked, call_id=str(call.pk), on_progress=on_progress
+        session,
+        conversation,
+        revoked=revoked,
+        call_id=str(call.pk),
+        on_progress=on_progress,
+        cookie_jar=cookies,
     )
     options = {}
     if call.kind == CallKind.CLIENT:  # its message may have brought the tool

@@ -9,11 +9,12 @@ from typing import Any, Protocol
 
 from ...errors import NotFound
 from ...models import CallKind, CallState, Conversation, ToolCall
-from ...tools import Result
+from ...tools import Result, WorkingJar
 from ..base import broker
 from ..base.telemetry import TurnSpan
 from ..base.threads import arun_db, arun_in_tool_thread, run_db_with_retry
 from ..flows.client_calls import emit_progress
+from ..flows.cookies import save_cookies
 from ..state import outcomes
 from ..state.base import Transition
 from ..state.calls import announce_call, move_call, record_result, refuse_call, request_approval
@@ -145,7 +146,7 @@ class ToolCallStep:
                 outcome.failed("tool_error")
         if span is not self._span:
             span.end()
-        run_db_with_retry(self._record, result)
+        run_db_with_retry(self._record, result, allowed.ctx.cookie_jar)
 
     def _move(self, resolved: ResolvedTool, state: CallState, seconds: float | None) -> None:
         def apply(t: Transition, call: ToolCall) -> None:
@@ -179,10 +180,11 @@ class ToolCallStep:
 
         run_db_with_retry(job)
 
-    def _record(self, result: Result) -> None:
+    def _record(self, result: Result, cookies: WorkingJar | None) -> None:
         with transition(self._conversation.pk) as t:
             if call := t.call(self._call.pk):
                 self._flush_progress(t, call)
+                save_cookies(call.session_id, cookies)
                 record_result(t, call, result)
 
     def _report(self, message: str) -> None:

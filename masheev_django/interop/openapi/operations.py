@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ...api import conversations, sessions
+from ...api import conversations, cookies, sessions
 from ...protocol import http
 from ...protocol.client_frames import NewMessage
 from ...protocol.shapes import Appearance, Shape, Turn
@@ -34,6 +34,9 @@ OPERATIONS: dict[tuple[str, type], Operation] = {
     ),
     ("PUT", sessions.SessionToolsView): Operation(
         "updateTools", "Replace the session's client tools", http.SessionTools, answer=http.SessionTools
+    ),
+    ("POST", cookies.CookiesView): Operation(
+        "exchangeCookies", "Show view tools the browser's cookies, and get those that they set", status=204
     ),
     ("GET", conversations.ConversationsView): Operation(
         "listConversations", "List conversations", query=http.PageQuery, answer=http.ConversationPage

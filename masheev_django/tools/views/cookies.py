@@ -1,39 +1,54 @@
-"""Carries cookies between the requests that one call of a view tool makes."""
+"""Gives a view tool's requests the visitor's cookies, and takes those that its responses set."""
 
-from http.cookies import Morsel
+import time
+from contextlib import suppress
+from http.cookiejar import http2time  # type: ignore[attr-defined]
+from http.cookies import Morsel, SimpleCookie
 
-from django.conf import settings
 from django.http import HttpResponseBase
-from django.utils import timezone
-from django.utils.http import parse_http_date_safe
+from django.utils.encoding import escape_uri_path
 
 from ..context import ToolContext
+from ..cookie_jar import Cookie, WorkingJar, is_shared_with_views
+
+_ATTRIBUTES = ("domain", "secure", "httponly", "samesite", "partitioned")
 
 
 class CallCookies:
-    """Gives each request of a call its cookies, and takes those that each response sets.
-
-    The login and CSRF cookies are never among them.
-    """
+    """The cookies of one call. The login and CSRF cookies are never among them."""
 
     def __init__(self, ctx: ToolContext) -> None:
-        self._ctx = ctx
-        self._set: dict[str, Morsel[str]] = {}
+        self._working = ctx.cookie_jar or WorkingJar()
+        self._path = "/"  # of the last request
 
     def pairs(self, path: str) -> list[str]:
-        """Returns `name=value` for each cookie that a browser would send to this path."""
-        sent = (
-            each for each in self._set.values() if path.startswith(each["path"]) and not _is_deleted(each)
-        )
-        return [f"{each.key}={each.coded_value}" for each in sent]
+        """Returns `name=value`, as WSGI has it, for each cookie that a browser would send to this path."""
+        self._path = escape_uri_path(path)
+        quote = SimpleCookie().value_encode
+        values = self._working.jar.values_for(self._path)
+        return [f"{name}={quote(value)[1]}".encode().decode("latin-1") for name, value in values]
 
     def take(self, response: HttpResponseBase) -> None:
-        credentials = settings.SESSION_COOKIE_NAME, settings.CSRF_COOKIE_NAME
-        self._set |= {name: each for name, each in response.cookies.items() if name not in credentials}
+        by_hand = SimpleCookie(response.headers.get("Set-Cookie", ""))
+        for morsel in (*by_hand.values(), *response.cookies.values()):
+            if is_shared_with_views(morsel.key):
+                self._working.set(self._cookie(morsel))
+
+    def _cookie(self, morsel: "Morsel[str]") -> Cookie:
+        folder = self._path.rpartition("/")[0] or "/"
+        cookie = Cookie(
+            name=morsel.key,
+            value=morsel.value,
+            path=morsel["path"] if morsel["path"].startswith("/") else folder,
+            expires=_expiry(morsel),
+            attributes={name: morsel[name] for name in _ATTRIBUTES if morsel.get(name)},
+        )
+        cookie.value = cookie.live_value
+        return cookie
 
 
-def _is_deleted(cookie: "Morsel[str]") -> bool:
-    if cookie["max-age"] != "":
-        return int(cookie["max-age"]) <= 0
-    expires = parse_http_date_safe(cookie["expires"])
-    return expires is not None and expires <= timezone.now().timestamp()
+def _expiry(morsel: "Morsel[str]") -> float | None:
+    with suppress(ValueError):
+        return time.time() + int(morsel["max-age"])
+    expires: float | None = http2time(str(morsel["expires"]))
+    return expires
