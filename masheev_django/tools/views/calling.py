@@ -8,7 +8,7 @@ from ..json_values import json_text, to_json_value
 from ..results.conversion import ToolResult
 from .cookies import CallCookies
 from .endpoint import Endpoint
-from .form_encoding import form_encoded, shown_values
+from .pages.encoding import form_encoded, shown_values
 from .requests import send
 from .responses import read_response, shown_form
 

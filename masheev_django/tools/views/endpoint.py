@@ -17,8 +17,8 @@ from ..declaring.docstrings import read_docstring
 from ..declaring.source_code import SourceCode
 from ..schemas.parameters import Parameters, record_type
 from ..time_zones import argument_zone
-from .drf import DrfView, filterset_inputs, is_drf
-from .fields import Input, form_inputs, serializer_inputs
+from .inputs.drf import DrfView, filterset_inputs, is_drf
+from .inputs.fields import Input, form_inputs, serializer_inputs
 from .routes import METHODS, Route, UnusableView
 
 _CONVERTED = {IntConverter: int, UUIDConverter: UUID}

@@ -22,8 +22,8 @@ from django.utils.crypto import get_random_string
 from ... import compat
 from ..context import ToolContext
 from .cookies import CallCookies
-from .drf import is_drf
 from .identity import accepting_tokens, django_user, token_authenticators
+from .inputs.drf import is_drf
 from .routes import Route
 
 

@@ -15,7 +15,7 @@ from django.urls import NoReverseMatch
 
 from ...conf import exceeds, limits
 from ..results.conversion import ToolResult
-from .html_text import HtmlText
+from .pages.text import HtmlText
 from .requests import ToolRequest
 
 _NOT_ALLOWED = "The visitor must sign in, or is not allowed to do this."

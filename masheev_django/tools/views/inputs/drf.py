@@ -9,8 +9,8 @@ from rest_framework import filters, mixins, pagination, permissions
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
+from ..routes import Route, UnusableView
 from .fields import Input, form_input, key_type, serializer_inputs
-from .routes import Route, UnusableView
 
 _WRITES = ("create", "update", "partial_update")
 

@@ -12,8 +12,8 @@ from django.utils.choices import BaseChoiceIterator, CallableChoiceIterator, fla
 from pydantic import BeforeValidator, Field
 from rest_framework import serializers
 
-from ..schemas.parameters import record_type
-from .routes import UnusableView
+from ...schemas.parameters import record_type
+from ..routes import UnusableView
 
 _CHOICES_LISTED = 50
 _DEEPEST = 8

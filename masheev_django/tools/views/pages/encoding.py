@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from django import forms
 from django.utils.formats import get_format
 
-from ..json_values import json_text, to_json_value
+from ...json_values import json_text, to_json_value
 
 
 def shown_values(form: forms.BaseForm) -> dict[str, Any]:

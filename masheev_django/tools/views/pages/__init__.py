@@ -1,0 +1,1 @@
+"""Reads HTML pages, and fills in their forms."""
