@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from decimal import Decimal
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, cached_property
 from typing import Annotated, Any, Literal, Self
 
 from django.conf import settings
@@ -76,6 +76,11 @@ class ModelConfig(_Section):
     context_tokens: PositiveInt | None = None  # the model's window, which input and output share
     output_tokens: PositiveInt | None = None
     inputs: frozenset[Literal["image", "pdf"]] = frozenset()
+
+    @cached_property
+    def learned(self) -> dict[str, Any]:
+        """Holds what this process has learned of the model's server. A provider may last only one turn."""
+        return {}
 
 
 class Limits(_Section):

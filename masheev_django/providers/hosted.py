@@ -104,7 +104,7 @@ class HostedProvider(CheckedProvider):
         # Signatures are valid only for the model that made them.
         self.data_key = f"{self.vendor}:{config.model}"
         self._extra_body = options.body
-        self._markup = MarkupRemover()
+        self._markup: MarkupRemover = config.learned.setdefault("markup", MarkupRemover())
         lines = (line.partition(":") for line in self.variable(config, "CUSTOM_HEADERS").splitlines())
         added = {name.strip(): value.strip() for name, colon, value in lines if colon} | options.headers
         self._secrets = [key, *secrets_in(config, *added.values(), *options.query.values())]

@@ -69,6 +69,7 @@ _ENDS_OF_TURN = (
         "[INST]",
     ),
 )
+_ALSO_PROSE = ("</s>", "<eos>", "[INST]")  # so these count only at the very end of a reply
 _BLOCKS = {
     **{tag: _Block("thought", (end,)) for tag, end in _THOUGHTS.items()},
     **{tag: _Block("call", (end,)) for tag, end in _CALLS.items()},
@@ -81,7 +82,7 @@ _BLOCKS = {
 }
 _THOUGHT_ENDS = tuple(_THOUGHTS.values())
 _CHANNEL_ENDS = ("<|end|>", "<|call|>", "<|return|>")
-_OPENING_TAGS = {end: tag for tag, end in (_THOUGHTS | _CALLS).items()} | {"</s>": "<s>"}
+_OPENING_TAGS = {end: tag for tag, end in (_THOUGHTS | _CALLS).items()} | {"</s>": "<s"}
 _KNOWN_TAGS = [*_BLOCKS, *_OPENING_TAGS]
 _BEGINNINGS = {tag[:length] for tag in _KNOWN_TAGS for length in range(1, len(tag))}
 
@@ -89,6 +90,7 @@ _FIRST_CHARACTER = re.compile("[<\\[◁\ue200]")
 _TAG = re.compile("|".join([*map(re.escape, _KNOWN_TAGS), r"<[|｜][\w▁/]{1,40}[|｜]>"]))
 _UNFINISHED_TOKEN = re.compile(r"<[|｜][\w▁/]{0,40}[|｜]?")
 _CODE = re.compile(r"^ {0,3}(`{3,}|~{3,})[^`\n]*\n.*?(?:^ {0,3}\1|\Z)", re.DOTALL | re.MULTILINE)
+_STRING = re.compile(r'(?<!\w)"[^"]*("?)')  # a mark straight after a word or a number opens none: 27"
 _SENTENCE_BEFORE = re.compile(r"""(?:[\w,:;*>-] +|[(\['"“‘«*_])\Z""")
 _SENTENCE_AFTER = re.compile(r" [a-z]|[,:] ")
 _ARGUMENTS_AFTER = re.compile(r"\s?[{\[<]")
@@ -98,7 +100,7 @@ _BARE_HARMONY = re.compile(r"analysis[A-Z]")  # what is left when a server drops
 
 
 class MarkupRemover:
-    """One for each provider, since it remembers whether the model's template opens a thought for it."""
+    """Removes markup from one model's replies, and remembers whether its template opens a thought for it."""
 
     def __init__(self) -> None:
         self._starts_in_thought = False
@@ -107,7 +109,7 @@ class MarkupRemover:
         """Awaits `call` with a function that takes raw text, and passes the clean text to `on_text`."""
         text = _Filter(on_text, self._starts_in_thought)
         reply = await call(text.feed)
-        text.close(cut_off=reply.finish == "length")
+        text.close(reply)
         self._starts_in_thought = text.starts_in_thought
         if text.hid_call and not reply.calls:
             logger.warning(
@@ -130,6 +132,7 @@ class _Filter:
         self._supposed = _Block("thought", _THOUGHT_ENDS) if starts_in_thought else None
         self._block = self._supposed
         self._had_markup = False
+        self._has_calls = False
         self._examined = 0
 
     def feed(self, text: str) -> None:
@@ -140,9 +143,12 @@ class _Filter:
             self._shown.append(text)
             self._on_text(text)
 
-    def close(self, *, cut_off: bool) -> None:
+    def close(self, reply: Reply) -> None:
+        self._has_calls = bool(reply.calls)
         if self._block and self._block is self._supposed:
-            self.starts_in_thought = cut_off
+            cut_off = reply.finish == "length"
+            # A reply with no text does not show whether the template still opens a thought.
+            self.starts_in_thought = cut_off or not ("".join(self._hidden) + self._held).strip()
             if not cut_off:  # there was no thought after all
                 self._held, self._block = "".join(self._hidden) + self._held, None
         self._scan(final=True)
@@ -185,6 +191,9 @@ class _Filter:
         before = "".join(self._shown) + held[: found.start()]
         self._examined += len(before)
         is_markup = self._examined < _MOST_EXAMINED and _is_markup(before, tag, after, final)
+        if is_markup and tag in _THOUGHT_ENDS and before.strip() and not after.strip():
+            # A thought leads to an answer or a call. Without either, this tag is itself the answer.
+            is_markup = self._has_calls if final else None
         if is_markup is None:
             if tag not in _THOUGHT_ENDS and before.strip():
                 self._release(found.start())
@@ -230,6 +239,10 @@ def _is_markup(before: str, tag: str, after: str, final: bool) -> bool | None:
         return False
     if len(after) < _LOOKAHEAD and not final:
         return None
+    if tag in _ENDS_OF_TURN and not after.strip():
+        return final or None
+    if tag in _ALSO_PROSE:
+        return False
     block = _BLOCKS.get(tag)
     if block and block.kind == "call" and _ARGUMENTS_AFTER.match(after):
         return True
@@ -251,7 +264,8 @@ def _is_quoted(before: str) -> bool:
     # A character added at the end survives only if no block is still open there.
     prose = _CODE.sub("", before + "\0")
     line = prose.rpartition("\n")[2].replace('\\"', "")
-    return not prose.endswith("\0") or len(re.findall("`+", line)) % 2 == 1 or line.count('"') % 2 == 1
+    in_string = any(not closed for closed in _STRING.findall(line))
+    return not prose.endswith("\0") or len(re.findall("`+", line)) % 2 == 1 or in_string
 
 
 def _channel(header: str) -> _Block | None:

@@ -183,13 +183,42 @@ def test_a_model_with_a_small_window_answers(model, wording, text, caplog):
     assert "set CONTEXT_TOKENS" in caplog.text
 
 
-def test_a_window_that_the_service_states_is_remembered(model, server):
+def test_a_window_that_the_service_states_is_remembered(model):
     windowed(model, 4096, STATED)
-    server.restart()  # so that what it learns is its own
-    visitor = server.visitor()
-    assert [visitor.say("hi")["content"] for _ in range(3)] == ["OK."] * 3
+    assert [Chat().send("hi").content for _ in range(3)] == ["OK."] * 3
     assert len(model.requests) == 4
-    server.stop()
+
+
+def test_a_smaller_fallback_does_not_shorten_the_usual_models_memory(model, configure, settings):
+    small = settings.MASHEEV["MODELS"]["default"] | {"CONTEXT_TOKENS": 4096}
+    configure(MODELS={"default": {"FALLBACK": "small"}, "small": small})
+    chat = Chat()
+    for text in ("My code is K9", *["word " * 1000] * 3):
+        chat.send(text)
+    model.script(fail(401))
+    chat.send("Still there?")
+    assert "K9" not in sent(model)
+    chat.send("What is my code?")
+    assert "K9" in sent(model)
+
+
+def test_the_log_says_when_tools_and_instructions_alone_are_over_the_room(model, configure, caplog):
+    configure(MODELS={"default": {"CONTEXT_TOKENS": 4096}}, INSTRUCTIONS=lambda ctx: "word " * 3000)
+    Chat().send("hi")
+    assert "and room for 3072" in caplog.text
+
+
+def test_a_typed_answer_that_the_filter_stopped_is_not_corrected(model):
+    model.script(say('{"total": 4', finish="content_filter"))
+    turn = Chat().send("40 + 2?", response_schema={"type": "object"})
+    assert (turn.error.code, turn.output, len(model.requests)) == ("filtered", None, 1)
+
+
+def test_a_servers_dialect_is_learned_once_outside_a_server_too(model):
+    unknown = refusal("Unrecognized request argument supplied: stream_options")
+    model.default = lambda body: unknown if "stream_options" in body else "OK."
+    assert [Chat().send("hi").content for _ in range(3)] == ["OK."] * 3
+    assert len(model.requests) == 4
 
 
 def test_each_alias_has_its_own_room(model, configure, settings):

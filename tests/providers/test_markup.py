@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from masheev_django.providers import Reply
+from masheev_django.providers import Reply, RequestedCall
 from masheev_django.providers.markup import MarkupRemover
 
 NINE = "We open at nine."
@@ -53,6 +53,10 @@ MENTIONS = [
     "analysis of your order shows nothing.",
     "  \nSpace is kept.\n",
     "It ends in <thi",
+    'Was <s class="old">$20</s>, now $15. Order by Friday.',
+    'Now $15, and was <s class="old">$20</s>',
+    "The code is:\n[INST]\nEnter it at the checkout.",
+    "The closing tag is:\n\n</think>",
 ]
 
 
@@ -82,6 +86,28 @@ async def test_an_answer_that_only_mentions_a_tag_is_whole(text):
     assert {"".join(await shown(chunks)) for chunks in cuttings(text)} == {text}
 
 
+@pytest.mark.parametrize(
+    ("text", "clean"),
+    [
+        (f'The 27" one? <tool_call>{CALL}</tool_call>', 'The 27" one? '),
+        ("Here you go <|im_end|>", "Here you go "),
+    ],
+)
+async def test_markup_after_an_inch_mark_or_a_space_is_removed(text, clean):
+    assert {"".join(await shown(chunks)) for chunks in cuttings(text)} == {clean}
+
+
+async def test_a_thought_that_leads_only_to_a_call_is_taken_back():
+    async def call(feed):
+        feed("They ask when.")
+        feed("\n</think>\n\n")
+        return Reply(calls=[RequestedCall("hours", "{}")])
+
+    pieces = []
+    reply = await MarkupRemover().run(call, pieces.append)
+    assert "".join(pieces)[reply.withdrawn :] == ""
+
+
 async def test_ordinary_text_is_not_held_back():
     chunks = ["We", " open", " at [nine]", " <b>", "sharp</b>."]
     assert await shown(chunks) == chunks
@@ -101,6 +127,7 @@ async def test_a_thought_that_the_template_opened_is_held_back_once_that_is_know
     chunks = ["They", " ask.\n</th", "ink>\n\n", "We open", " at nine."]
     assert await shown(chunks, remover) == [NINE]
     assert await shown(chunks, remover) == ["We open", " at nine."]
+    assert await shown([], remover) == []
     assert await shown(["They ask and"], remover, finish="length") == []
     # A reply without a thought is not lost, and the next one streams again.
     assert await shown(["We open", " at nine."], remover) == [NINE]

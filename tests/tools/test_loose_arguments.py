@@ -196,3 +196,10 @@ def test_any_arguments_are_refused_or_run_as_they_are_shown(kind):
         assert json.dumps(order) == before
 
     check()
+
+
+@pytest.mark.parametrize("key", ["1001", "007"])
+def test_a_loose_value_under_a_key_of_digits_is_repaired(key):
+    counts = {"type": "object", "additionalProperties": {"type": "integer"}}
+    [fields] = parse_client_tools([{"name": "count", "parameters": {"properties": {"qty": counts}}}])
+    assert ClientTool(**fields).parse({"qty": {key: "3"}}) == {"qty": {key: 3}}

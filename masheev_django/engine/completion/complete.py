@@ -29,7 +29,7 @@ class Completion:
     usage: Usage  # estimated, if the service gave none
     duration_ms: int
     trimmed: int  # how many entries were left out, from the start of the history
-    needed_plain: bool  # the service rejected the request's usual form
+    needed_plain: bool  # the request had failed in its usual form
     dropped_tools: tuple[str, ...]
 
 
@@ -67,7 +67,7 @@ async def complete(
     async with nullcontext(providers) if providers else aclosing(ProviderPool()) as pool:
         while True:
             provider = await pool.provider(alias)
-            attempts = Attempts(alias, provider.config, pool.stated_room(alias), request, keep_from)
+            attempts = Attempts(alias, provider.config, request, keep_from)
             try:
                 return await _try_alias(provider, attempts, pool, text, meter)
             except ProviderError as error:
@@ -126,7 +126,7 @@ async def _attempt(
         usage=usage,
         duration_ms=round((time.monotonic() - started) * 1000),
         trimmed=fitted.trimmed,
-        needed_plain=attempts.needed_plain,
+        needed_plain=request.plain,
         dropped_tools=tuple(attempts.dropped_tools),
     )
 

@@ -7,7 +7,6 @@ from django.core.exceptions import ImproperlyConfigured
 
 from ...conf import ModelConfig, config, limits
 from ...providers import Provider, provider_class
-from .room import StatedRoom
 
 # `testing.scripted_model` puts a provider here, and it then answers for every alias.
 test_providers: list[Provider] = []
@@ -25,7 +24,6 @@ def _model_config(alias: str) -> ModelConfig:
 class ProviderPool:
     def __init__(self) -> None:
         self._providers: dict[str, Provider] = {}
-        self._stated_rooms: dict[str, StatedRoom] = {}
         self._building = asyncio.Lock()
         most = limits().model_calls_at_once
         self.slot: AbstractAsyncContextManager[None] = asyncio.Semaphore(most) if most else nullcontext()
@@ -39,14 +37,9 @@ class ProviderPool:
         async with self._building:
             provider = self._providers.get(alias)
             if provider is None or provider.config is not settings:
-                self._stated_rooms.pop(alias, None)
                 # Importing an SDK takes long enough to stall every socket on this loop.
                 self._providers[alias] = await asyncio.to_thread(lambda: provider_class(settings)(settings))
             return self._providers[alias]
-
-    def stated_room(self, alias: str) -> StatedRoom:
-        """Returns what the alias's service has said of its room, so that it has to refuse only once."""
-        return StatedRoom() if test_providers else self._stated_rooms.setdefault(alias, StatedRoom())
 
     async def aclose(self) -> None:
         while self._providers:

@@ -5,7 +5,7 @@ import logging
 import random
 from dataclasses import replace
 
-from ...conf import ModelConfig
+from ...conf import ModelConfig, exceeds
 from ...providers import Entry, ModelRequest, ProviderError
 from ...providers.schemas import tool_schema
 from .room import Fitted, Room, StatedRoom, fit_request
@@ -21,22 +21,29 @@ _PLAIN_FORM = "without earlier reasoning or an enforced schema, and with simple 
 class Attempts:
     """One alias's attempts at one request. Each refusal makes the next attempt smaller or plainer."""
 
-    def __init__(
-        self, alias: str, model: ModelConfig, stated: StatedRoom, request: ModelRequest, keep_from: int
-    ) -> None:
+    def __init__(self, alias: str, model: ModelConfig, request: ModelRequest, keep_from: int) -> None:
         self.alias = alias
-        self.needed_plain = False  # it was rejected in its usual form
         self.dropped_tools: list[str] = []
         self._model = model
-        self._stated = stated
+        self._stated: StatedRoom = model.learned.setdefault("room", StatedRoom())
         self._request = _without_unreadable_files(request, model)
         self._keep_from = keep_from
-        self._room = Room.of(model, stated)
+        self._room = Room.of(model, self._stated)
         self._simplified_tools: set[str] = set()
         self._retries = self._shrinks = 0
 
     def next(self) -> Fitted:
         """Returns the request as it should be sent now."""
+        fitted = self._fitted()
+        if exceeds(fitted.input_tokens, self._room.input):  # which some servers would cut without a word
+            logger.warning(
+                "The request to %r has about %s tokens, and room for %s. Its tools and instructions cannot "
+                "be trimmed: shorten them, or raise CONTEXT_TOKENS.",
+                *(self.alias, fitted.input_tokens, self._room.input),
+            )
+        return fitted
+
+    def _fitted(self) -> Fitted:
         return fit_request(self._request, self._room, self._keep_from)
 
     async def recover(self, error: ProviderError, sent: Fitted) -> bool:
@@ -46,7 +53,6 @@ class Attempts:
             change = self._shrink(error, sent)
         elif error.kind == "rejected":
             change = self._simplify_tool(error.tool) or self._make_plain()
-            self.needed_plain = self._request.plain
         elif error.retryable and self._retries < self._model.retries:
             backoff = _FIRST_BACKOFF_SECONDS * 2**self._retries * random.uniform(0.75, 1.25)
             seconds = backoff if error.retry_after is None else error.retry_after
@@ -78,7 +84,7 @@ class Attempts:
         )
 
     def _is_smaller_than(self, sent: Fitted) -> bool:
-        fitted, before = self.next(), sent.request.max_output_tokens
+        fitted, before = self._fitted(), sent.request.max_output_tokens
         output = fitted.request.max_output_tokens
         return fitted.input_tokens < sent.input_tokens or (
             output is not None and output < (before or output + 1)

@@ -99,10 +99,10 @@ class ModelCallStep:
 
     async def _ask(self, prompt: Prompt, withheld: Withheld, text: TextBuffer) -> Completion | ProviderError:
         """Calls the model. A content filter's refusal is returned, and any other failure is raised."""
-        assembled = prompt.assemble(withheld)
+        assembled, alias = prompt.assemble(withheld), prompt.contributions.session.inbox.model
         try:
             answer = await complete(
-                prompt.contributions.session.inbox.model,
+                alias,
                 assembled.request,
                 keep_from=assembled.turn_start,
                 text=text,
@@ -117,7 +117,8 @@ class ModelCallStep:
             # Also after a failure, or each would make the next load more. But a window that the service's
             # refusal shrank is kept only if that helped.
             self._move_window(assembled, self._meter.first_trimmed if self._meter else None)
-        self._move_window(assembled, answer.trimmed)
+        if answer.alias == alias:  # a smaller fallback must not shorten the usual model's memory
+            self._move_window(assembled, answer.trimmed)
         return answer
 
     def _move_window(self, assembled: Assembled, trimmed: int | None) -> None:

@@ -39,6 +39,8 @@ def store_answer(t: Transition, prompt: Contributions, answer: Completion) -> No
     elif schema is None:
         _store(t, text, answer)
         end_turn(t, Status.DONE)
+    elif reply.finish == "filtered":  # asking for a correction would be a retry
+        fail_turn(t, "filtered")
     else:
         _store_typed(t, schema, answer)
 

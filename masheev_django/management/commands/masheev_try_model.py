@@ -45,7 +45,7 @@ class Command(BaseCommand):
         if any(answer.needed_plain for answer in trial.answers):
             self._say(
                 f"{alias!r} works, but the service accepted some requests only in the plain form, so each of "
-                "those is sent twice. The notes above have its words."
+                "those fails first. The notes above have its words."
             )
         else:
             self._say(f"{alias!r} works.")

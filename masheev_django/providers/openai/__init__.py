@@ -41,8 +41,13 @@ class OpenAIProvider(HostedProvider):
         super().__init__(config)
         options = OpenAIOptions.model_validate(config.options)
         self._chosen = options.model_dump(exclude=set(HostedOptions.model_fields), exclude_none=True)
-        self._dialect = replace(dialect_at(self.address(config)), **self._chosen)
+        self._usual_dialect = replace(dialect_at(self.address(config)), **self._chosen)
         self._responses_key = f"openai-responses:{config.model}"
+
+    @property
+    def _dialect(self) -> Dialect:
+        dialect: Dialect = self.config.learned.get("dialect", self._usual_dialect)
+        return dialect
 
     def vendor_headers(self, key: str) -> dict[str, str]:
         return {
@@ -96,7 +101,7 @@ class OpenAIProvider(HostedProvider):
         """Only what led to an answer is kept, since a refusal can quote words that a visitor chose."""
         if new := [each for each in made if getattr(self._dialect, each.field) != each.value]:
             for each in new:
-                self._dialect = _adjusted(self._dialect, each)
+                self.config.learned["dialect"] = _adjusted(self._dialect, each)
             logger.warning(
                 "The server of %s asked for %s, and gets that from now on.", self.config.model, _listed(new)
             )

@@ -32,7 +32,7 @@ class PydanticAIProvider(CheckedProvider):
 
         options = PydanticAIOptions.model_validate(config.options)
         self._adapter = Adapter(config, options.provider, options.settings)
-        self._markup = MarkupRemover()
+        self._markup: MarkupRemover = config.learned.setdefault("markup", MarkupRemover())
         headers = options.settings.get("extra_headers", {})
         private = (value for name, value in options.provider.items() if name not in _NOT_SECRET)
         self._secrets = secrets_in(config, *private, *headers.values(), *self._adapter.environment_keys)

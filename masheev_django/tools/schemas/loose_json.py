@@ -40,7 +40,7 @@ def repair(
     for path in sorted(islice(dict.fromkeys(refused), _REPAIRS_PER_ROUND), key=len, reverse=True):
         if not path:
             continue
-        *steps, key = path
+        *steps, key = _with_text_keys(path, repaired)
         holder: Any = repaired
         holders = walker.root
         for step in steps:
@@ -57,6 +57,15 @@ def repair(
                 continue
         changed = True
     return repaired if changed else None
+
+
+def _with_text_keys(path: Path, value: Any) -> Iterator[Any]:
+    """Yields a path's steps. The validator gives an object's key as a number if it looks like one."""
+    for step in path:
+        if isinstance(value, dict) and step not in value:
+            step = next(key for key in value if key.isdecimal() and int(key) == step)
+        yield step
+        value = value[step]
 
 
 def _readings(value: Any, schemas: list[Schema], optional: bool, zone: tzinfo | None) -> list[Any]:
