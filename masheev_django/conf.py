@@ -94,6 +94,7 @@ class Limits(_Section):
     staff_approval_seconds: PositiveFloat | None = 72 * 3600
     message_chars: PositiveInt | None = 16_000
     result_bytes: PositiveInt | None = 256 * 1024
+    result_bytes_per_hour: PositiveInt | None = 16 * 1024 * 1024
     context_tokens: PositiveInt | None = 32_000
     output_tokens: PositiveInt | None = 16_384
     messages_per_minute: PositiveInt | None = 20

@@ -299,7 +299,7 @@ def test_a_daphne_socket_that_cannot_be_found_is_logged_once(daphne):
     with connect(f"{daphne}/wrapped", open_timeout=60, proxy=None) as client:
         said = client.recv(30)
     assert said.startswith("Wrapped: Daphne")
-    assert said.count("BACKLOG_BYTES") == 1
+    assert said.count("stops reading") == 1
 
 
 DOCUMENTED = {

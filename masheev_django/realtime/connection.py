@@ -79,11 +79,10 @@ class Connection(DirectDispatchMixin, AsyncWebsocketConsumer):
 
     async def deliver(self, *frames: engine.Frame) -> None:
         for frame in frames:
-            encoded = to_json(frame)
-            await self._outgoing.make_room(len(encoded))
+            await self._outgoing.make_room()
             if not self.closing:
                 with self._outgoing.any_size():
-                    await self.send(encoded.decode())
+                    await self.send(to_json(frame).decode())
 
     async def hang_up(self, refusal: MasheevError, ref: str | None = None) -> None:
         self._incoming = Incoming()

@@ -46,7 +46,6 @@ class Outgoing:
     """
 
     def __init__(self, send: Any) -> None:
-        self._backlog = 0
         self._drained = asyncio.Event()
         self._drained.set()
         self._daphne = DaphneSocket.find(send)
@@ -55,11 +54,8 @@ class Outgoing:
         elif is_served_by_daphne():
             _warn_of_no_back_pressure()
 
-    async def make_room(self, size: int) -> None:
-        while exceeds(self._backlog, limits().backlog_bytes):
-            await self._drained.wait()
-        if not self._drained.is_set():
-            self._backlog += size
+    async def make_room(self) -> None:
+        await self._drained.wait()
 
     def any_size(self) -> AbstractContextManager[None]:
         """Allows frames of any size inside, such as a turn with several cards."""
@@ -74,7 +70,6 @@ class Outgoing:
         self._drained.clear()
 
     def resumeProducing(self) -> None:
-        self._backlog = 0
         self._drained.set()
 
     stopProducing = resumeProducing
@@ -83,7 +78,7 @@ class Outgoing:
 @cache
 def _warn_of_no_back_pressure() -> None:
     logger.warning(
-        "Daphne is serving, but the connection behind a socket cannot be found, so LIMITS['BACKLOG_BYTES'] "
-        "does not hold for a client that stops reading. Put with_masheev() outside any ASGI middleware that "
+        "Daphne is serving, but the connection behind a socket cannot be found, so frames will pile up in "
+        "memory for a client that stops reading. Put with_masheev() outside any ASGI middleware that "
         "wraps `send`. If it is outermost already, this version of Daphne is not supported."
     )

@@ -6,15 +6,19 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 from uuid import UUID
+
+from pydantic_core import to_json
 
 from ...models import Conversation, Event, ToolCall, Turn
 
 _MOST_PENDING_COMMITS = 64
+_MOST_PENDING_BYTES = 512 * 1024
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Commit:
     """What one transition committed."""
 
@@ -23,6 +27,11 @@ class Commit:
     open_calls: list[ToolCall]
     took_lease: bool
     turn: Turn | None  # the latest, if the transition had to read it
+
+    @cached_property
+    def size(self) -> int:
+        """The bytes in its frames."""
+        return len(to_json([event.frame for event in self.events]))
 
 
 class Draft(NamedTuple):
@@ -55,6 +64,11 @@ class Listener:
         else:
             with suppress(RuntimeError):  # its loop has closed
                 self._loop.call_soon_threadsafe(self._woken.set)
+
+    def has_room_for(self, commit: Commit) -> bool:
+        """A reader that has stopped must not keep all that happens in memory."""
+        pending = (*self.commits.copy(), commit)
+        return len(pending) <= _MOST_PENDING_COMMITS and sum(c.size for c in pending) <= _MOST_PENDING_BYTES
 
     def mark_stale(self) -> None:
         self.stale = True
@@ -99,7 +113,7 @@ class Hub:
     def publish(self, commit: Commit) -> None:
         for listener in self.listeners(commit.conversation.pk):
             listener.seq = max(listener.seq, commit.conversation.seq)
-            if len(listener.commits) < _MOST_PENDING_COMMITS:
+            if listener.has_room_for(commit):
                 listener.commits.append(commit)
                 listener.wake()
             else:

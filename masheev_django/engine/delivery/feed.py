@@ -7,16 +7,15 @@ from typing import Any
 from uuid import UUID
 
 from ...models import Conversation, Event, Session, ToolCall
-from ..base import compiled_sql, identity
+from ..base import identity
 from ..base.hub import Commit, Draft, Listener, hub
 from ..base.threads import arun_db
 from ..flows.client_calls import claim_client_calls, is_offered_to
 from ..flows.queries import own_conversation
-from ..state import serializers
+from ..state import serializers, stored_frames
 
 Frame = dict[str, Any]
 
-_PAGE = 500
 _TRUST_SESSION_SECONDS = 3
 
 
@@ -105,10 +104,7 @@ class Feed:
 
     def _read(self) -> tuple[Conversation, list[Event], list[ToolCall]]:
         conversation = own_conversation(self.session, self.conversation_id)
-        events = []
-        if conversation.seq > self.seq:
-            page = {"seq__gt": self.seq, "seq__lte": min(conversation.seq, self.seq + _PAGE)}
-            events = compiled_sql.select(Event, order=("seq",), conversation=conversation.pk, **page)
+        events = stored_frames.read_page(conversation, self.seq) if conversation.seq > self.seq else []
         return conversation, events, serializers.open_calls_of(conversation)
 
     def _move_to(self, seq: int, conversation: Conversation, open_calls: list[ToolCall]) -> None:

@@ -9,7 +9,7 @@ from ...protocol.server_frames import ActionInvoke, ActionProgress
 from ...text import storable
 from ...tools import client_result
 from ..base import identity
-from ..limits import rates
+from ..limits import rates, storage
 from ..state import outcomes
 from ..state.base import Transition
 from ..state.calls import abandon_call, granted_approvals, move_call, record_result
@@ -76,8 +76,8 @@ def answer_call(session: Session, conversation_id: UUID, answer: ActionResult) -
             if call.is_open:
                 abandon_call(t, call, outcomes.PAGE_LOST)
         elif reported is None:
-            record_result(t, call, result)
-        elif reported != result:
+            record_result(t, call, storage.within_share(session, result))
+        elif reported not in (result, storage.cut_short(result)):
             raise Conflict("already_answered", "This call already has a different result.")
         return receipt
 

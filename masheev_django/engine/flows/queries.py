@@ -3,6 +3,7 @@
 from uuid import UUID
 
 from django.db.models import QuerySet
+from pydantic_core import to_json
 
 from ...models import Conversation, Event, Message, Role, Session, Status, ToolCall, Turn
 from ...protocol import shapes
@@ -10,6 +11,9 @@ from ...protocol.http import ConversationPage, ConversationSummary, Transcript
 from ..base import compiled_sql
 from ..state import serializers
 from ..state.transition import check_owner, no_such_conversation
+
+_TRANSCRIPT_SHOWN_BYTES = 4 * 1024 * 1024
+_CALLS_PER_READ = 20
 
 
 def conversations_of(session: Session) -> QuerySet[Conversation]:
@@ -47,14 +51,29 @@ def read_transcript(session: Session, conversation_id: UUID) -> Transcript:
         {
             "conversation_id": conversation.pk,
             "messages": [serializers.chat_message(message) for message in messages],
-            "tools": [
-                serializers.tool_activity(call) for call in ToolCall.objects.filter(conversation=conversation)
-            ],
+            "tools": _tool_activities(conversation),
             "turn": read_turn(session, conversation, None),
             "handoff": conversation.handoff,
             "seq": conversation.seq,
         }
     )
+
+
+def _tool_activities(conversation: Conversation) -> list[shapes.ToolActivity]:
+    """Lists every call, but only the latest with what they showed, so that the answer's size is bounded."""
+    calls = ToolCall.objects.filter(conversation=conversation)
+    listed = [shapes.ToolActivity.model_validate(row) for row in calls.values("id", "name", "state")]
+    whole: dict[UUID, shapes.ToolActivity] = {}
+    size = 0
+    for end in range(len(listed), 0, -_CALLS_PER_READ):
+        batch = calls.filter(pk__in=[call.id for call in listed[max(0, end - _CALLS_PER_READ) : end]])
+        for activity in map(serializers.tool_activity, batch.reverse()):
+            size += len(to_json([activity.components, activity.events]))
+            if size <= _TRANSCRIPT_SHOWN_BYTES:
+                whole[activity.id] = activity
+        if size > _TRANSCRIPT_SHOWN_BYTES:
+            break
+    return [whole.get(call.id, call) for call in listed]
 
 
 def read_turn(session: Session, conversation: Conversation, turn_id: UUID | None) -> shapes.Turn:

@@ -16,6 +16,7 @@ from ..base.hub import Commit
 from ..base.telemetry import log_event
 from ..base.threads import run_in_signal_thread
 from .serializers import chat_message, open_calls_of
+from .stored_frames import stored_form
 
 M = TypeVar("M", bound=Model)
 
@@ -90,7 +91,8 @@ class Transition:
             session_id=session_id,
             ends_turn=ends_turn,
         )
-        self.events.append(self.rows.add(event))
+        self.events.append(event)
+        self.rows.add(stored_form(event))
 
     def signal(self, signal: Signal, sender: type[Model], **arguments: Any) -> None:
         if signal.has_listeners(sender):
