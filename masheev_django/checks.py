@@ -77,9 +77,9 @@ def _tools() -> Iterator[CheckMessage]:
     for problem in registry.problems():
         yield Error(problem, id="masheev.E003")
     if (slow := [tool.name for tool in registry.all() if tool.background]) and (
-        hint := engine.celery_problem()
+        hint := engine.task_queue_problem()
     ):
-        yield Error(f"These tools need Celery: {', '.join(slow)}.", hint, id="masheev.E004")
+        yield Error(f"These tools need a task queue: {', '.join(slow)}.", hint, id="masheev.E004")
 
 
 def _database() -> Iterator[CheckMessage]:

@@ -3,7 +3,7 @@
 Call the sync functions through `run_command`, or from a coroutine through `arun_db`.
 """
 
-from .base.broker import TASK_NAME, celery_problem
+from .base.broker import TASK_NAME, task_queue_problem
 from .base.current_worker import is_serving, serving_loop
 from .base.db import must_run_inline, write_transaction
 from .base.db_queue import on_behalf_of
@@ -89,7 +89,6 @@ __all__ = [
     "authenticate",
     "cancel_requests_of_key",
     "cancel_waiting_calls",
-    "celery_problem",
     "complete",
     "conversations_of",
     "count_mail",
@@ -147,6 +146,7 @@ __all__ = [
     "start_with_request",
     "stop_serving",
     "take_over",
+    "task_queue_problem",
     "test_providers",
     "tick",
     "today",

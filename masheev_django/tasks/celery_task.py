@@ -1,9 +1,9 @@
-"""The Celery task for `@tool(background=True)`. Celery's `autodiscover_tasks()` finds it."""
+"""The task for Celery."""
 
 from asgiref.sync import async_to_sync
 from celery import shared_task
 
-from . import engine
+from .. import engine
 
 
 @shared_task(
