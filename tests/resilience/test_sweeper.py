@@ -1,9 +1,11 @@
 import time
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from asgiref.sync import async_to_sync, sync_to_async
 from django.db import OperationalError, connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from masheev_django import Chat
@@ -55,6 +57,32 @@ def test_after_an_outage_holders_get_a_moment_before_anything_is_taken_from_them
     wait(4)
     sweeper.recover()
     assert Approval.objects.filter(state="expired").count() == 2
+
+
+def test_an_idle_process_asks_once_a_minute_and_when_a_deadline_is_up_or_it_hears_of_something(
+    overdue, monkeypatch
+):
+    Conversation.objects.update(due_at=None)
+    start, sweeper = time.monotonic(), Sweeper()
+    monkeypatch.setattr("masheev_django.engine.runtime.sweeper.arun_db", lambda job: sync_to_async(job)())
+
+    def queries_by_second(seconds):
+        counts = {}
+        for second in seconds:
+            clock = SimpleNamespace(monotonic=lambda second=second: round(start) + second)
+            monkeypatch.setattr("masheev_django.engine.runtime.sweeper.time", clock)
+            with CaptureQueriesContext(connection) as queries:
+                async_to_sync(sweeper.recover_if_due)()
+                async_to_sync(sweeper.notify_if_followed)()
+            counts[second] = len(queries)
+        return {second: count for second, count in counts.items() if count}
+
+    assert queries_by_second(range(130)) == {0: 1, 60: 1, 120: 1}
+
+    Conversation.objects.update(due_at=timezone.now() + timedelta(seconds=50))
+    hub.notify(overdue[0])
+    heard, due = queries_by_second(range(130, 181))
+    assert heard == 130 and due <= 180
 
 
 def test_listeners_hear_in_the_end_of_changes_that_no_timestamp_shows(overdue, wait):

@@ -80,6 +80,7 @@ class Hub:
         self.drafts: dict[UUID, Draft] = {}  # of the model calls that stream in this process
         self.revocations = 0  # grows when sessions end, so that feeds check theirs before they send again
         self.notify_other_processes: Callable[[UUID], None] = lambda conversation_id: None
+        self.activity = 0  # grows with each change that is heard of and each listener, and wakes the sweeper
         self._listeners: dict[UUID, tuple[Listener, ...]] = {}
         self._lock = threading.Lock()
 
@@ -97,6 +98,7 @@ class Hub:
     @contextmanager
     def listen(self, conversation_id: UUID, *, wants_text: bool = False) -> Iterator[Listener]:
         listener = Listener(wants_text=wants_text)
+        self.activity += 1
         with self._lock:
             self._listeners[conversation_id] = (*self.listeners(conversation_id), listener)
         try:
@@ -111,6 +113,7 @@ class Hub:
                     del self._listeners[conversation_id]
 
     def publish(self, commit: Commit) -> None:
+        self.activity += 1
         for listener in self.listeners(commit.conversation.pk):
             listener.seq = max(listener.seq, commit.conversation.seq)
             if listener.has_room_for(commit):
@@ -128,6 +131,7 @@ class Hub:
 
     def notify(self, conversation_id: UUID) -> None:
         """Something changed that this process did not see."""
+        self.activity += 1
         for listener in self.listeners(conversation_id):
             listener.mark_stale()
 

@@ -13,13 +13,14 @@ from django.utils import timezone
 from ...errors import NotFound
 from ...models import Conversation
 from ..base.hub import hub
-from ..base.threads import DATABASE_DOWN
+from ..base.threads import DATABASE_DOWN, arun_db
 from ..flows.erasure import delete_expired
 from ..state.transition import tick
 
 logger = logging.getLogger("masheev.engine")
 
 SWEEP_SECONDS = 1
+_IDLE_SECONDS = 60
 _BATCH = 500
 _DELETE_SECONDS = 600
 # After an outage every lease has run out. Their holders get this long to show that they are alive.
@@ -37,23 +38,42 @@ class Sweeper:
         self._delete_at = time.monotonic() + 10
         self._patient_until = 0.0
         self._broken: dict[UUID, float] = {}
+        self._recover_at = 0.0
+        self._activity = hub.activity
+
+    async def recover_if_due(self) -> None:
+        """With nobody listening and nothing heard of, asks only when a known deadline or a minute is up."""
+        heard, self._activity = self._activity != hub.activity, hub.activity
+        if heard or hub.has_listeners or time.monotonic() >= self._recover_at:
+            self._recover_at = 0  # which stands if the database is down
+            await arun_db(self.recover)
+
+    async def notify_if_followed(self) -> None:
+        if hub.has_listeners:
+            await arun_db(self.notify_listeners)
+        else:
+            self._looked_at = timezone.now()
 
     def recover(self) -> None:
         """Passes deadlines, and takes up work that has no live holder."""
         now = time.monotonic()
         self._broken = {key: until for key, until in self._broken.items() if until > now}
-        due = Conversation.objects.filter(due_at__lte=timezone.now())
+        clock = timezone.now()
+        soon = Conversation.objects.filter(due_at__lte=clock + timedelta(seconds=_IDLE_SECONDS))
         if self._broken:
-            due = due.exclude(pk__in=self._broken)
+            soon = soon.exclude(pk__in=self._broken)
         try:
-            conversation_ids = list(due.order_by("due_at").values_list("pk", flat=True)[:_BATCH])
+            deadlines = dict(soon.order_by("due_at").values_list("pk", "due_at")[:_BATCH])
         except DATABASE_DOWN:
             self._patient_until = time.monotonic() + SWEEP_SECONDS + _GRACE_SECONDS
             raise
+        seconds = {key: (at - clock).total_seconds() for key, at in deadlines.items() if at}
+        self._recover_at = now + min(seconds.values(), default=_IDLE_SECONDS)
         if now >= self._patient_until:
+            conversation_ids = [key for key, left in seconds.items() if left <= 0]
             random.shuffle(conversation_ids)  # so that processes share them, and do not queue for each
             for conversation_id in conversation_ids:
-                if due.filter(pk=conversation_id).exists():
+                if Conversation.objects.filter(pk=conversation_id, due_at__lte=clock).exists():
                     self._tick(conversation_id)
 
     def _tick(self, conversation_id: UUID) -> None:
@@ -72,8 +92,7 @@ class Sweeper:
     def notify_listeners(self) -> None:
         """One query finds what other processes did, however many sockets are open."""
         now = timezone.now()
-        if hub.has_listeners:
-            _notify_if_behind(Conversation.objects.filter(updated_at__gte=self._looked_at - _OVERLAP))
+        _notify_if_behind(Conversation.objects.filter(updated_at__gte=self._looked_at - _OVERLAP))
         self._looked_at = now
         if time.monotonic() >= self._resync_at:
             _resync_listeners()
