@@ -107,6 +107,7 @@ class Limits(_Section):
     body_bytes: PositiveInt | None = 1024 * 1024
     json_depth: PositiveInt | None = 32
     sockets_per_visitor: PositiveInt | None = 20
+    waiting_requests: PositiveInt | None = 4
     hello_seconds: PositiveFloat | None = 10
     backlog_bytes: PositiveInt | None = 4 * 1024 * 1024
     model_calls_at_once: PositiveInt | None = 1000

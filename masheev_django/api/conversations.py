@@ -10,8 +10,9 @@ from .. import engine
 from ..protocol import http
 from ..protocol.client_frames import NewMessage
 from .base import SessionEndpoint
-from .deferred import allowed_wait, defer_response
+from .deferred import defer_response
 from .responses import json_response
+from .waiting_requests import allowed_wait
 
 
 class TurnEndpoint(SessionEndpoint):
@@ -20,13 +21,14 @@ class TurnEndpoint(SessionEndpoint):
         self.asked = self.query(http.TurnQuery)  # before anything changes
 
     def turn(self, receipt: engine.Receipt, status: int = 200) -> HttpResponse:
-        session, seconds = self.session, allowed_wait(self.request, self.asked.wait)
+        session = self.session
 
         async def answer() -> HttpResponse:
             turn = await engine.wait_for_turn(session, receipt.conversation_id, receipt.turn_id, seconds)
             return json_response(turn, status)
 
-        return defer_response(self.request, answer)
+        with allowed_wait(self.request, session, self.asked.wait) as seconds:
+            return defer_response(self.request, answer)
 
 
 class ConversationsView(TurnEndpoint):
@@ -80,13 +82,13 @@ class RetryView(TurnEndpoint):
 class EventsView(SessionEndpoint):
     def get(self, request: Request, conversation_id: UUID) -> HttpResponse:
         session, asked = self.session, self.query(http.EventsQuery)
-        asked.wait = allowed_wait(request, asked.wait, polling=True)
 
         async def answer() -> HttpResponse:
             frames, seq = await engine.wait_for_events(session, conversation_id, asked)
             return json_response({"events": frames, "seq": seq})
 
-        return defer_response(request, answer)
+        with allowed_wait(request, session, asked.wait) as asked.wait:
+            return defer_response(request, answer)
 
 
 class ProgressView(SessionEndpoint):

@@ -6,7 +6,7 @@ answers with a placeholder, the middleware adds its headers, and the waiting hap
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
-from contextlib import aclosing
+from contextlib import aclosing, closing
 from typing import Any
 
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
@@ -14,19 +14,12 @@ from rest_framework.request import Request
 
 from .. import engine
 from .responses import REFUSALS, refusal_response
+from .waiting_requests import Place
 
 _SLOT = "masheev.later"
-_LONGEST_WAIT_SECONDS = 60
 _BODY_HEADERS = (b"content-length", b"content-encoding", b"content-type", b"etag")
 
 Send = Callable[[dict[str, Any]], Awaitable[None]]
-
-
-def allowed_wait(request: Request, seconds: float, *, polling: bool = False) -> float:
-    """A single-threaded WSGI worker serves nobody else while it waits, and is killed if it waits long."""
-    if request.META.get("wsgi.multithread") is False:
-        return min(seconds, 0.5 if polling else 25)
-    return min(seconds, _LONGEST_WAIT_SECONDS)
 
 
 def defer_response(request: Request, answer: Callable[[], Awaitable[HttpResponse]]) -> HttpResponse:
@@ -40,9 +33,12 @@ def defer_response(request: Request, answer: Callable[[], Awaitable[HttpResponse
 
 
 def defer_stream(
-    request: Request, chunks: Callable[[], AsyncGenerator[bytes]], content_type: str
+    request: Request, chunks: Callable[[], AsyncGenerator[bytes]], content_type: str, place: Place
 ) -> HttpResponseBase:
-    """Each chunk reaches the client as it is made. The generator is closed if the client leaves."""
+    """Each chunk reaches the client as it is made. The generator is closed if the client leaves.
+
+    `place` is given up when the response ends.
+    """
 
     async def streamed() -> StreamingHttpResponse:
         return response(chunks())
@@ -60,11 +56,12 @@ def defer_stream(
     if placeholder := _placeholder(request, streamed):
         return placeholder
     if not engine.is_serving() or engine.must_run_inline():
-        return response(engine.run_with_worker(gather))
-    return response(chunks() if hasattr(request, "scope") else _from_workers_loop(chunks()))
+        with closing(place):
+            return response(engine.run_with_worker(gather))
+    return response(chunks() if hasattr(request, "scope") else _from_workers_loop(chunks(), place))
 
 
-def _from_workers_loop(chunks: AsyncGenerator[bytes]) -> Iterator[bytes]:
+def _from_workers_loop(chunks: AsyncGenerator[bytes], place: Place) -> Iterator[bytes]:
     loop = engine.serving_loop()
 
     async def step() -> bytes | None:
@@ -74,6 +71,7 @@ def _from_workers_loop(chunks: AsyncGenerator[bytes]) -> Iterator[bytes]:
         while (chunk := asyncio.run_coroutine_threadsafe(step(), loop).result()) is not None:
             yield chunk
     finally:
+        place.close()
         asyncio.run_coroutine_threadsafe(chunks.aclose(), loop)
 
 

@@ -98,6 +98,11 @@ class Connection:
         raise _as_error(problem, response.status_code)
 
 
+def pause_before_poll(number: int) -> None:
+    """Backs off while a turn is running, since a busy server answers at once instead of waiting."""
+    time.sleep(min(0.05 * number**2, 1) * random.uniform(0.75, 1))
+
+
 def _as_error(problem: Problem, status: int) -> MasheevError:
     error = MasheevError(problem.code, problem.message, retry_after=problem.retry_after)
     error.status = status

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from ..errors import BadInput, MasheevError
 from ..protocol.http import ConversationPage, Transcript
 from ..protocol.shapes import Turn
-from .connection import Connection
+from .connection import Connection, pause_before_poll
 from .tools import AnyTool, as_program_tool, sendable_result
 from .turn_states import TurnState, TurnStates
 
@@ -141,12 +141,14 @@ class Conversations:
 
     def _run_until_pause(self, state: TurnState, turn: Turn) -> Turn:
         """Waits while the turn is `running`, and runs the tools that it may."""
-        conversation_id, executions = turn.conversation_id, 0
+        conversation_id, executions, polls = turn.conversation_id, 0, 0
         while True:
             self._states.update(turn, state)
             action = turn.pending_action
             tool = state.tools.get(action.tool_name) if action and self._auto_execute else None
-            if turn.status == "running":
+            polls = polls + 1 if turn.status == "running" else 0
+            if polls:
+                pause_before_poll(polls)
                 turn = self._request_turn(
                     state, "GET", _path(conversation_id, f"turn/?turnId={turn.turn_id or ''}")
                 )

@@ -187,3 +187,30 @@ def test_the_chat_works_without_storage(visit, page, sabotage):
     chat.button("Agree and continue").click()
     chat.ask("One").ask("Two")
     assert Conversation.objects.count() == 1
+
+
+def test_polling_backs_off_when_the_server_cannot_wait(serve, page, model):
+    server = serve(wsgi=True, arguments=["--threads", "1"])
+    page.goto(server.page(html()))
+    model.script(say("Done.", gate=(gate := Gate())))
+    page.evaluate(
+        """() => {
+          const [realFetch, realTimeout] = [fetch, setTimeout];
+          window.steps = "";
+          window.fetch = (url, options) => {
+            if (/wait=5/.test(url)) steps += "?";
+            return realFetch(url, options);
+          };
+          window.setTimeout = (work, ms) => {
+            if (ms >= 125 && ms <= 1000) steps += ".";
+            return realTimeout(work, ms);
+          };
+        }"""
+    )
+    chat = Chat(page).open()
+    chat.say("Hello")
+    page.wait_for_function(r"steps.split('?').length > 4")
+
+    assert "??" not in page.evaluate("steps")
+    gate.release()
+    expect(chat.answers.last).to_have_text("Done.")

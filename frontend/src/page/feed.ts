@@ -137,6 +137,7 @@ export class EventFeed {
       const wait = this.#running && !first ? 5 : 0;
       const draft = this.#draft ? `&draftId=${this.#draft.messageId}&draftEnd=${this.#draft.end}` : "";
       const { token } = await session.open();
+      const askedAt = Date.now();
       const { events, seq } = await session.request<Events>(
         `conversations/${this.#conversationId}/events/?deltas=true&after=${this.#after}&wait=${wait}${draft}`,
         { signal },
@@ -145,9 +146,11 @@ export class EventFeed {
       for (const frame of first ? [{ type: "ready", seq } as const, ...events] : events) {
         if (!signal.aborted) this.#receive(frame, token);
       }
+      // A busy server answers at once instead of waiting.
+      const waited = wait && !events.length && Date.now() - askedAt >= wait * 1000;
       if (this.#after !== before[0] || this.#draft !== before[1]) this.checkNow();
-      else if (!signal.aborted && (!wait || events.length)) {
-        await this.#backoff.wait(globalThis.document?.hidden ? 30_000 : 4000);
+      else if (!signal.aborted && !waited) {
+        await this.#backoff.wait(wait ? 1000 : globalThis.document?.hidden ? 30_000 : 4000);
       }
     }
   }

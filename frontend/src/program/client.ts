@@ -1,6 +1,6 @@
 import type { ConversationPage, Decision, Transcript, Turn } from "../protocol.js";
 import { describeTool, normalizeTool, runTool, sendableResult, toolAnswer } from "../tools.js";
-import { Connection, fail, type Method } from "./connection.js";
+import { Connection, fail, type Method, pause } from "./connection.js";
 import type {
   CreateOptions,
   InConversation,
@@ -132,11 +132,14 @@ export class MasheevClient {
     const { autoExecuteTools = true, maxToolExecutions = 10 } = this.#options;
     const post = (action: string, body: object) =>
       this.#connection.request("POST", pathOf(turn.conversationId, action), body, state);
-    for (let executions = 0; ; ) {
+    for (let executions = 0, polls = 0; ; ) {
       this.#states.update(turn, state);
       const action = turn.pendingAction;
       const tool = state.tools?.find(({ name }) => name === action?.toolName);
-      if (turn.status === "running") {
+      polls = turn.status === "running" ? polls + 1 : 0;
+      if (polls) {
+        // A busy server answers at once instead of waiting.
+        await pause(Math.min(0.05 * polls ** 2, 1) * (0.75 + Math.random() / 4));
         const path = pathOf(turn.conversationId, `turn/?turnId=${turn.turnId ?? ""}`);
         turn = await this.#connection.request("GET", path, undefined, state);
       } else if (!action || !autoExecuteTools || !tool?.execute) {

@@ -17,6 +17,9 @@ export const fail = (code: string, message: string): never => {
   throw new MasheevError({ code, message });
 };
 
+export const pause = (seconds: number): Promise<void> =>
+  new Promise((resolve) => setTimeout(resolve, seconds * 1000));
+
 function checkedUrl(url: string): URL {
   try {
     const base = baseUrl(url.trim());
@@ -71,15 +74,15 @@ export class Connection {
         return await request<T>(this.#base, path, { method, token, body });
       } catch (error) {
         const { code, message, status, retryAfter } = error as MasheevError;
-        const pause = retryAfter || Math.min(0.5 * 2 ** failures, 15) * (0.75 + Math.random() / 4);
-        const isTemporary = TEMPORARY_STATUSES.includes(status) && pause <= LONGEST_PAUSE_SECONDS;
+        const seconds = retryAfter || Math.min(0.5 * 2 ** failures, 15) * (0.75 + Math.random() / 4);
+        const isTemporary = TEMPORARY_STATUSES.includes(status) && seconds <= LONGEST_PAUSE_SECONDS;
         if (!isTemporary || failures >= this.#retries) {
           if (!status || !["network", "http"].includes(code)) throw error;
           // A page takes a proxy's 502 for being offline. A program is told that something else answered.
           const advice = "Is the site up, and is url where it includes masheev_django.urls?";
           throw new MasheevError({ code: "http", message: `${message} ${advice}` }, status);
         }
-        await new Promise((resolve) => setTimeout(resolve, pause * 1000));
+        await pause(seconds);
       }
     }
   }

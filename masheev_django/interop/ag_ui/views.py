@@ -3,6 +3,7 @@ from rest_framework.request import Request
 
 from ...api.base import SessionEndpoint
 from ...api.deferred import defer_stream
+from ...api.waiting_requests import require_place
 
 
 class RunView(SessionEndpoint):
@@ -14,5 +15,10 @@ class RunView(SessionEndpoint):
         from .stream import stream_run
 
         session, run = self.session, self.body(RunAgentInput)
-        place = self.call(take_input, run)
-        return defer_stream(request, lambda: stream_run(session, run, place), "text/event-stream")
+        waiting = require_place(request, session)
+        try:
+            start = self.call(take_input, run)
+        except BaseException:
+            waiting.close()
+            raise
+        return defer_stream(request, lambda: stream_run(session, run, start), "text/event-stream", waiting)

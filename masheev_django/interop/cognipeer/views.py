@@ -1,5 +1,6 @@
 """The SDK opens no session, so each request is made in the one that its API key shares."""
 
+from contextlib import closing
 from functools import cached_property
 from typing import Any, TypeVar
 from uuid import UUID
@@ -11,8 +12,9 @@ from ... import engine
 from ...api import origins
 from ...api.base import Endpoint, VisitorEndpoint, bearer_token
 from ...api.callers import identify
-from ...api.deferred import allowed_wait, defer_response
+from ...api.deferred import defer_response
 from ...api.responses import json_response
+from ...api.waiting_requests import allowed_wait, require_place
 from ...compat import django_request
 from ...errors import BadInput, NotAuthenticated, NotFound
 from ...models import ApiKey, Session, ToolCall
@@ -48,8 +50,8 @@ class _KeyEndpoint(VisitorEndpoint):
     def body(self, shape: type[T]) -> T:
         return validated(shape, self._json)
 
-    def turn(self, receipt: engine.Receipt, **more: Any) -> HttpResponse:
-        session, seconds = self.session, allowed_wait(self.request, WAIT_SECONDS)
+    def turn(self, receipt: engine.Receipt, seconds: float, **more: Any) -> HttpResponse:
+        session, seconds = self.session, min(seconds, WAIT_SECONDS)
 
         async def answer() -> HttpResponse:
             turn = await engine.wait_for_turn(session, receipt.conversation_id, receipt.turn_id, seconds)
@@ -62,10 +64,13 @@ class CreateView(_KeyEndpoint):
     def post(self, request: Request) -> HttpResponse:
         session, asked = self.session, self.body(shapes.Create)
         earlier, message = asked.split()
-        receipt = self.call(
-            engine.start_conversation, message, earlier=earlier, instructions=asked.additional_context
-        )
-        return self.turn(receipt, created=True, peerId=session.inbox.slug, userId=str(session.user_id))
+        with closing(require_place(request, session)) as place:
+            receipt = self.call(
+                engine.start_conversation, message, earlier=earlier, instructions=asked.additional_context
+            )
+            return self.turn(
+                receipt, place.seconds, created=True, peerId=session.inbox.slug, userId=str(session.user_id)
+            )
 
 
 class ListView(_KeyEndpoint):
@@ -98,7 +103,9 @@ class MessagesView(_KeyEndpoint):
     def post(self, request: Request, conversation_id: UUID) -> HttpResponse:
         asked = self.body(shapes.Send)
         message, notes = asked.message(), asked.additional_context
-        return self.turn(self.call(engine.send_message, conversation_id, message, instructions=notes))
+        with closing(require_place(request, self.session)) as place:
+            receipt = self.call(engine.send_message, conversation_id, message, instructions=notes)
+            return self.turn(receipt, place.seconds)
 
 
 class ResumeView(_KeyEndpoint):
@@ -106,7 +113,9 @@ class ResumeView(_KeyEndpoint):
         """`message_id` stays the same along a chain, so it is `executionId` that names the call."""
         answer = self.body(shapes.Resume).tool_result
         self.session = engine.run_command(_claimant, self.session, answer.execution_id)
-        return self.turn(self.call(engine.answer_call, conversation_id, answer.as_frame()))
+        # Never refused for want of a place: the tool has run, and the SDK would not send its result again.
+        with allowed_wait(request, self.session, WAIT_SECONDS, can_ask_again=False) as seconds:
+            return self.turn(self.call(engine.answer_call, conversation_id, answer.as_frame()), seconds)
 
 
 def _claimant(session: Session, call_id: UUID) -> Session:
