@@ -66,6 +66,11 @@ def unwrapped_cursor(connection: Any) -> Any:
     return connection.create_cursor()
 
 
+def non_atomic_databases(function: Callable[..., Any]) -> set[str]:
+    """Returns the aliases that `transaction.non_atomic_requests` has exempted a function from."""
+    return getattr(function, "_non_atomic_requests", set())
+
+
 def compile_queryset(queryset: Any, alias: str) -> tuple[str, tuple[Any, ...], list[Converter]]:
     """Returns a queryset's SQL, its parameters, and the converters from database values to Python's.
 

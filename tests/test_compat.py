@@ -51,6 +51,11 @@ print(*{"daphne", "twisted", "channels", "masheev_django.models"} & set(sys.modu
     assert python(script) == ["None", "False"]
 
 
+def test_the_databases_that_a_function_is_exempt_from_are_found():
+    assert compat.non_atomic_databases(transaction.non_atomic_requests("other")(lambda: None)) == {"other"}
+    assert compat.non_atomic_databases(lambda: None) == set()
+
+
 def test_an_exit_function_can_still_use_a_thread_pool():
     script = """
 from concurrent.futures import ThreadPoolExecutor

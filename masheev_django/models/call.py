@@ -53,6 +53,8 @@ class ToolCall(models.Model):
     asked = models.CharField(max_length=7, blank=True)  # whose approval was last asked for
     detached = models.BooleanField(default=False)  # the conversation went on while staff were deciding
     idempotent = models.BooleanField(default=False)
+    read_only = models.BooleanField(default=False)  # it may run beside the reply's other calls
+    held_until = models.DateTimeField(null=True)  # behind a call that was closed while its code ran on
     round = models.PositiveIntegerField(default=0)  # how often it has become ready again
     attempts = models.PositiveIntegerField(default=0)
     timeout = models.FloatField(null=True)

@@ -179,6 +179,33 @@ def test_needs_approval_holds_execute_until_the_visitor_agrees(js, model, approv
     assert (js.run("return runs"), turn["tools"][0]["state"]) == (runs, state)
 
 
+def test_two_calls_that_change_a_cart_keep_both_items(js, model):
+    model.script(calls(call("add"), call("add")), "Added.")
+    count = js.run("""
+        let count = 0;
+        const add = async () => {
+          const before = count;
+          await new Promise((resolve) => setTimeout(resolve, 50));
+          count = before + 1;
+        };
+        start([simple("add", add)]);
+        await say("Add two");
+        return count;
+    """)
+    assert count == 2
+
+
+def test_read_only_calls_run_side_by_side(js, model):
+    model.script(calls(call("look"), call("look")), "Seen.")
+    turn = js.run("""
+        let started = 0;
+        const look = async () => { started++; await until(() => started === 2); };
+        start([simple("look", look, { readOnly: true })]);
+        return say("Look twice");
+    """)
+    assert [each["state"] for each in turn["tools"]] == ["succeeded"] * 2
+
+
 def test_a_tool_has_sixty_seconds_unless_it_sets_a_timeout(js, model):
     model.script(calls(call("quick"), call("stuck")), "That took too long.")
     turn = js.run("""

@@ -19,7 +19,7 @@ def test_a_result_may_be_repeated_but_not_contradicted():
 
 
 def test_a_mixed_batch_waits_for_every_result_in_any_order():
-    page = Caller().open(tools=[PICK])
+    page = Caller().open(tools=[PICK | {"readOnly": True}])
     batch = [call("echo", text="a"), call("pick"), call("pick"), call("send_note", to="x")]
     with scripted_model(batch, "Done.") as model:
         turn = page.say("go")
@@ -35,7 +35,7 @@ def test_a_mixed_batch_waits_for_every_result_in_any_order():
 
 
 def test_over_http_calls_are_handed_over_one_at_a_time():
-    page = Caller().open(tools=[PICK])
+    page = Caller().open(tools=[PICK | {"readOnly": True}])
     with scripted_model([call("pick"), call("pick")], "Done."):
         first = page.say("go")
         assert [each["state"] for each in first["tools"]] == ["running", "offered"]

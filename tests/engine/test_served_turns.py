@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from masheev_django.models import Approval, ToolCall
 from tests.api.client import PICK, runs
-from tests.site.models import Release
+from tests.site.models import Entry, Release
 from tests.support import Gate, call, calls, say, wait_until
 
 WORDS = " ".join(f"w{number}" for number in range(50))
@@ -118,12 +118,14 @@ def test_refunds_approved_at_once_in_several_conversations_cannot_dodge_the_thre
     assert Approval.objects.filter(approver="staff", state="pending").count() == 3
 
 
-def test_parallel_calls_run_side_by_side(server, model):
+def test_a_replys_calls_run_one_after_another(server, model):
     model.script(calls(call("slow", key="a"), call("slow", key="b")))
     visitor = server.visitor()
     visitor.say("go", wait=0)
-    wait_until(lambda: len(runs()) == 2)
-    Release.objects.bulk_create([Release(key="a"), Release(key="b")])
+    for key, states in ("a", ["running", "ready"]), ("b", ["succeeded", "running"]):
+        wait_until(Entry.objects.filter(data__key=key).exists)
+        assert [each["state"] for each in visitor.transcript()["turn"]["tools"]] == states
+        Release.objects.create(key=key)
     wait_until(lambda: visitor.transcript()["turn"]["status"] == "done")
     assert model.results == ["released", "released"]
 

@@ -102,11 +102,12 @@ def test_an_answer_arrives_as_it_is_written(agent, node, model):
 def test_a_front_end_tool_is_handed_over_and_answered(agent, model):
     model.script(calls(call("paint", colour="red"), call("paint", colour="blue")), "Painted.")
     finished = agent.say("Paint it", tools=[PAINT])
-    first, second = finished["outcome"]["pendingToolCallIds"]
-    assert {json.loads(event["delta"])["colour"] for event in agent.seen("TOOL_CALL_ARGS")} == {"red", "blue"}
+    [first] = finished["outcome"]["pendingToolCallIds"]
+    assert [json.loads(event["delta"])["colour"] for event in agent.seen("TOOL_CALL_ARGS")] == ["red"]
 
     agent.add(role="tool", toolCallId=first, content="It took.")
-    assert agent.run(tools=[PAINT])["outcome"]["pendingToolCallIds"] == [second]
+    [second] = agent.run(tools=[PAINT])["outcome"]["pendingToolCallIds"]
+    assert [json.loads(event["delta"])["colour"] for event in agent.seen("TOOL_CALL_ARGS")] == ["blue"]
     agent.add(role="tool", toolCallId=second, content="", error="Out of paint.")
     assert agent.run(tools=[PAINT])["outcome"] == {"type": "success"}
     assert (sorted(model.results), agent.said) == (["Error: Out of paint.", "It took."], ["Painted."])

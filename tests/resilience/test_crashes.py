@@ -30,6 +30,10 @@ def test_another_process_finishes_every_turn_of_one_that_is_killed(serve_two, mo
     reading = through(survivor, mid_tool(doomed, model, "read", "repeatable"))
     model.script(calls(call("echo", text="paid"), call("send_note", to="staff")))
     asked = (asking := doomed.visitor()).say("Pay, and tell staff.")
+    model.script(calls(call("slow", key="first"), call("slow", key="second")))
+    Release.objects.create(key="second")
+    (queueing := doomed.visitor()).say("One, then the other.", wait=0)
+    wait_until(lambda: runs("first"))
 
     with answering.socket() as socket:
         abandoned = socket.until("delta")["messageId"]
@@ -45,6 +49,7 @@ def test_another_process_finishes_every_turn_of_one_that_is_killed(serve_two, mo
     assert stored(charging).has_unknown
     assert any("outcome is unknown" in request["messages"][-1]["content"] for request in model.requests)
     assert (states(outcome(reading)), runs("read")) == (["succeeded"], 2)
+    assert states(outcome(through(survivor, queueing))) == ["unknown", "succeeded"]
 
     assert states(through(survivor, asking).decide(asked)) == ["succeeded", "succeeded"]
     assert Entry.objects.filter(tool="echo").count() == 1

@@ -13,7 +13,7 @@ from uuid import UUID, uuid4
 from django.utils import timezone
 
 from ...errors import NotFound
-from ...models import CallState, Conversation
+from ...models import Conversation, ToolCall
 from ..base import compiled_sql, current_worker
 from ..base.db import write_transaction
 from ..base.db_queue import on_behalf_of
@@ -22,6 +22,7 @@ from ..base.telemetry import TurnSpan
 from ..base.threads import DATABASE_ADVICE, DATABASE_DOWN, DATABASE_UNUSABLE, arun_db
 from ..completion.provider_pool import ProviderPool
 from ..state.leases import LEASE, LeaseLost
+from ..state.ordering import startable
 from ..state.transition import tick
 from ..steps.model_call import ModelCallStep
 from ..steps.tool_call import ToolCallStep
@@ -43,6 +44,9 @@ class Run:
     model_task: asyncio.Task[None] | None = None
     started_calls: set[tuple[UUID, int]] = field(default_factory=set)
     stored_text: str = ""
+
+    def has_begun(self, call: ToolCall) -> bool:
+        return (call.pk, call.round) in self.started_calls
 
 
 class Worker:
@@ -125,8 +129,8 @@ class Worker:
         if conversation.draft_id and run.model_step is None:
             run.model_step = ModelCallStep(conversation, commit.turn, self.providers, run.span)
             run.model_task = self.spawn(self._guarded(run, run.model_step))
-        for call in commit.open_calls:
-            if call.state == CallState.READY and (call.pk, call.round) not in run.started_calls:
+        for call in startable(commit.open_calls, run.has_begun):
+            if not run.has_begun(call):
                 run.started_calls.add((call.pk, call.round))
                 self.spawn(self._guarded(run, ToolCallStep(self, conversation, call, span=run.span)))
 

@@ -4,6 +4,7 @@ from ...models import CallKind, CallState, Role, Status, ToolCall
 from . import leases, outcomes
 from .base import Transition
 from .calls import abandon_call
+from .ordering import behind_a_page
 from .turns import awaits_staff, end_turn, pause_turn, request_model_call, run_turn, start_turn
 
 
@@ -25,7 +26,7 @@ def _continue_turn(t: Transition) -> None:
     if t.turn_calls and any(message.role == Role.USER for message in t.queue):
         _supersede(t)
     calls = t.turn_calls
-    if conversation.draft_id or not all(map(_waits_on_someone, calls)):
+    if conversation.draft_id or len(_waiting_on_someone(t)) < len(calls):
         run_turn(t)
     elif any(call.state != CallState.AWAITING_APPROVAL for call in calls):
         pause_turn(t, Status.CLIENT_TOOL_CALL)
@@ -38,6 +39,13 @@ def _continue_turn(t: Transition) -> None:
         request_model_call(t)
 
 
+def _waiting_on_someone(t: Transition) -> list[ToolCall]:
+    """Returns the turn's calls that only a page or an approver can move on."""
+    calls = t.turn_calls
+    behind = {call.pk for call in behind_a_page(calls)}
+    return [call for call in calls if _waits_on_someone(call) or call.pk in behind]
+
+
 def _waits_on_someone(call: ToolCall) -> bool:
     if call.kind == CallKind.CLIENT:
         return call.state != CallState.READY
@@ -46,9 +54,9 @@ def _waits_on_someone(call: ToolCall) -> bool:
 
 def _supersede(t: Transition) -> None:
     """Cancels what waits on the visitor, so that a newer message waits only for the server's own work."""
-    for call in filter(_waits_on_someone, t.turn_calls):
+    for call in _waiting_on_someone(t):
         t.turn.superseded = True
         if awaits_staff(call):
             call.detached = True
-        else:
+        elif not (call.state == CallState.READY and call.asked):  # an approved one keeps its turn
             abandon_call(t, call, outcomes.SUPERSEDED)

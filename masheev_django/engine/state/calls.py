@@ -11,6 +11,7 @@ from ...tools import Result, model_text
 from ..base import compiled_sql
 from . import outcomes, serializers
 from .base import Transition
+from .ordering import release_calls_behind
 
 _MOST_ATTEMPTS = 3
 
@@ -62,6 +63,7 @@ def record_result(t: Transition, call: ToolCall, result: Result) -> None:
         finish_call(t, call, CallState.SUCCEEDED if result["success"] else CallState.FAILED, result)
     elif call.state == CallState.UNKNOWN and call.late_result is None:
         call.late_result = result
+        release_calls_behind(t, call)
 
 
 def abandon_call(t: Transition, call: ToolCall, reason: str, voided: str = "") -> None:

@@ -5,6 +5,7 @@ from datetime import timedelta
 from ...models import CallKind, CallState
 from ..base import current_worker
 from .base import Transition
+from .ordering import startable
 
 LEASE = timedelta(seconds=15)
 
@@ -48,7 +49,7 @@ def update_lease(t: Transition) -> None:
     conversation = t.conversation
     worker = current_worker.get()
     calls = t.open_calls
-    has_work = bool(conversation.draft_id) or tools_run(t) or any(c.state == CallState.READY for c in calls)
+    has_work = bool(conversation.draft_id) or tools_run(t) or bool(startable(calls))
     if not has_work:
         release(t)
     elif worker and conversation.lease_owner is None and worker.accepting:
@@ -58,7 +59,7 @@ def update_lease(t: Transition) -> None:
     if t.took_lease or _is_running_here(t):
         conversation.lease_until = t.now + LEASE
 
-    deadlines = [call.deadline for call in calls if call.deadline]
+    deadlines = [time for call in calls for time in (call.deadline, call.held_until) if time]
     if has_work:
         deadlines.append(conversation.lease_until or t.now)
     conversation.due_at = min(deadlines, default=None)

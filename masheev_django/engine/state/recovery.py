@@ -1,10 +1,13 @@
 """What time alone does to a conversation: deadlines pass, and leases lapse."""
 
+from datetime import timedelta
+
 from ...conf import limits
 from ...models import ApprovalState, CallKind, CallState, ToolCall
 from . import leases, outcomes
 from .base import Transition
 from .calls import abandon_call, announce_call, finish_call, handle_lost_runner, move_call, settle_approval
+from .ordering import hold_calls_behind, startable
 from .turns import fail_turn, restart_draft
 
 # A turn that keeps killing the process that runs it must not be passed round for ever.
@@ -26,28 +29,37 @@ def apply_deadlines(t: Transition) -> None:
                 fail_turn(t, "internal_error")
     for call in t.open_calls:
         if call.deadline and call.deadline <= t.now:
-            _pass_deadline(t, call)
+            pass_deadline(t, call)
+    for call in t.open_calls:
+        if call.held_until and call.held_until <= t.now:
+            call.held_until = None
+            if call.state == CallState.READY:
+                abandon_call(t, call, outcomes.EARLIER_CALL_RUNS)
 
 
 def give_up_lease(t: Transition) -> None:
     for call in t.open_calls:
         if call.kind == CallKind.SERVER and call.state == CallState.RUNNING:
             handle_lost_runner(t, call, outcomes.RUNNER_LOST)
+            if not call.is_open and not leases.has_lapsed(t):  # its process is stopping, but still alive
+                hold_calls_behind(t, call)
     restart_draft(t)
     leases.release(t)
 
 
-def _is_under_way(call: ToolCall) -> bool:
-    in_broker = call.kind == CallKind.BACKGROUND and call.state == CallState.OFFERED
-    return in_broker or call.state in (CallState.READY, CallState.RUNNING)
+def _has_calls_under_way(t: Transition) -> bool:
+    calls = t.turn_calls
+    in_broker = any(call.kind == CallKind.BACKGROUND and call.state == CallState.OFFERED for call in calls)
+    return in_broker or any(call.state == CallState.RUNNING for call in calls) or bool(startable(calls))
 
 
-def _pass_deadline(t: Transition, call: ToolCall) -> None:
+def pass_deadline(t: Transition, call: ToolCall) -> None:
+    """Does what is due when a call has stayed too long in its state."""
     match call.state, call.kind:
         case CallState.AWAITING_APPROVAL, _:
             settle_approval(t, call, ApprovalState.EXPIRED)
             finish_call(t, call, CallState.EXPIRED, outcomes.not_run(outcomes.APPROVAL_EXPIRED))
-        case CallState.OFFERED, CallKind.CLIENT if any(map(_is_under_way, t.turn_calls)):
+        case CallState.OFFERED, CallKind.CLIENT if _has_calls_under_way(t):
             # Over HTTP a call is handed over only after those, so its page has not had its chance yet.
             call.deadline = t.after(_LOOK_AGAIN_SECONDS)
         case CallState.OFFERED, CallKind.CLIENT if not call.open_to_all:
@@ -60,5 +72,13 @@ def _pass_deadline(t: Transition, call: ToolCall) -> None:
             abandon_call(t, call, outcomes.NO_WORKER)
         case _, CallKind.BACKGROUND:  # silence is the only sign that its worker has died
             handle_lost_runner(t, call, outcomes.TIMED_OUT)
+            if not call.is_open and _has_used_its_time(t, call):
+                hold_calls_behind(t, call)
         case _:
             abandon_call(t, call, outcomes.TIMED_OUT)
+            hold_calls_behind(t, call)
+
+
+def _has_used_its_time(t: Transition, call: ToolCall) -> bool:
+    assert call.started_at
+    return call.timeout is not None and call.started_at + timedelta(seconds=call.timeout) <= t.now

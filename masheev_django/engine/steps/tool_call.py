@@ -19,6 +19,7 @@ from ..state import outcomes
 from ..state.base import Transition
 from ..state.calls import announce_call, move_call, record_result, refuse_call, request_approval
 from ..state.leases import LEASE, LeaseLost, check_fence
+from ..state.ordering import must_wait
 from ..state.transition import transition
 from ..toolsets.available import ResolvedTool, find_server_tool
 from .authorize import Authorization, Refused, authorize, load_call_context
@@ -135,8 +136,8 @@ class ToolCallStep:
             seconds = resolved.timeout
             if self._from_broker:  # `run_background_call` puts this off for as long as its process lives
                 seconds = min(seconds or math.inf, LEASE.total_seconds())
-            self._move(resolved, CallState.RUNNING, seconds)
-            self._execute(allowed)
+            if self._move(resolved, CallState.RUNNING, seconds):
+                self._execute(allowed)
 
     def _execute(self, allowed: Authorization) -> None:
         span = self._span or TurnSpan(self._conversation)
@@ -148,13 +149,24 @@ class ToolCallStep:
             span.end()
         run_db_with_retry(self._record, result, allowed.ctx.cookie_jar)
 
-    def _move(self, resolved: ResolvedTool, state: CallState, seconds: float | None) -> None:
+    def _move(self, resolved: ResolvedTool, state: CallState, seconds: float | None) -> bool:
+        """Starts or offers the call. Returns `False` if it has gone back in line instead."""
+        moved = False
+
         def apply(t: Transition, call: ToolCall) -> None:
+            nonlocal moved
+            now_writes = call.read_only and not resolved.tool.read_only  # since a deploy
+            moved = not (now_writes or must_wait(call, t.open_calls))
+            if not moved:
+                call.read_only = False
+                move_call(t, call, CallState.READY)
+                return
             call.timeout, call.idempotent = resolved.timeout, resolved.tool.idempotent
             move_call(t, call, state, seconds=seconds)
             announce_call(t, call)
 
         self._change(apply)
+        return moved
 
     def _change(self, apply: Callable[[Transition, ToolCall], Any]) -> None:
         """Changes the call, but only if it is exactly as it was when it was authorized. This is the claim."""

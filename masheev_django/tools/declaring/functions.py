@@ -1,11 +1,15 @@
 """The `tool` decorator, which makes a tool of a typed function."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, TypeVar, Unpack, overload
 
+from asgiref.sync import iscoroutinefunction
 from django.core.exceptions import ImproperlyConfigured
 
 from ..context import ToolContext
+from ..results.conversion import Result
+from ..running.atomic import atomic_as_a_view
 from ..schemas.subschemas import Schema
 from ..time_zones import argument_zone
 from .options import Options
@@ -43,6 +47,7 @@ class FunctionTool(Tool):
         super().__init__(f"{function.__module__}.{name}", name, options)
         self.function = function
         self._code = SourceCode(function)
+        self.is_async = any(map(iscoroutinefunction, (function, type(function).__call__)))
         self._signature = read_signature(function)
         self._description = options.get("description", self._signature.description)
         if isinstance(self._description, str) and not self._description.strip():
@@ -73,6 +78,10 @@ class FunctionTool(Tool):
         except ImproperlyConfigured as error:
             return [str(error)]
         return []
+
+    def run(self, ctx: ToolContext, parsed: dict[str, Any]) -> Result:
+        with nullcontext() if self.is_async else atomic_as_a_view(self.function):
+            return super().run(ctx, parsed)
 
     def _call(self, ctx: ToolContext, parsed: dict[str, Any]) -> Any:
         context = {self._signature.context_name: ctx} if self._signature.context_name else {}
