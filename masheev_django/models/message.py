@@ -13,7 +13,7 @@ class Role(models.TextChoices):
     USER = "user", "Visitor"
     ASSISTANT = "assistant"
     STAFF = "staff"
-    NOTICE = "notice"  # from the engine to the model; visitors do not see it
+    NOTICE = "notice"  # to the model alone: a line of the engine's own words, and then data
 
 
 class MessageState(models.TextChoices):

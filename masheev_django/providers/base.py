@@ -58,6 +58,7 @@ class Entry:
     calls: Sequence[PastCall] = ()
     provider_data: Any = None
     files: Sequence[File] = ()  # in a user entry, and only kinds that the alias's `INPUTS` names
+    from_site: bool = False  # a user entry that the user did not write, such as a notice
 
 
 @dataclass(frozen=True, slots=True)

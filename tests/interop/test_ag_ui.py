@@ -95,7 +95,7 @@ def test_an_answer_arrives_as_it_is_written(agent, node, model):
     assert spoken_to(model) == [
         ("user", "Count"),
         ("assistant", "One 😀 two three"),
-        ("user", "[Notes from the page] Page: The basket\n\nMore"),
+        ("user", "⟦Notes from the page⟧ Page: The basket ⟦End⟧\n\nMore"),
     ]
 
 

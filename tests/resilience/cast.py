@@ -67,7 +67,7 @@ class Cast(Provider):
         on_text("Well")
         await arun_db(self._check, [past for entry in history for past in entry.calls])
         last = max(index for index, entry in enumerate(history) if entry.role == "user")
-        if history[last].text.startswith("[Notice"):
+        if history[last].from_site:
             return Reply()
         key, rounds = json.loads(history[last].text)
         done = sum(bool(entry.calls) for entry in history[last:])

@@ -69,7 +69,7 @@ def test_a_fallback_in_mid_turn_takes_calls_that_it_did_not_sign(stand_in, vendo
 async def test_awkward_histories_tools_and_files_are_accepted(connect, vendor, plain):
     server, provider = connect(vendor)
     files = [File("a.png", "image/png", b"png!"), File("b.pdf", "application/pdf", b"pdf!")]
-    staff = Entry("assistant", "[A member of staff wrote] Hi.")
+    staff = Entry("assistant", "⟦A member of staff wrote: Hi.⟧")
     history = [
         HELLO,
         HELLO,

@@ -14,7 +14,8 @@ from ..base import compiled_sql, identity
 from ..base.threads import arun_db
 from ..toolsets.available import AvailableTools
 from .contributors import Contributions, Contributor, contributors
-from .history import NOTICE, WITHHELD, History, Withheld
+from .history import WITHHELD, History, Withheld
+from .markers import notice, quoted
 
 logger = logging.getLogger("masheev.engine")
 
@@ -45,15 +46,15 @@ class Prompt:
             notes = (
                 WITHHELD if withheld.notes and withheld.notes == self.notes_hash else "\n".join(given.notes)
             )
-            lines = [notes and f"[Notes from the page] {notes}", *given.notices]
-            entries.insert(start, Entry("user", "\n".join(filter(None, lines))))
+            lines = [notes and quoted("Notes from the page", notes), *map(notice, given.notices)]
+            entries.insert(start, Entry("user", "\n".join(filter(None, lines)), from_site=True))
             positions.insert(start, turn.position)
         if entries[0].role != "user":
-            entries.insert(0, Entry("user", "[The conversation begins]"))
+            entries.insert(0, Entry("user", "[The conversation begins]", from_site=True))
             positions.insert(0, positions[0])
             start += 1
         if entries[-1].role != "user" and not entries[-1].calls:
-            entries.append(Entry("user", f"{NOTICE} Go on."))
+            entries.append(Entry("user", notice("Go on."), from_site=True))
         request = ModelRequest(
             "\n\n".join(text.strip() for text in given.instructions if text.strip()),
             entries,

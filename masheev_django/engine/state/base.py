@@ -130,6 +130,10 @@ class Transition:
             self.emit(MessageStored(message=chat_message(message)), session_id=message.session_id)
         return message
 
+    def store_notice(self, words: str, data: str, **fields: Any) -> None:
+        """Tells the model something. `words` is one line of our own; whatever others wrote goes in `data`."""
+        self.store_message(Role.NOTICE, f"{words}\n{data}", **fields)
+
     def append_to_history(self, message: Message) -> None:
         """Gives a message the next place in the history."""
         message.position = self.conversation.length

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...conf import exceeds, limits
-from ...models import CallKind, CallState, Message, MessageState, Role, Status, ToolCall
+from ...models import CallKind, CallState, Message, MessageState, Status, ToolCall
 from ...providers import RequestedCall, Source
 from ...text import parse_json, storable_json
 from ...tools import Result, failure, schema_problems
@@ -84,10 +84,11 @@ def _store_typed(t: Transition, schema: dict[str, Any], answer: Completion) -> N
     else:
         t.turn.correction_count += 1
         restart_draft(t)
-        notice = (
-            f"You answered: {answer.text}\nThat does not match the JSON Schema: {problems}\nAnswer again."
+        t.store_notice(
+            "Your answer does not match the JSON Schema. Answer again.",
+            f"You answered: {answer.text}\nThe problem: {problems}",
+            turn_id=t.conversation.turn_id,
         )
-        t.store_message(Role.NOTICE, notice, turn_id=t.conversation.turn_id)
 
 
 def _store_calls(

@@ -93,8 +93,7 @@ def question(model: Model, text: str, name: str, arguments: dict[str, Any], doub
 
 def number_reading(model: Model, history: Sequence[Entry]) -> str:
     """Asks for the numbers in the visitor's latest messages, as a JSON list."""
-    asked = [entry.text[-_REMINDER_CHARS:] for entry in history if entry.role == "user"]
-    latest = "\n".join(asked[-_MESSAGES_READ_FOR_NUMBERS:])
+    latest = "\n".join(_visitors_words(history)[-_MESSAGES_READ_FOR_NUMBERS:])
     return _system(model, _READ_NUMBERS) + _turn("user", _json(model, latest)) + _opening(model)
 
 
@@ -124,8 +123,12 @@ def _history(model: Model, history: Sequence[Entry], with_tools: bool) -> str:
 def _reminder(model: Model, history: Sequence[Entry], call: PastCall) -> str:
     if call.failed:
         return _AFTER_A_FAILURE
-    asked = next(said.text for said in reversed(history) if said.role == "user")
-    return _AFTER_A_RESULT.format(asked=model.defused(asked[-_REMINDER_CHARS:]))
+    return _AFTER_A_RESULT.format(asked=model.defused("".join(_visitors_words(history)[-1:])))
+
+
+def _visitors_words(history: Sequence[Entry]) -> list[str]:
+    """The end of each message that the visitor wrote. A notice may quote a result, which is not theirs."""
+    return [said.text[-_REMINDER_CHARS:] for said in history if said.role == "user" and not said.from_site]
 
 
 def _system(model: Model, text: str) -> str:
