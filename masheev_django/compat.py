@@ -204,6 +204,12 @@ class DaphneSocket:
         if getattr(self._transport, "producer", None) is producer:
             self._transport.unregisterProducer()
 
+    @property
+    def refused_a_large_frame(self) -> bool:
+        """Tells whether Daphne closed the socket over a frame's size. Its close code does not say."""
+        protocol = self._protocol
+        return bool(protocol.wasMaxMessagePayloadSizeExceeded or protocol.wasMaxFramePayloadSizeExceeded)
+
     @contextmanager
     def without_size_cap(self) -> Iterator[None]:
         """Lifts the cap on incoming messages, which Daphne also applies to outgoing ones."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeVar
+from uuid import UUID
 
 from django.conf import settings
 from django.core.exceptions import PermissionDenied, RequestDataTooBig
@@ -18,6 +19,7 @@ from rest_framework.views import APIView
 
 from .. import engine
 from ..compat import django_request
+from ..conf import limits
 from ..errors import BadInput, MasheevError, NotAuthenticated, TooLarge
 from ..models import Session
 from ..protocol.reading import check_size, read_json, validated
@@ -126,6 +128,16 @@ class VisitorEndpoint(Endpoint):
         """Calls an engine function as this session."""
         with engine.on_behalf_of(self.session.visitor):
             return engine.run_command(job, self.session, *args, **kwargs)
+
+    def answering_body(self, shape: type[T], conversation_id: UUID | None = None) -> T:
+        """Reads a body that may answer a call. If it is too large, the call ends and does not wait."""
+        try:
+            return self.body(shape)
+        except TooLarge:
+            # Without a conversation, only an id in the body can say which call was meant.
+            start = None if conversation_id else django_request(self.request).read(limits().body_bytes or 0)
+            self.call(engine.abandon_unread_answers, conversation_id, start)
+            raise
 
 
 class SessionEndpoint(VisitorEndpoint):

@@ -63,7 +63,7 @@ class MessagesView(TurnEndpoint):
 
 class ResumeView(TurnEndpoint):
     def post(self, request: Request, conversation_id: UUID) -> HttpResponse:
-        asked = self.body(http.Resume)
+        asked = self.answering_body(http.Resume, conversation_id)
         if answer := asked.tool_result:
             return self.turn(self.call(engine.answer_call, conversation_id, answer.as_frame()))
         return self.turn(self.call(engine.decide_as_visitor, conversation_id, asked.approval))

@@ -16,7 +16,7 @@ from .completion.provider_pool import ProviderPool, test_providers
 from .delivery.feed import Feed, Frame, follow_conversation
 from .delivery.waiting import wait_for_events, wait_for_turn
 from .flows.approvals import decide_as_staff, decide_as_visitor, why_not_decide, why_void
-from .flows.client_calls import answer_call, report_progress
+from .flows.client_calls import abandon_unread_answers, answer_call, report_progress
 from .flows.cookies import exchange_cookies, forget_cookies_at_logout, has_view_tools
 from .flows.erasure import delete_conversation, erase_visitor, on_user_deleted
 from .flows.handoff import hand_back, reply_as_staff, request_handoff, take_over
@@ -82,6 +82,7 @@ __all__ = [
     "Frame",
     "ProviderPool",
     "Receipt",
+    "abandon_unread_answers",
     "answer_call",
     "appearance",
     "arun_db",

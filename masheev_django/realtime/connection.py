@@ -16,6 +16,8 @@ from .flow import Incoming, Outgoing
 
 logger = logging.getLogger("masheev.api")
 
+_MESSAGE_TOO_BIG = 1009
+
 
 class Connection(DirectDispatchMixin, AsyncWebsocketConsumer):
     channel_layer_alias = ""  # one doorbell serves the whole process, so a socket needs no channel
@@ -24,6 +26,10 @@ class Connection(DirectDispatchMixin, AsyncWebsocketConsumer):
     _handling: asyncio.Task[None] | None = None
 
     async def handle(self, source: str | bytes) -> None:
+        raise NotImplementedError
+
+    async def handle_unread_frame(self) -> None:
+        """Called when the server has closed the socket over a frame that was too large to pass on."""
         raise NotImplementedError
 
     def describe(self, refusal: MasheevError, ref: str | None = None) -> engine.Frame:
@@ -56,6 +62,8 @@ class Connection(DirectDispatchMixin, AsyncWebsocketConsumer):
         self._outgoing.close()
         if self._handling:
             await self._handling
+        if code == _MESSAGE_TOO_BIG or self._outgoing.refused_a_large_frame:
+            await self.handle_unread_frame()
 
     async def _handle_waiting(self) -> None:
         while self._incoming:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
@@ -59,11 +60,20 @@ class ChatConsumer(Connection):
             await self._dispatch_frame(frame)
         except REFUSALS as error:
             refusal = as_refusal(error)
+            if frame is None and isinstance(refusal, TooLarge):
+                await self.handle_unread_frame(source)
             # A bad frame before `hello` may be corrected; a refused `hello` may not.
             if refusal.code in _FATAL or (frame is not None and self.session is None):
                 await self.hang_up(refusal, reference(frame))
             else:
                 await self.deliver(self.describe(refusal, reference(frame)))
+
+    async def handle_unread_frame(self, source: str | bytes | None = None) -> None:
+        if self.session and self.feed:
+            with suppress(*REFUSALS), engine.on_behalf_of(self.session.visitor):
+                await engine.arun_db(
+                    engine.abandon_unread_answers, self.session, self.feed.conversation_id, source
+                )
 
     def describe(self, refusal: MasheevError, ref: str | None = None) -> engine.Frame:
         language = self.session and self.session.visit.get("language")

@@ -61,6 +61,10 @@ class Outgoing:
         """Allows frames of any size inside, such as a turn with several cards."""
         return self._daphne.without_size_cap() if self._daphne else nullcontext()
 
+    @property
+    def refused_a_large_frame(self) -> bool:
+        return bool(self._daphne and self._daphne.refused_a_large_frame)
+
     def close(self) -> None:
         if self._daphne:
             self._daphne.unregister_producer(self)

@@ -1,6 +1,9 @@
 """Calls that run in a page or a program: handing them over, and taking their answers."""
 
+from collections import defaultdict
 from uuid import UUID
+
+from django.db.models import Q
 
 from ...errors import Conflict, Forbidden, NotFound
 from ...models import CallKind, CallState, Session, ToolCall, Voided
@@ -80,6 +83,37 @@ def answer_call(session: Session, conversation_id: UUID, answer: ActionResult) -
         elif reported not in (result, storage.cut_short(result)):
             raise Conflict("already_answered", "This call already has a different result.")
         return receipt
+
+
+def abandon_unread_answers(
+    session: Session, conversation_id: UUID | None, source: str | bytes | None = None
+) -> None:
+    """Ends the session's calls that a frame or body, which was too large to read, may have answered.
+
+    Those are the ones whose id is in `source`, or all of them if none of it was received.
+    """
+    claimants = Q(session_id=session.pk)
+    if session.shared_by_key:  # which has one such session for each address
+        shared = {"api_key": session.api_key_id, "context_key": session.context_key, "shared_by_key": True}
+        claimants = Q(session_id__in=Session.objects.filter(**shared).values("pk"))
+    running = ToolCall.objects.filter(
+        claimants, finished_at=None, kind=CallKind.CLIENT, state=CallState.RUNNING
+    )
+    if conversation_id:
+        running = running.filter(conversation=conversation_id)
+    found: defaultdict[UUID, set[UUID]] = defaultdict(set)
+    for call_id, its_conversation_id in running.values_list("pk", "conversation"):
+        if source is None or _names(source, call_id):
+            found[its_conversation_id].add(call_id)
+    for its_conversation_id, call_ids in found.items():
+        with transition(its_conversation_id, session) as t:
+            for call in t.open_calls:
+                if call.pk in call_ids:
+                    abandon_call(t, call, outcomes.ANSWER_TOO_LARGE)
+
+
+def _names(source: str | bytes, call_id: UUID) -> bool:
+    return str(call_id) in source if isinstance(source, str) else str(call_id).encode() in source
 
 
 def report_progress(session: Session, conversation_id: UUID, call_id: UUID, message: str) -> None:

@@ -14,7 +14,7 @@ class RunView(SessionEndpoint):
         from .intake import take_input
         from .stream import stream_run
 
-        session, run = self.session, self.body(RunAgentInput)
+        session, run = self.session, self.answering_body(RunAgentInput)
         waiting = require_place(request, session)
         try:
             start = self.call(take_input, run)

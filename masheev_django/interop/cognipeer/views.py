@@ -16,7 +16,7 @@ from ...api.deferred import defer_response
 from ...api.responses import json_response
 from ...api.waiting_requests import allowed_wait, require_place
 from ...compat import django_request
-from ...errors import BadInput, NotAuthenticated, NotFound
+from ...errors import BadInput, NotAuthenticated, NotFound, TooLarge
 from ...models import ApiKey, Session, ToolCall
 from ...protocol.reading import validated
 from . import shapes
@@ -36,12 +36,15 @@ class _KeyEndpoint(VisitorEndpoint):
         caller = identify(django_request(request), foreign=self.foreign_origin is not None)
         assert caller.api_key
         inbox = caller.api_key.inbox
-        named = request.headers.get("x-hook-id") or self.body(shapes.Addressed).peer_id or inbox.slug
+        named = request.headers.get("x-hook-id") or self._peer_id() or inbox.slug
         if named.strip().lower() != inbox.slug.lower():
             raise NotAuthenticated("bad_credentials", f"This API key is not for the inbox {named[:50]!r}.")
         origins.check_origin(inbox, self.foreign_origin)
         with engine.on_behalf_of(engine.user_visitor(caller.user)):
             self.session = engine.run_command(engine.shared_key_session, caller)
+
+    def _peer_id(self) -> str | None:
+        return self.body(shapes.Addressed).peer_id
 
     @cached_property
     def _json(self) -> Any:
@@ -109,9 +112,15 @@ class MessagesView(_KeyEndpoint):
 
 
 class ResumeView(_KeyEndpoint):
+    def _peer_id(self) -> str | None:
+        try:
+            return super()._peer_id()
+        except TooLarge:  # `post` refuses it, once there is a session whose call it can end
+            return None
+
     def post(self, request: Request, conversation_id: UUID, message_id: str) -> HttpResponse:
         """`message_id` stays the same along a chain, so it is `executionId` that names the call."""
-        answer = self.body(shapes.Resume).tool_result
+        answer = self.answering_body(shapes.Resume, conversation_id).tool_result
         self.session = engine.run_command(_claimant, self.session, answer.execution_id)
         # Never refused for want of a place: the tool has run, and the SDK would not send its result again.
         with allowed_wait(request, self.session, WAIT_SECONDS, can_ask_again=False) as seconds:
