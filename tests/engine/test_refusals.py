@@ -92,6 +92,15 @@ def test_a_pages_notes_that_the_filter_refuses_are_withheld(model):
     assert "Two" in sent(model)
 
 
+def test_a_turns_schema_is_still_sent_when_the_notes_are_withheld(model):
+    filtering(model)
+    visitor = Caller().open(instructions=f"This page is about {BAD}.")
+    for text in ("One", "Two"):
+        visitor.say(text, responseSchema={"type": "object", "required": ["total"]})
+    notes = next(str(each) for each in model.requests[-1]["messages"] if "Notes from the page" in str(each))
+    assert "total" in notes and BAD not in notes
+
+
 def test_an_answer_that_the_filter_stopped_is_withheld_with_its_question(model):
     model.script(say("First you take", finish="content_filter"))
     visitor = Caller().open()

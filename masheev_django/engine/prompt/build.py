@@ -1,6 +1,7 @@
 """Builds a turn's request to the model. What changes least comes first, since services cache by prefix."""
 
 import asyncio
+import json
 import logging
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -46,6 +47,8 @@ class Prompt:
             notes = (
                 WITHHELD if withheld.notes and withheld.notes == self.notes_hash else "\n".join(given.notes)
             )
+            if "response_schema" in turn.options:  # never withheld, since the answer must still match it
+                notes = f"{notes}\nJSON Schema: {json.dumps(turn.options['response_schema'])}".lstrip("\n")
             lines = [notes and quoted("Notes from the page", notes), *map(notice, given.notices)]
             entries.insert(start, Entry("user", "\n".join(filter(None, lines)), from_site=True))
             positions.insert(start, turn.position)

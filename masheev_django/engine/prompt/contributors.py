@@ -1,6 +1,5 @@
 """What a prompt holds besides the history. To add something, write a function and list it at the end."""
 
-import json
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
@@ -121,7 +120,6 @@ async def _add_page_notes(prompt: Contributions) -> None:
     options = prompt.turn.options
     prompt.notes += filter(None, (prompt.session.page_instructions, options.get("instructions")))
     if "response_schema" in options:
-        prompt.notes.append(f"JSON Schema: {json.dumps(options['response_schema'])}")
         prompt.notices.append(_ANSWER_IN_JSON)
 
 
