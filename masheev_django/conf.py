@@ -98,6 +98,7 @@ class Limits(_Section):
     context_tokens: PositiveInt | None = 32_000
     output_tokens: PositiveInt | None = 16_384
     messages_per_minute: PositiveInt | None = 20
+    message_bytes_per_hour: PositiveInt | None = 2 * 1024 * 1024
     visitors_per_hour: PositiveInt | None = 120
     tokens_per_day: NonNegativeInt | None = 5_000_000
     sessions_per_minute: PositiveInt | None = 60

@@ -1,4 +1,4 @@
-"""Mails an inbox's staff when something waits for them. No mail holds anything that a visitor said."""
+"""Mails an inbox's staff when something needs them. No mail holds anything that a visitor said."""
 
 from typing import Any
 from uuid import UUID
@@ -14,6 +14,14 @@ from .models import Approval, Approver, Conversation, Inbox, Role, Session
 
 MOST_MAILS_PER_HOUR = 60  # of each kind, for one inbox
 _HANDOFF_QUIET_SECONDS = 600
+_REFUSAL_CAUSES = {
+    "visitor": "One visitor has used their share for now.",
+    "address": "The guests at one address have used their share for now.",
+    "network": "The guests on one network have used their share for now.",
+    "guests": "Guests have used their share for now. Signed-in visitors are not held to it.",
+    "inbox": "Today's tokens are used up, so nobody gets an answer.",
+    "request": "Too few of today's tokens were left to answer it.",
+}
 
 
 @receiver(signals.approval_requested, sender=Approval)
@@ -36,6 +44,25 @@ def mail_about_handoff(*, conversation: Conversation, **kwargs: Any) -> None:
         _mail(inbox, "A visitor waits for a person", news, conversation, session_id)
 
 
+@receiver(signals.budget_low, sender=Inbox)
+def mail_about_low_budget(*, inbox: Inbox, spent: int, budget: int, **kwargs: Any) -> None:
+    news = f"It has used {spent:,} of its {budget:,} tokens for today. Visitors' shares shrink with the rest."
+    _mail_about_budget(inbox, "Most of today's budget is used", news)
+
+
+@receiver(signals.budget_refused, sender=Inbox)
+def mail_about_refusal(*, inbox: Inbox, share: str, **kwargs: Any) -> None:
+    news = f"{_REFUSAL_CAUSES[share]} The inbox's Usage page counts any further refusals today."
+    _mail_about_budget(inbox, "The budget refused a message", news)
+
+
+def _mail_about_budget(inbox: Inbox, subject: str, news: str) -> None:
+    if inbox.notify_emails:
+        path = _admin_path(inbox)
+        advice = 'The budget starts again at midnight UTC. To allow more, raise "Tokens per day"'
+        _send(inbox, subject, [news, f"{advice} in the admin, at {path}" if path else f"{advice}."])
+
+
 def _mail(
     inbox: Inbox, subject: str, news: str, row: Approval | Conversation, session_id: UUID | None
 ) -> None:
@@ -47,6 +74,10 @@ def _mail(
         paragraphs.append(
             "So many have come that no more of these are sent this hour. The admin has them all."
         )
+    _send(inbox, subject, paragraphs)
+
+
+def _send(inbox: Inbox, subject: str, paragraphs: list[str]) -> None:
     name = " ".join(str(inbox).split())
     send_mail(f"[{name}] {subject}", "\n\n".join(filter(None, paragraphs)), None, inbox.notify_emails)
 
@@ -64,7 +95,7 @@ def _link(row: Approval | Conversation, session_id: UUID | None) -> str:
     return f"{'https' if visit.get('secure') else 'http'}://{visit['host']}{path}"
 
 
-def _admin_path(row: Approval | Conversation) -> str:
+def _admin_path(row: Approval | Conversation | Inbox) -> str:
     if not apps.is_installed("django.contrib.admin"):
         return ""
     from django.contrib.admin.sites import all_sites

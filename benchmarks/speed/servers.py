@@ -17,12 +17,13 @@ from .sites import settings as shared
 OURS, AG_UI, AI_ASSISTANT = "masheev-django", "django-ag-ui", "django-ai-assistant"
 _SITES = "benchmarks.speed.sites"
 _CSRF_TOKEN = "c" * 32
-# Every limit is still counted and checked. These four would otherwise stop one user who says so much.
+# Every limit is still counted and checked. These five would otherwise stop one user who says so much.
 _RAISED_LIMITS = {
     "MESSAGES_PER_MINUTE": 10**6,
     "SESSIONS_PER_MINUTE": 10**6,
     "SOCKETS_PER_VISITOR": 10**5,
     "TOKENS_PER_DAY": 10**12,
+    "MODEL_CALLS_AT_ONCE": 10**5,
 }
 
 

@@ -10,6 +10,7 @@ from .base.db_queue import on_behalf_of
 from .base.identity import authenticate, reauthenticate
 from .base.sqlite_locks import protect_site_transactions
 from .base.threads import DATABASE_ADVICE, DATABASE_DOWN, DATABASE_UNUSABLE, arun_db
+from .base.tokens import estimate_tokens
 from .completion.advice import ADVICE
 from .completion.complete import Completion, complete
 from .completion.provider_pool import ProviderPool, test_providers
@@ -59,8 +60,9 @@ from .flows.withdrawal import (
     on_key_saved,
     on_user_saved,
 )
-from .limits.budget import daily_tokens, tokens_left
+from .limits.budget import estimated_tokens, least_budget, tokens_left
 from .limits.rates import count_mail
+from .limits.shares import daily_tokens, first_share
 from .limits.usage import today
 from .runtime.background_calls import run_background_call
 from .runtime.commands import ensure_worker, run_command, run_with_worker
@@ -100,11 +102,14 @@ __all__ = [
     "end_at_logout",
     "ensure_worker",
     "erase_visitor",
+    "estimate_tokens",
+    "estimated_tokens",
     "exchange_cookies",
     "find_api_key",
     "find_conversation_by_name",
     "find_inbox",
     "find_server_tool",
+    "first_share",
     "follow_conversation",
     "forget_cookies_at_logout",
     "hand_back",
@@ -113,6 +118,7 @@ __all__ = [
     "in_process_caller",
     "is_serving",
     "latest_visitor_event",
+    "least_budget",
     "list_conversations",
     "must_run_inline",
     "on_behalf_of",

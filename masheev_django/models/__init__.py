@@ -5,6 +5,7 @@ from .cookie_jar import CookieJar
 from .counter import Counter
 from .inbox import ClientToolPolicy, Inbox, InboxTool
 from .message import Message, MessageState, Role
+from .reservation import Reservation
 from .session import ApiKey, Session
 from .turn import Status, Turn
 from .usage import DailyUsage
@@ -27,6 +28,7 @@ __all__ = [
     "InboxTool",
     "Message",
     "MessageState",
+    "Reservation",
     "Role",
     "Session",
     "Status",

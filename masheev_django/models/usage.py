@@ -7,11 +7,15 @@ class DailyUsage(models.Model):
     """What one inbox used of one model in one UTC day. Deleting conversations leaves it as it is."""
 
     pk = models.CompositePrimaryKey("inbox", "day", "model")
-    inbox = models.ForeignKey("Inbox", models.CASCADE, related_name="usage", db_index=False)
+    # No constraint, whose check could wait for a lock on the inbox while this shared row is held.
+    inbox = models.ForeignKey(
+        "Inbox", models.CASCADE, related_name="usage", db_index=False, db_constraint=False
+    )
     day = models.DateField()
-    model = models.CharField(max_length=100, blank=True)  # the alias; empty in the row for `conversations`
+    model = models.CharField(max_length=100, blank=True)  # the alias; empty in the row for the next two
 
     conversations = models.PositiveBigIntegerField(default=0)
+    refusals = models.PositiveBigIntegerField(default=0)  # messages that the budget turned away
     input_tokens = models.PositiveBigIntegerField(default=0)  # the next two included
     cached_tokens = models.PositiveBigIntegerField(default=0)
     cache_write_tokens = models.PositiveBigIntegerField(default=0)

@@ -1,12 +1,16 @@
+import re
 from datetime import timedelta
+
+import pytest
 
 from masheev_django import Chat
 from masheev_django.engine.flows.erasure import delete_conversation
 from masheev_django.engine.limits import usage
 from masheev_django.models import Inbox
 from masheev_django.providers import Usage
+from tests.api.client import Caller
 
-from .pages import Page, read, url
+from .pages import Page, read, save_inbox, submit, url
 
 
 def test_it_charts_each_day_and_survives_deletion(admin_client, inbox, talk, monkeypatch):
@@ -46,3 +50,25 @@ def test_budget_left_is_the_days_budget_less_what_was_used(admin_client, inbox, 
 def test_usage_stays_when_its_alias_is_removed(admin_client, inbox):
     usage.record_tokens(inbox.pk, "retired", Usage(700, 30))
     assert "Tokens 730 " in read(admin_client, "inbox_usage", inbox.pk)
+
+
+def test_refusals_are_shown(admin_client, inbox):
+    assert "Refusals by day" not in read(admin_client, "inbox_usage", inbox.pk)
+    Inbox.objects.update(tokens_per_day=0)
+    assert Caller().open().try_say("Hello").status_code == 429
+    text = read(admin_client, "inbox_usage", inbox.pk)
+    assert "Refused by the budget 1 1 today" in text and "Refusals by day" in text
+
+
+def test_the_form_says_what_the_budget_means_for_one_visitor(admin_client, inbox):
+    Inbox.objects.update(tokens_per_day=600_000)
+    assert "Of 600,000 that is 100,000 tokens" in read(admin_client, "inbox_change", inbox.pk)
+
+
+@pytest.mark.parametrize("instructions", ["", "Be kind. " * 3000], ids=["short", "long"])
+def test_the_least_budget_that_the_form_accepts_answers_a_guest(admin_client, inbox, model, instructions):
+    changes = {"instructions": instructions, "tokens_per_day": 500}
+    refused = Page(submit(admin_client, url("inbox_change", inbox.pk), changes))
+    least = int(re.search(r"needs at least ([\d,]+)", refused.text)[1].replace(",", ""))
+    save_inbox(admin_client, inbox, changes | {"tokens_per_day": least})
+    assert Caller().open().say("word " * 3000)["status"] == "done"

@@ -1,13 +1,11 @@
-"""Retries, the fallback and the budget, against the scripted server."""
+"""Retries and the fallback, against the scripted server."""
 
 import time
 
 import pytest
 
 from masheev_django import Chat
-from masheev_django.engine.limits import budget
-from masheev_django.models import DailyUsage, Inbox
-from tests.api.client import Caller, ok, refusal, runs
+from tests.api.client import Caller, ok, runs
 from tests.support import Gate, call, fail, say
 
 pytestmark = pytest.mark.django_db
@@ -83,51 +81,3 @@ def test_a_call_cut_off_by_the_token_limit_does_not_run(model, arguments):
     assert Chat().send("write").status == "done"
     assert runs() == []
     assert "cut off" in model.results[0]
-
-
-def test_usage_is_settled_against_the_budget(model, inbox):
-    inbox.tokens_per_day = 100_000
-    inbox.save()
-    model.script(say(calls=[("echo", {"text": "a"})], usage=(100, 20)), say("Hi.", usage=(200, 30)))
-    Chat().send("hi")
-    assert budget.tokens_left(inbox) == 100_000 - 350
-    used = DailyUsage.objects.get(model="default")
-    assert (used.input_tokens, used.output_tokens) == (300, 50)
-
-
-def test_a_visitor_gets_a_twentieth_of_the_day(model, user, other_user):
-    Inbox.objects.update(tokens_per_day=200_000)
-    model.default = say("Hi.", usage=(9_900, 0))
-    spender = Caller(user).open()
-    assert spender.say("one")["status"] == "done"
-    refused = spender.try_say("two")
-    assert refusal(refused) == (429, "budget_spent")
-    assert 0 < int(refused["Retry-After"]) <= 86_401
-    assert len(model.requests) == 1
-    assert Caller(other_user).open().say("one")["status"] == "done"
-
-
-def test_anonymous_visitors_share_their_address_and_half_of_the_day(model, user):
-    Inbox.objects.update(tokens_per_day=200_000)
-    model.default = say("Hi.", usage=(10_000, 0))
-
-    def status(address, who=None):
-        return Caller(who, REMOTE_ADDR=address).open().try_say("hi").status_code
-
-    assert [status("2001:db8::1"), status("2001:db8::2")] == [200, 429]
-    assert [status(f"192.0.2.{number}") for number in range(10)] == [200] * 9 + [429]
-    assert status("192.0.2.1", user) == 200
-
-
-def test_a_small_budget_shortens_the_answer_instead_of_refusing_it(model, user):
-    Inbox.objects.update(tokens_per_day=60_000)
-    assert Caller(user).open().say("hi")["status"] == "done"
-    [request] = model.requests
-    assert 256 <= request.get("max_tokens", request.get("max_completion_tokens")) < 3000
-
-
-def test_a_turn_that_spends_the_budget_half_way_ends_with_an_error(model, user):
-    Inbox.objects.update(tokens_per_day=200_000)
-    model.script(say(calls=[("echo", {"text": "a"})], usage=(9_900, 0)))
-    turn = Caller(user).open().say("go")
-    assert (turn["error"]["code"], turn["tools"][0]["state"]) == ("budget_spent", "succeeded")

@@ -34,7 +34,7 @@ def test_tools_that_other_visitors_offered_are_not_loaded_for_a_turn():
 
 
 def test_failed_turns_do_not_make_each_later_one_load_more(inbox):
-    inbox.tokens_per_day = 20 * 1000  # room to accept a message, but not to answer a long one
+    inbox.tokens_per_day = 300  # room to accept a message, but not to answer it
     inbox.save()
     visitor = Caller().open()
     for _ in range(12):

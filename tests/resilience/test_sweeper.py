@@ -81,8 +81,8 @@ def test_an_idle_process_asks_once_a_minute_and_when_a_deadline_is_up_or_it_hear
 
     Conversation.objects.update(due_at=timezone.now() + timedelta(seconds=50))
     hub.notify(overdue[0])
-    heard, due = queries_by_second(range(130, 181))
-    assert heard == 130 and due <= 180
+    heard, for_reservations, due = queries_by_second(range(130, 184))
+    assert (heard, for_reservations) == (130, 133) and due <= 133 + 50
 
 
 def test_listeners_hear_in_the_end_of_changes_that_no_timestamp_shows(overdue, wait):

@@ -5,20 +5,14 @@ from contextlib import ExitStack
 
 import pytest
 
-from masheev_django.models import Event
+from masheev_django.models import Inbox
 from tests.site.models import Entry
 from tests.support import Gate, call, say, wait_until
 from tests.support.visitor import Visitor
 
-from .scenes import ANSWER, at_once, stop_from_elsewhere, stored, texts, through
+from .scenes import ANSWER, at_once, outcome, stop_from_elsewhere, stored, texts, through
 
-# An anonymous address gets a twentieth of the tokens, which is room for two answers of the largest size.
-LIMITS = {
-    "MESSAGES_PER_MINUTE": 5,
-    "VISITORS_PER_HOUR": 8,
-    "TOKENS_PER_DAY": 20 * 250_000,
-    "OUTPUT_TOKENS": 100_000,
-}
+LIMITS = {"MESSAGES_PER_MINUTE": 5, "VISITORS_PER_HOUR": 8}
 
 
 @pytest.fixture(scope="module")
@@ -75,16 +69,15 @@ def test_limits_hold_across_processes(pair, model):
     assert all(int(answer.headers["Retry-After"]) > 0 for answer in (*sent, *opened) if not answer.ok)
 
 
-def test_turns_in_two_processes_cannot_together_overspend_the_days_tokens(pair, model):
+def test_turns_in_two_processes_wait_for_each_other_and_cannot_overspend(pair, model):
     a, b = pair
-    model.default = say(ANSWER, gate=Gate())
+    Inbox.objects.update(tokens_per_day=30_000)
+    model.default = say(ANSWER, gate=(gate := Gate()))
     visitors = [server.visitor() for server in [a, b] * 4]
 
-    message = {"messages": [{"role": "user", "content": "Hello."}]}
-    answers = at_once(lambda visitor: visitor.post("conversations/?wait=0", message), visitors)
+    at_once(lambda visitor: visitor.say("Hello.", wait=0), visitors)
 
-    # Each is refused outright, or fails when it comes to reserve its tokens, or reaches the model.
-    refused = [answer.json()["code"] for answer in answers if answer.status_code == 429]
-    failed = Event.objects.filter(frame__error__code="budget_spent")
-    wait_until(lambda: refused.count("budget_spent") + failed.count() + len(model.requests) == len(visitors))
-    assert 0 < sum(request["max_tokens"] for request in model.requests) <= 250_000
+    wait_until(lambda: len(model.requests) >= 2)
+    assert sum(request["max_tokens"] for request in model.requests) <= 30_000
+    gate.release()
+    assert {turn["status"] for turn in at_once(outcome, visitors)} == {"done"}

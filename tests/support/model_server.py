@@ -38,6 +38,7 @@ class Reply:
     cut: bool = False  # drop the connection after the text
     finish: str | None = None
     usage: tuple[int, int] = (10, 5)
+    cached: int = 0  # how many of the tokens read were in the cache
     status: int = 200
     headers: dict[str, str] = field(default_factory=dict)
     error: dict | list | None = None  # the body that goes with another status than 200
@@ -211,10 +212,10 @@ def stream_chunks(exchange, reply, opening=None, on_first_call=None):
         )
     delta({}, reply.finish or ("tool_calls" if reply.calls else "stop"))
     read, written = reply.usage
-    event(
-        choices=[],
-        usage={"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
-    )
+    usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
+    if reply.cached:
+        usage["prompt_tokens_details"] = {"cached_tokens": reply.cached}
+    event(choices=[], usage=usage)
     exchange.write("data: [DONE]\n\n")
 
 

@@ -1,14 +1,18 @@
 """The form that saves an inbox's settings and its tool table together."""
 
+import json
 import re
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
 from django.core.validators import URLValidator
+from django.template.defaultfilters import pluralize
 
+from ... import engine
 from ...conf import config, limits
 from ...models import Inbox, InboxTool
+from ...tools import registry
 from ..shared.forms import (
     LinesField,
     TextField,
@@ -20,6 +24,9 @@ from ..shared.forms import (
 )
 from .tool_table import ToolForm, tool_rows
 
+_TOKENS_PER_MESSAGE = 1000  # a short one, with its answer and some history
+_TOKENS_PER_TOOL = 15  # the keys around its name, description and parameters
+
 
 class InboxForm(forms.ModelForm):  # type: ignore[type-arg]
     model = forms.ChoiceField(help_text="Developers add models in the site's settings.")
@@ -30,7 +37,9 @@ class InboxForm(forms.ModelForm):  # type: ignore[type-arg]
         clean_origin, help_text="Other sites that may embed it, one to a line, such as https://shop.example."
     )
     notify_emails = LinesField(
-        clean_email, label="Addresses to notify", help_text="Mailed when a request or a handoff waits."
+        clean_email,
+        label="Addresses to notify",
+        help_text="Mailed when a request or a handoff waits, or the budget runs low or refuses someone.",
     )
     list_client_tools = LinesField(
         clean_client_tool_name,
@@ -56,6 +65,29 @@ class InboxForm(forms.ModelForm):  # type: ignore[type-arg]
             )
         rows = tool_rows(self.instance) if self.instance.pk else []
         self.tool_forms = [ToolForm(row, self.data) for row in rows]
+        if field := self.fields.get("tokens_per_day"):
+            field.help_text = f"{field.help_text} 0 refuses every message. {self._share_in_words()}"
+
+    def _share_in_words(self) -> str:
+        if not (budget := engine.daily_tokens(self.instance)):
+            return "One visitor may use a sixth at once, and more as the day goes on."
+        share = int(engine.first_share(budget))
+        messages = share // (self._fixed_tokens(self.instance.instructions) + _TOKENS_PER_MESSAGE) + 1
+        return (
+            f"One visitor may use a sixth at once, and more as the day goes on. Of {budget:,} that is "
+            f"{share:,} tokens, or about {messages:,} short message{pluralize(messages)} with nothing cached."
+        )
+
+    def _fixed_tokens(self, instructions: str) -> int:
+        """Estimates what every request holds: the instructions, and the server tools that are on."""
+        tokens = engine.estimate_tokens(instructions)
+        for form in self.tool_forms:
+            row = form.row
+            is_on = form["enabled"].value() if form.is_bound else row.is_on
+            if is_on and (tool := registry.get(row.name)) and not row.note:
+                spec = [row.name, row.override.description or row.description, tool.parameters]
+                tokens += engine.estimate_tokens(json.dumps(spec, default=str)) + _TOKENS_PER_TOOL
+        return tokens
 
     def _model_choices(self) -> list[tuple[str, str]]:
         choices = {alias: f"{alias} ({m.model or m.provider})" for alias, m in config().models.items()}
@@ -86,6 +118,11 @@ class InboxForm(forms.ModelForm):  # type: ignore[type-arg]
         super().clean()
         if wrong := [form.row.name for form in self.tool_forms if form.errors]:
             raise ValidationError(f"Check the settings of {', '.join(wrong)} in the table of tools.")
+        if budget := self.cleaned_data.get("tokens_per_day"):
+            least = engine.least_budget(self._fixed_tokens(self.cleaned_data.get("instructions", "")))
+            if budget < least:
+                advice = f"With these instructions and tools, answering a message needs at least {least:,}."
+                self.add_error("tokens_per_day", advice)
 
     def save_tools(self) -> list[tuple[str, list[str]]]:
         """Saves the tool table, and returns each changed tool's name and what changed."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
 from math import ceil, log10
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from django.http import HttpRequest, HttpResponse
 
@@ -14,9 +14,6 @@ from ...conf import Prices, config
 from ...models import DailyUsage, Inbox
 from ..shared.base import OperatorAdmin, require
 
-if TYPE_CHECKING:
-    pass
-
 _PERIODS = ("7", "30", "90")
 _MOST_LABELS = 7
 
@@ -24,6 +21,7 @@ _MOST_LABELS = 7
 @dataclass
 class UsageTotals:
     conversations: int = 0
+    refusals: int = 0
     input: int = 0
     output: int = 0
     cost: Decimal = Decimal(0)
@@ -72,9 +70,12 @@ def page(admin: OperatorAdmin[Inbox], request: HttpRequest, object_id: str) -> H
         unpriced=sorted(unpriced),
         budget=engine.daily_tokens(inbox),
         left=engine.tokens_left(inbox),
+        estimated=engine.estimated_tokens(inbox),
+        refused_today=by_day[days[-1]].refusals,
         charts=[
             _chart("Conversations", by_day, lambda totals: totals.conversations),
             _chart("Tokens", by_day, lambda totals: totals.tokens),
+            *([_chart("Refusals", by_day, lambda totals: totals.refusals)] if total.refusals else []),
         ],
     )
 
@@ -90,6 +91,7 @@ def _sum_usage(inbox: Inbox, days: list[date]) -> tuple[dict[date, UsageTotals],
             unpriced.add(used.model)
         for totals in (by_day[used.day], total):
             totals.conversations += used.conversations
+            totals.refusals += used.refusals
             totals.input += used.input_tokens
             totals.output += used.output_tokens
             totals.cost += _cost(used, prices) if prices else 0

@@ -36,14 +36,17 @@ class Completion:
 class Meter:
     """Is told of each attempt. This one does nothing; a subclass can keep a budget and a trace."""
 
-    async def reserve(self, fitted: Fitted) -> int | None:
-        """Returns the most tokens that the answer may have. It may refuse, by raising."""
+    visitor = ""  # whose share of the process's model calls it takes
+    most_input_tokens: int | None = None
+
+    async def reserve(self, fitted: Fitted, model: ModelConfig) -> int | None:
+        """Returns the most tokens that the answer may have. It may wait, or refuse by raising."""
         return fitted.request.max_output_tokens
 
     def span(self, model: ModelConfig) -> AbstractContextManager[Outcome]:
         return nullcontext(Outcome(None))
 
-    def record(self, alias: str, used: Usage) -> None:
+    def record(self, alias: str, used: Usage, *, cut_off: bool) -> None:
         """Takes what the attempt used, also if it failed or was cancelled."""
 
 
@@ -68,6 +71,7 @@ async def complete(
         while True:
             provider = await pool.provider(alias)
             attempts = Attempts(alias, provider.config, request, keep_from)
+            attempts.limit_input(meter.most_input_tokens)
             try:
                 return await _try_alias(provider, attempts, pool, text, meter)
             except ProviderError as error:
@@ -89,7 +93,7 @@ async def _try_alias(
             await text.discard()
         fitted = attempts.next()
         try:
-            async with pool.slot:
+            async with pool.slots.held_by(meter.visitor):
                 return await _attempt(provider, attempts, fitted, text, meter)
         except ProviderError as error:
             if not await attempts.recover(error, fitted):
@@ -99,7 +103,7 @@ async def _try_alias(
 async def _attempt(
     provider: Provider, attempts: Attempts, fitted: Fitted, text: TextBuffer, meter: Meter
 ) -> Completion:
-    request = replace(fitted.request, max_output_tokens=await meter.reserve(fitted))
+    request = replace(fitted.request, max_output_tokens=await meter.reserve(fitted, provider.config))
     started = time.monotonic()
     reply: Reply | None = None
     billed = True
@@ -112,7 +116,7 @@ async def _attempt(
         raise
     finally:
         usage = (reply and reply.usage) or _estimate_usage(fitted, text, reply) if billed else Usage(0, 0)
-        meter.record(attempts.alias, usage)
+        meter.record(attempts.alias, usage, cut_off=billed and reply is None)
     if reply.withdrawn:
         answer = "".join(text.pieces)[reply.withdrawn :]
         await text.discard()

@@ -1,12 +1,12 @@
 """One event loop's providers, built on first use."""
 
 import asyncio
-from contextlib import AbstractAsyncContextManager, nullcontext
 
 from django.core.exceptions import ImproperlyConfigured
 
 from ...conf import ModelConfig, config, limits
 from ...providers import Provider, provider_class
+from .slots import Slots
 
 # `testing.scripted_model` puts a provider here, and it then answers for every alias.
 test_providers: list[Provider] = []
@@ -25,8 +25,7 @@ class ProviderPool:
     def __init__(self) -> None:
         self._providers: dict[str, Provider] = {}
         self._building = asyncio.Lock()
-        most = limits().model_calls_at_once
-        self.slot: AbstractAsyncContextManager[None] = asyncio.Semaphore(most) if most else nullcontext()
+        self.slots = Slots(limits().model_calls_at_once)
 
     async def provider(self, alias: str) -> Provider:
         if test_providers:

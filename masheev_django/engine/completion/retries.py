@@ -32,6 +32,9 @@ class Attempts:
         self._simplified_tools: set[str] = set()
         self._retries = self._shrinks = 0
 
+    def limit_input(self, tokens: int | None) -> None:
+        self._room = self._room.within(Room(tokens, None))
+
     def next(self) -> Fitted:
         """Returns the request as it should be sent now."""
         fitted = self._fitted()

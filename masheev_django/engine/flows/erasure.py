@@ -15,7 +15,7 @@ from ...errors import NotFound
 from ...models import Approval, Conversation, Counter, Inbox, Session, ToolCall, Turn
 from ..base.db import connection, write_transaction
 from ..base.hub import hub
-from ..limits import usage
+from ..limits import reservations, usage
 from ..state import outcomes
 from ..state.calls import abandon_call
 from ..state.transition import transition
@@ -82,6 +82,7 @@ def delete_expired() -> bool:
                 rows.filter(pk__in=keys).delete()
             counts.append(len(keys))
     usage.delete_old_usage()
+    reservations.release_abandoned()
     for inbox in Inbox.objects.filter(retention_days__gt=0):
         cutoff = now - timedelta(days=inbox.retention_days or 0)
         idle = Conversation.objects.filter(inbox=inbox, updated_at__lt=cutoff, open_call_count=0)

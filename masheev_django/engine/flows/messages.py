@@ -1,12 +1,14 @@
 """What a visitor does with a conversation: start it, write in it, stop, retry and rate."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db import IntegrityError
 from django.utils.text import Truncator, format_lazy
 from django.utils.translation import gettext_lazy as _
+from pydantic_core import to_json
 
 from ...conf import exceeds, limits
 from ...errors import BadInput, Conflict, NotFound, TooLarge, TooMany
@@ -18,13 +20,17 @@ from ...text import storable
 from ...tools import IN_PROCESS, check_schema, parse_client_tools
 from ..base import compiled_sql
 from ..base.hub import Commit
+from ..base.threads import DATABASE_DOWN
 from ..limits import budget, rates, usage
+from ..limits.shares import BudgetSpent
 from ..state import outcomes
 from ..state.base import Transition
 from ..state.transition import transition
 from ..state.turns import run_turn, stop_turn
 from ..toolsets.client import check_tools_fit, record_client_tools
 from .page_instructions import checked_instructions
+
+_BYTES_PER_ROW = 500  # what a message and its event take beside the text
 
 
 class Receipt(NamedTuple):
@@ -68,22 +74,27 @@ def start_conversation(
         context_key=session.context_key,
         client_key=Conversation.client_key_for(session, name) if name else None,
     )
+    size = _stored_bytes(fields, *(text for role, text in texts))
     try:
         with transition(conversation) as t:
             if texts or fields:
-                _admit_message(t, session)
+                _admit_message(t, session, size)
             else:
                 rates.count_small_action(session.visitor)
-            usage.record_conversation(session.inbox_id)
             for role, text in texts:
                 t.store_message(role, text)
             turn_id = _enqueue(t, fields) if fields else None
-    except (IntegrityError, TooMany):  # a repeat is free
+    except (IntegrityError, TooMany) as error:  # a repeat is free
         if not (name and (existing := find_conversation_by_name(session, name))):
+            if isinstance(error, BudgetSpent):
+                budget.report_refusal(session.inbox, error)
             raise
         if message:
             return send_message(session, existing, message, instructions=instructions)
         return Receipt(existing, None, repeated=True)
+    with suppress(*DATABASE_DOWN):  # it is stored, so its sender must not hear otherwise
+        usage.record_conversation(session.inbox_id)
+        rates.record_stored(session, size)
     return Receipt(conversation.pk, turn_id, first_commit=t.commit)
 
 
@@ -97,15 +108,19 @@ def send_message(
 ) -> Receipt:
     """`instructions` are for this turn alone, and as untrusted as a page's."""
     fields = _message_fields(session, message, instructions)
-    with transition(conversation_id, session) as t:
+    size = _stored_bytes(fields)
+    with _reporting_refusal(session), transition(conversation_id, session) as t:
         if client_id := fields["client_id"]:
             sent = compiled_sql.find(Message, conversation=conversation_id, client_id=client_id)
             if sent and sent.content != fields["content"]:
                 raise Conflict("message_id_reused", "This clientMessageId was used for a different message.")
             if sent:
                 return Receipt(conversation_id, sent.pk, repeated=True)
-        _admit_message(t, session)
-        return Receipt(conversation_id, _enqueue(t, fields))
+        _admit_message(t, session, size)
+        turn_id = _enqueue(t, fields)
+    with suppress(*DATABASE_DOWN):
+        rates.record_stored(session, size)
+    return Receipt(conversation_id, turn_id)
 
 
 def request_stop(session: Session, conversation_id: UUID) -> Receipt:
@@ -117,7 +132,7 @@ def request_stop(session: Session, conversation_id: UUID) -> Receipt:
 
 def retry_turn(session: Session, conversation_id: UUID) -> Receipt:
     """Asks the model again after an error. Calls that already ran keep their results."""
-    with transition(conversation_id, session) as t:
+    with _reporting_refusal(session), transition(conversation_id, session) as t:
         conversation = t.conversation
         if conversation.status != Status.ERROR or conversation.handoff != Handoff.NONE:
             return Receipt(conversation_id, conversation.turn_id, repeated=True)
@@ -141,12 +156,26 @@ def rate_message(session: Session, conversation_id: UUID, message_id: UUID, rati
         t.emit(MessageRated.model_validate({"message_id": message_id, "rating": rating}))
 
 
-def _admit_message(t: Transition, session: Session) -> None:
-    # A turn that is under way holds a reservation, most of which it will give back.
-    if t.conversation.handoff == Handoff.NONE and not t.conversation.in_turn:
+@contextmanager
+def _reporting_refusal(session: Session) -> Iterator[None]:
+    try:
+        yield
+    except BudgetSpent as refusal:
+        budget.report_refusal(session.inbox, refusal)
+        raise
+
+
+def _stored_bytes(fields: dict[str, Any] | None, *earlier: str) -> int:
+    parts = [*earlier, *([(fields["content"], fields["turn_options"])] if fields else [])]
+    return sum(len(to_json(part)) + _BYTES_PER_ROW for part in parts)
+
+
+def _admit_message(t: Transition, session: Session, size: int = 0) -> None:
+    if t.conversation.handoff == Handoff.NONE:
         budget.check_budget_left(session)
     if session.visit.get("authenticator") != IN_PROCESS:
         rates.count_message(session.visitor)
+    rates.count_stored(session, size)
 
 
 def _message_fields(session: Session, message: NewMessage, instructions: str | None) -> dict[str, Any]:

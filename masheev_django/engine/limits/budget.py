@@ -1,102 +1,134 @@
-"""The daily token budget. Days are UTC."""
+"""The daily token budget: what a call costs, and whether it may start. Days are UTC."""
 
-from dataclasses import dataclass
-from datetime import UTC, datetime, time, timedelta
+import logging
+import math
+from functools import partial
+from typing import NamedTuple
 
-from django.utils.translation import gettext_lazy as _
-
-from ...conf import limits
-from ...errors import TooMany
-from ...models import Counter, Inbox, Session
+from ... import signals
+from ...conf import Prices
+from ...models import Inbox, Session
 from ...providers import Usage
-from ...tools import API_KEY, IN_PROCESS
-from ..base import compiled_sql
-from . import counters
-from .rates import network
-from .usage import record_tokens, today
+from ..base.threads import run_in_signal_thread
+from . import counters, usage
+from .shares import BudgetSpent, Standing, counter_keys, daily_tokens, inbox_key, read_standing
 
-_VISITOR_SHARE = 20
-_ANONYMOUS_SHARE = 2
-_BUDGET_SECONDS = 2 * 86400
-_OUTPUT_GUESS = 4096  # when OUTPUT_TOKENS is lifted
-_LEAST_USEFUL_OUTPUT = 256
+logger = logging.getLogger("masheev.engine")
+
+COUNTER_SECONDS = 2 * 86400
+_CACHED_WEIGHT, _CACHE_WRITE_WEIGHT = 0.1, 1.25  # what the large services charge, against plain input
+_LEAST_OUTPUT = 256
+_USUAL_OUTPUT = 4096  # a call waits for this much, rather than make do with less
+_PARTS_OF_FREE = 10  # beyond that, an answer gets only one part of what is free
+_WARN_AT = 0.8
 
 
-def daily_tokens(inbox: Inbox) -> int | None:
-    return limits().tokens_per_day if inbox.tokens_per_day is None else inbox.tokens_per_day
+class Busy(NamedTuple):
+    """Only other calls' reservations are in the way, in the share with this key."""
+
+    key: str
+
+
+def billed_tokens(used: Usage, prices: Prices | None) -> int:
+    """Returns what a call counts for, with cached input weighed by its price."""
+    cached, written = _CACHED_WEIGHT, _CACHE_WRITE_WEIGHT
+    if prices and prices.input > 0:
+        cached = cached if prices.cached_input is None else float(prices.cached_input / prices.input)
+        written = written if prices.cache_write is None else float(prices.cache_write / prices.input)
+    plain = max(0, used.input_tokens - used.cached_tokens - used.cache_write_tokens)
+    weighed = round(used.cached_tokens * cached + used.cache_write_tokens * written)
+    return plain + weighed + used.output_tokens
+
+
+def most_input_cost(tokens: int, prices: Prices | None) -> int:
+    """Returns what input costs if none of it is in the cache."""
+    return max(tokens, billed_tokens(Usage(tokens, 0, cache_write_tokens=tokens), prices))
+
+
+def most_input_tokens(inbox: Inbox) -> int | None:
+    """Returns the longest request that a day can pay for, with room to spare for its answer."""
+    budget = daily_tokens(inbox)
+    return budget // 2 if budget else None
+
+
+def least_budget(fixed_tokens: int) -> int:
+    """Returns the smallest budget that answers a message, given the size of the instructions and tools."""
+    return math.ceil(2 * fixed_tokens / 1000 + 2) * 1000
 
 
 def tokens_left(inbox: Inbox) -> int | None:
-    key = _whole_key(inbox)
-    whole = daily_tokens(inbox)
-    return None if whole is None else max(0, whole - counters.read([key]).get(key, 0))
+    """Returns the budget less what is spent. Calls in flight count once they end."""
+    budget, key = daily_tokens(inbox), inbox_key(inbox.pk)
+    return None if budget is None else max(0, budget - counters.read([key]).get(key, 0))
 
 
-def _whole_key(inbox: Inbox) -> str:
-    return f"tokens:{inbox.pk}:{today()}"
+def estimated_tokens(inbox: Inbox) -> int:
+    """Returns how much of today's spending is presumed, for calls that were cut off."""
+    return sum(counters.read([estimates_key(inbox_key(inbox.pk))]).values())
 
 
-def _shares(session: Session) -> dict[str, int]:
-    """Each budget that this session draws on, with the fraction of the whole that it may reach."""
-    whole = _whole_key(session.inbox)
-    if session.visit.get("authenticator") in (API_KEY, IN_PROCESS):
-        return {whole: 1}
-    shares = {whole: 1, f"{whole}:{session.visitor}": _VISITOR_SHARE}
-    if session.user_id is None:
-        shares[f"{whole}:anonymous"] = _ANONYMOUS_SHARE
-        shares[f"{whole}:{network(session.visit.get('address', ''))}"] = _VISITOR_SHARE
-    return shares
-
-
-@dataclass(frozen=True, slots=True)
-class Reservation:
-    inbox_id: int
-    keys: tuple[str, ...]
-    tokens: int
-    output_tokens: int | None  # the most that the answer may have
-
-    def settle(self, alias: str, used: Usage) -> None:
-        """Replaces the reserved tokens by those that were used."""
-        unused = self.tokens - used.input_tokens - used.output_tokens
-        counters.add(dict.fromkeys(self.keys, -unused), _BUDGET_SECONDS)
-        record_tokens(self.inbox_id, alias, used)
-
-
-def reserve(session: Session, input_tokens: int, output_tokens: int | None) -> Reservation:
-    """Takes the most that a model call can use, so that parallel and stopped turns cannot overspend.
-
-    Where less is left than that, the answer is held to what is left.
-    """
-    shares = _shares(session)
-    wanted = output_tokens or _OUTPUT_GUESS
-    tokens = input_tokens + wanted
-    totals = counters.add(dict.fromkeys(shares, tokens), _BUDGET_SECONDS)
-    whole = daily_tokens(session.inbox)
-    excess = 0 if whole is None else max(totals[key].value - whole // share for key, share in shares.items())
-    if excess <= 0:
-        return Reservation(session.inbox_id, tuple(shares), tokens, output_tokens)
-    if wanted - excess >= _LEAST_USEFUL_OUTPUT:
-        counters.add(dict.fromkeys(shares, -excess), _BUDGET_SECONDS)
-        return Reservation(session.inbox_id, tuple(shares), tokens - excess, wanted - excess)
-    counters.add(dict.fromkeys(shares, -tokens), _BUDGET_SECONDS)
-    raise _spent()
+def estimates_key(whole: str) -> str:
+    return f"{whole}:estimated"
 
 
 def check_budget_left(session: Session) -> None:
-    """Refuses a new message when too little is left to begin an answer and finish it."""
-    if (whole := daily_tokens(session.inbox)) is None:
-        return
-    for key, share in _shares(session).items():
-        allowed = whole // share
-        used = sum(value for [value] in compiled_sql.values(Counter, ("value",), key=key))
-        if allowed - used < max(_LEAST_USEFUL_OUTPUT, min(_OUTPUT_GUESS, allowed // 4)):
-            raise _spent()
+    """Refuses a new message if the day, or one of this session's shares, is spent."""
+    if (budget := daily_tokens(session.inbox)) is not None:
+        _refuse_if_spent(read_standing(budget, counter_keys(session)), 0)
 
 
-def _spent() -> TooMany:
-    midnight = datetime.combine(today() + timedelta(days=1), time(), UTC)
-    return TooMany(
-        "budget_spent",
-        _("The assistant has reached its limit for today. Please try again later."),
-        retry_after=int((midnight - datetime.now(UTC)).total_seconds()) + 1,
-    )
+def allowed_output(standing: Standing, key: str, input_cost: int, wanted: int, overdraft: int) -> int | Busy:
+    """Returns how long an answer may be, or where to wait. Raises `BudgetSpent` if waiting cannot help.
+
+    A share needs only to have some room, so that no budget is too small for its visitors. The inbox must
+    have all that the call can cost.
+    """
+    _refuse_if_spent(standing, overdraft)
+    if (affordable := standing.left - input_cost) < min(wanted, _LEAST_OUTPUT):
+        raise BudgetSpent("request")
+    free = unreserved = affordable - standing.reserved
+    for share in standing.shares:
+        if (room := math.ceil(share.room) + overdraft - share.reserved) <= 0:
+            return Busy(share.key)
+        if share.kind != "visitor":  # who competes with nobody else in it
+            free = min(free, room)
+    output = min(wanted, affordable, max(_USUAL_OUTPUT, free // _PARTS_OF_FREE))
+    return output if output <= unreserved else Busy(key)
+
+
+def _refuse_if_spent(standing: Standing, overdraft: int) -> None:
+    if standing.left < _LEAST_OUTPUT:
+        raise BudgetSpent("inbox")
+    if spent := [share for share in standing.shares if share.room + overdraft <= 0]:
+        last = max(spent, key=lambda share: share.seconds_until_room)
+        raise BudgetSpent(last.kind, last.seconds_until_room)
+
+
+def report_refusal(inbox: Inbox, refusal: BudgetSpent) -> None:
+    """Counts a refusal, and tells the operator of the day's first. Call it outside any transition."""
+    usage.record_refusal(inbox.pk)
+    if _is_first_today(inbox, f"refused:{refusal.kind}"):
+        logger.warning(
+            "The daily budget of the inbox %r refused a message (%s). Its Usage page counts further ones.",
+            inbox.slug,
+            refusal.kind,
+        )
+        if _is_first_today(inbox, "refused"):
+            run_in_signal_thread(
+                partial(signals.budget_refused.send_robust, Inbox, inbox=inbox, share=refusal.kind)
+            )
+
+
+def report_spending(inbox: Inbox, spent: int) -> None:
+    """Tells the operator, once a day, that most of the budget has gone."""
+    budget = daily_tokens(inbox)
+    if budget and spent >= budget * _WARN_AT and _is_first_today(inbox, "low"):
+        logger.warning("The inbox %r has used %s of its %s tokens for today.", inbox.slug, spent, budget)
+        run_in_signal_thread(
+            partial(signals.budget_low.send_robust, Inbox, inbox=inbox, spent=spent, budget=budget)
+        )
+
+
+def _is_first_today(inbox: Inbox, news: str) -> bool:
+    key = f"{inbox_key(inbox.pk)}:told:{news}"
+    return counters.add({key: 1}, COUNTER_SECONDS)[key].value == 1

@@ -40,3 +40,8 @@ def add(amounts: dict[str, int], lifetime: float) -> dict[str, Total]:
 
 def read(keys: list[str]) -> dict[str, int]:
     return dict(Counter.objects.filter(key__in=keys, expires__gt=time.time()).values_list("key", "value"))
+
+
+def find(key: str) -> Total | None:
+    row = Counter.objects.filter(key=key, expires__gt=time.time()).values_list("value", "expires").first()
+    return row and Total(*row)

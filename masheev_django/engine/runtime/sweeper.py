@@ -1,6 +1,7 @@
 """A serving process's watch over the database, which makes cron and the channel layer unnecessary."""
 
 import logging
+import math
 import random
 import time
 from datetime import timedelta
@@ -15,12 +16,14 @@ from ...models import Conversation
 from ..base.hub import hub
 from ..base.threads import DATABASE_DOWN, arun_db
 from ..flows.erasure import delete_expired
+from ..limits.reservations import release_abandoned
 from ..state.transition import tick
 
 logger = logging.getLogger("masheev.engine")
 
 SWEEP_SECONDS = 1
 _IDLE_SECONDS = 60
+_RELEASE_SECONDS = 3
 _BATCH = 500
 _DELETE_SECONDS = 600
 # After an outage every lease has run out. Their holders get this long to show that they are alive.
@@ -39,11 +42,14 @@ class Sweeper:
         self._patient_until = 0.0
         self._broken: dict[UUID, float] = {}
         self._recover_at = 0.0
+        self._release_at = math.inf
         self._activity = hub.activity
 
     async def recover_if_due(self) -> None:
         """With nobody listening and nothing heard of, asks only when a known deadline or a minute is up."""
         heard, self._activity = self._activity != hub.activity, hub.activity
+        if heard:  # any transition may have ended a dead process's lease, and so left its reservation
+            self._release_at = min(self._release_at, time.monotonic() + _RELEASE_SECONDS)
         if heard or hub.has_listeners or time.monotonic() >= self._recover_at:
             self._recover_at = 0  # which stands if the database is down
             await arun_db(self.recover)
@@ -75,6 +81,10 @@ class Sweeper:
             for conversation_id in conversation_ids:
                 if Conversation.objects.filter(pk=conversation_id, due_at__lte=clock).exists():
                     self._tick(conversation_id)
+            if conversation_ids or now >= self._release_at:
+                release_abandoned()
+                self._release_at = math.inf
+        self._recover_at = min(self._recover_at, self._release_at)
 
     def _tick(self, conversation_id: UUID) -> None:
         try:

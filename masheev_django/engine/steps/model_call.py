@@ -1,6 +1,5 @@
 """One model call of a turn: builds the prompt, keeps the budget, and stores the answer or the failure."""
 
-import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
@@ -70,13 +69,14 @@ class ModelCallStep:
             await arun_db(self._change, lambda t: fail_turn(t, problem))
         finally:
             self._stream.close()
-            if self._meter and self._meter.reservation:
-                await asyncio.shield(arun_db(self._meter.settle))
+            if self._meter:
+                await self._meter.aclose()
 
     async def _answer(self) -> None:
         conversation = self.conversation
         prompt = await build_prompt(conversation, self._turn)
-        self._meter = BudgetMeter(prompt.contributions.session, self._span)
+        given = prompt.contributions
+        self._meter = BudgetMeter(given.session, conversation, given.turn, self._span)
         withheld = Withheld(conversation.withheld_before, conversation.withheld_notes)
         answer = await self._ask(prompt, withheld, self._stream)
         newest = prompt.history.newest_start
@@ -165,7 +165,8 @@ class ModelCallStep:
 
     def _change(self, apply: Callable[[Transition], Any]) -> None:
         """Makes a transition, unless the lease or the draft has passed to someone else."""
-        with transition(self.conversation.pk) as t:
+        change = transition(self.conversation.pk)
+        with self._meter.settling(change) if self._meter else change as t:
             check_fence(t, self.conversation.fence)
             if t.conversation.draft_id != self.draft_id:
                 raise LeaseLost
@@ -177,8 +178,6 @@ class ModelCallStep:
                     conversation=t.conversation, position__gte=self._refused_from
                 )
                 refused.update(withheld=True)
-            if self._meter:
-                self._meter.settle()
 
 
 def _is_filtered(answer: Completion | ProviderError) -> bool:
