@@ -6,10 +6,14 @@ Each wrapper has a test in `tests/test_compat.py`. Importing this loads neither 
 import sys
 import threading
 from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import Executor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
+from asgiref.sync import AsyncToSync, SyncToAsync, ThreadSensitiveContext
 from django.core.handlers.base import BaseHandler
+from django.db import connections
 from django.http import HttpRequest, HttpResponseBase
 from django.urls import ResolverMatch
 
@@ -19,6 +23,31 @@ from django.urls import ResolverMatch
 def register_before_thread_shutdown(function: Callable[[], object]) -> None:
     """Calls a function at exit, while thread pools still take work. `atexit` runs after they close."""
     threading._register_atexit(function)  # type: ignore[attr-defined]
+
+
+# asgiref
+
+
+def forget_calling_loop() -> None:
+    """Inside `sync_to_async`, makes `async_to_sync` start a loop of its own, and not use the caller's."""
+    SyncToAsync.threadlocal.main_event_loop = SyncToAsync.threadlocal.task_context = None
+
+
+def send_sync_work_to(executor: Executor) -> None:
+    """Makes `sync_to_async`, and so the async ORM, use this executor in this task and its children."""
+    context = ThreadSensitiveContext()
+    SyncToAsync.thread_sensitive_context.set(context)
+    SyncToAsync.context_to_thread_executor[context] = executor
+    AsyncToSync.executors.current = None
+
+
+# Django's signals
+
+
+def signal_receivers(signal: Any, sender: type) -> list[Callable[..., Any]]:
+    """Returns the receivers that `send` would call: the sync ones, then the async ones."""
+    sync_receivers, async_receivers = signal._live_receivers(sender)
+    return [*sync_receivers, *async_receivers]
 
 
 # Django's test runner
@@ -64,6 +93,24 @@ def wrap_every_statement(connection: Any, wrapper_class: type) -> None:
 def unwrapped_cursor(connection: Any) -> Any:
     """Returns a cursor that takes Django's placeholders, but passes no execute wrapper and is not logged."""
     return connection.create_cursor()
+
+
+@contextmanager
+def noticing_chunked_reads(notice: Callable[[], object]) -> Iterator[None]:
+    """Calls `notice` when this thread opens a cursor that `iterator()` will go on reading from."""
+
+    def noticed(open_cursor: Callable[[], Any]) -> Any:
+        notice()
+        return open_cursor()
+
+    originals: list[tuple[Any, Any]] = [(each, each.chunked_cursor) for each in connections.all()]
+    for connection, original in originals:
+        connection.chunked_cursor = partial(noticed, original)
+    try:
+        yield
+    finally:
+        for connection, original in originals:
+            connection.chunked_cursor = original
 
 
 def non_atomic_databases(function: Callable[..., Any]) -> set[str]:

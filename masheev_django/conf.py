@@ -114,6 +114,14 @@ class Limits(_Section):
     model_calls_at_once: PositiveInt | None = 1000
 
 
+class Threads(_Section):
+    """The most that one process starts."""
+
+    database: int = Field(default=4, ge=3)  # one visitor may hold two
+    tools: PositiveInt = 64
+    prompts: PositiveInt = 32
+
+
 class Config(_Section):
     models: dict[str, ModelConfig] = {}
     authentication_classes: list[Hook] = Field(
@@ -126,6 +134,7 @@ class Config(_Section):
     operator_inboxes: Hook | None = None
     trusted_proxies: NonNegativeInt = 0
     limits: Limits = Field(default_factory=Limits)
+    threads: Threads = Field(default_factory=Threads)
 
     @model_validator(mode="after")
     def _fallbacks_exist(self) -> Self:

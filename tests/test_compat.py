@@ -1,18 +1,21 @@
 """Each test here uses the real library, and fails if the private API behind a wrapper changes."""
 
 import ast
+import asyncio
 import io
 import re
 import socket
 import sqlite3
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 import django
 import pytest
-from asgiref.sync import async_to_sync
+from asgiref.sync import async_to_sync, sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
 from channels.testing import WebsocketCommunicator
 from django.contrib.auth.middleware import AuthenticationMiddleware
@@ -20,8 +23,9 @@ from django.contrib.auth.models import User
 from django.contrib.sessions.backends.cache import SessionStore
 from django.core.cache import cache
 from django.core.signals import request_finished
-from django.db import connection, transaction
+from django.db import connection, connections, transaction
 from django.db.utils import ConnectionHandler
+from django.dispatch import Signal
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse
 from django.urls import path
 from django.utils.functional import SimpleLazyObject
@@ -49,6 +53,48 @@ print(compat.daphne_reactor(), compat.is_served_by_daphne())
 print(*{"daphne", "twisted", "channels", "masheev_django.models"} & set(sys.modules))
 """
     assert python(script) == ["None", "False"]
+
+
+async def test_async_to_sync_can_be_kept_off_the_calling_loop():
+    async def current_loop():
+        return asyncio.get_running_loop()
+
+    def job():
+        before = async_to_sync(current_loop)()
+        compat.forget_calling_loop()
+        return before, async_to_sync(current_loop)()
+
+    before, after = await sync_to_async(job, thread_sensitive=False)()
+    assert before is asyncio.get_running_loop() is not after
+
+
+def test_a_tasks_sync_work_goes_to_the_executor_that_it_chose():
+    async def work(executor):
+        compat.send_sync_work_to(executor)
+        return await sync_to_async(lambda: threading.current_thread().name)()
+
+    with ThreadPoolExecutor(1, thread_name_prefix="chosen") as executor:
+        assert async_to_sync(work)(executor).startswith("chosen")
+
+
+def test_a_signals_receivers_are_listed_for_their_sender():
+    async def waits(**kwargs): ...
+
+    def plain(**kwargs): ...
+
+    signal = Signal()
+    signal.connect(waits)
+    signal.connect(plain, sender=User)
+    assert [compat.signal_receivers(signal, sender) for sender in (User, str)] == [[plain, waits], [waits]]
+
+
+def test_only_a_chunked_read_is_noticed_and_only_inside_the_block(db):
+    noticed = []
+    with compat.noticing_chunked_reads(lambda: noticed.append("chunked")):
+        list(User.objects.all())
+        list(User.objects.iterator())
+    list(User.objects.iterator())
+    assert noticed == ["chunked"]
 
 
 def test_the_databases_that_a_function_is_exempt_from_are_found():
@@ -113,7 +159,7 @@ def test_a_lasting_wrapper_sees_each_statement_once_but_none_of_an_unwrapped_cur
             seen.append(sql)
             return execute(sql, *rest)
 
-    monkeypatch.setattr(connection, "execute_wrappers", [])
+    monkeypatch.setattr(connections["default"], "execute_wrappers", [])
     with connection.execute_wrapper(lambda execute, *statement: execute(*statement)):
         compat.wrap_every_statement(connection, Wrapper)
         compat.wrap_every_statement(connection, Wrapper)

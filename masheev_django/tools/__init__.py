@@ -1,4 +1,4 @@
-"""Declares tools, checks their arguments, runs them and converts their results. All of it is synchronous."""
+"""Declares tools, checks their arguments, runs them and converts their results."""
 
 from .base import BaseTool
 from .context import API_KEY, IN_PROCESS, ToolContext, Visit
@@ -7,12 +7,12 @@ from .declaring.client import ClientTool, parse_client_tools
 from .declaring.functions import tool
 from .declaring.options import HANDOFF_TOOL
 from .declaring.registry import registry
-from .declaring.server import Tool
+from .declaring.server import Tool, call_sync
 from .exceptions import InvalidArguments, ToolError
 from .fingerprints import fingerprint
 from .results.cards import Card
 from .results.conversion import Result, ToolResult, client_result, failure, model_text
-from .running.scope import localised, run_scoped, visitor_scope
+from .running.scope import arun_scoped, localised, run_scoped, visitor_scope
 from .schemas.client_schemas import check_schema, schema_problems
 from .views.declaring import view_tool
 
@@ -34,6 +34,8 @@ __all__ = [
     "ToolResult",
     "Visit",
     "WorkingJar",
+    "arun_scoped",
+    "call_sync",
     "check_schema",
     "client_result",
     "failure",

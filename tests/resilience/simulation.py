@@ -12,7 +12,7 @@ from greenlet import getcurrent, greenlet
 from masheev_django.engine.base import current_worker, threads
 from masheev_django.engine.runtime.sweeper import Sweeper
 from masheev_django.engine.runtime.worker import Worker, run_upkeep
-from masheev_django.engine.steps import tool_call
+from masheev_django.engine.steps import visitor_lock
 
 
 def interruptible():
@@ -40,7 +40,7 @@ class Simulation(ExitStack):
         self._context.run(threads.inline.set, True)
         self.enter_context(patch.object(threads, "sync_to_async", self._as_job))
         self.enter_context(patch("masheev_django.engine.runtime.worker._UPKEEP_SECONDS", 0))
-        self.enter_context(patch.object(tool_call, "_LOCK_POLL_SECONDS", 0))
+        self.enter_context(patch.object(visitor_lock, "_LOOK_AGAIN_SECONDS", 0))
         self.callback(self._wind_up)
 
     def _as_job(self, function):

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.contrib.auth.models import Group
-from django.db import IntegrityError, connection, transaction
+from django.db import IntegrityError, connection, connections, transaction
 
 from masheev_django import ToolError, tool
 
@@ -73,7 +73,7 @@ def test_a_tool_holds_no_lock_until_it_writes_and_may_then_write(monkeypatch, mo
         Group.objects.create(name="own")
 
     connection.ensure_connection()
-    monkeypatch.setattr(connection, "transaction_mode", mode, raising=False)
+    monkeypatch.setattr(connections["default"], "transaction_mode", mode, raising=False)
     assert outcome(act) == (True, ["other", "own"])
 
 

@@ -1,4 +1,4 @@
-"""Where blocking work runs: on pools of our own, so that a slow tool holds up no socket and no query."""
+"""Runs the engine's database work on threads of its own, so that a query holds up no socket."""
 
 import asyncio
 import contextvars
@@ -11,12 +11,13 @@ from functools import cache, partial
 from typing import ParamSpec, TypeVar
 
 from asgiref.sync import sync_to_async
-from django.db import InterfaceError, OperationalError, ProgrammingError, close_old_connections, connections
+from django.db import InterfaceError, OperationalError, ProgrammingError, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 from django.dispatch import receiver
 
 from ... import compat
+from ...conf import config
 from . import current_worker, db_queue
 
 P = ParamSpec("P")
@@ -25,8 +26,8 @@ T = TypeVar("T")
 DATABASE_DOWN = (OperationalError, InterfaceError)
 DATABASE_UNUSABLE = (*DATABASE_DOWN, ProgrammingError)  # the last is PostgreSQL's word for a missing table
 DATABASE_ADVICE = "The database failed. If a table or column is missing, run `manage.py migrate`. It said: %s"
-_POOL_SIZES = {"database": 4, "tools": 64, "prompts": 32, "signals": 1}
 _PATIENCE_SECONDS = 60
+_RETRY_SECONDS = 0.5
 _CHECK_AFTER_IDLE_SECONDS = 1
 _SQLITE_PATIENCE_SECONDS = 30
 
@@ -37,13 +38,12 @@ _last_used: dict[int, float] = {}
 
 
 @cache
-def _pool(name: str) -> ThreadPoolExecutor:
-    pool = ThreadPoolExecutor(size := _POOL_SIZES[name], thread_name_prefix=f"masheev-{name}")
-    if name == "database":
-        # All at once, since leases are handed back at exit, when Python 3.12 can start no thread.
-        started = threading.Barrier(size)
-        for _ in range(size):
-            pool.submit(started.wait)
+def _pool() -> ThreadPoolExecutor:
+    pool = ThreadPoolExecutor(size := config().threads.database, thread_name_prefix="masheev-database")
+    # All at once, since leases are handed back at exit, when Python 3.12 can start no thread.
+    started = threading.Barrier(size)
+    for _ in range(size):
+        pool.submit(started.wait)
     return pool
 
 
@@ -86,20 +86,12 @@ def _database_work(job: Callable[[], T]) -> Callable[[], T]:
     return lambda: context.run(_keeping_connections, job)
 
 
-def _with_fresh_connections(job: Callable[[], T]) -> T:
-    close_old_connections()
-    try:
-        return job()
-    finally:
-        close_old_connections()
-
-
 async def arun_db(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Runs a short piece of database work, from a coroutine."""
     if inline.get():
         return await sync_to_async(job)(*args, **kwargs)
     work = _database_work(partial(job, *args, **kwargs))
-    return await asyncio.wrap_future(db_queue.submit(_pool("database"), work))
+    return await asyncio.wrap_future(db_queue.submit(_pool(), work))
 
 
 def run_db(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -112,14 +104,14 @@ def run_db(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
             connection.close()
     work = _database_work(partial(job, *args, **kwargs))
     try:
-        future = db_queue.submit(_pool("database"), work)
+        future = db_queue.submit(_pool(), work)
     except RuntimeError:  # Python is exiting and has closed its pools, but results must still be stored.
         return work()
     return future.result()
 
 
 def run_db_with_retry(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """`on_db`, waiting out a database restart. The job must be safe to repeat."""
+    """`run_db`, waiting out a database restart. The job must be safe to repeat."""
     give_up = time.monotonic() + _PATIENCE_SECONDS
     while True:
         try:
@@ -127,28 +119,16 @@ def run_db_with_retry(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) ->
         except DATABASE_DOWN:
             if inline.get() or time.monotonic() > give_up:
                 raise
-            time.sleep(0.5)
+            time.sleep(_RETRY_SECONDS)
 
 
-async def arun_in_tool_thread(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Runs code that may take long, such as the site's own."""
-    if inline.get():
-        return await sync_to_async(job)(*args, **kwargs)
-    run = sync_to_async(_with_fresh_connections, thread_sensitive=False, executor=_pool("tools"))
-    return await run(partial(job, *args, **kwargs))
-
-
-async def arun_in_prompt_thread(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Runs site code that a prompt waits for. Tools that hang cannot take these threads."""
-    if inline.get():
-        return await sync_to_async(job)(*args, **kwargs)
-    work = partial(contextvars.copy_context().run, _with_fresh_connections, partial(job, *args, **kwargs))
-    return await asyncio.get_running_loop().run_in_executor(_pool("prompts"), work)
-
-
-def run_in_signal_thread(job: Callable[[], object]) -> None:
-    """Runs signal receivers in order. In a server they hold up nothing, even if they send mail."""
-    if (worker := current_worker.get()) and worker is current_worker.serving and worker.accepting:
-        _pool("signals").submit(_with_fresh_connections, job)
-    else:
-        job()
+async def arun_db_with_retry(job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """`run_db_with_retry`, from a coroutine."""
+    give_up = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            return await arun_db(job, *args, **kwargs)
+        except DATABASE_DOWN:
+            if inline.get() or time.monotonic() > give_up:
+                raise
+            await asyncio.sleep(_RETRY_SECONDS)

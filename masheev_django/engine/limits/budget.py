@@ -2,14 +2,13 @@
 
 import logging
 import math
-from functools import partial
 from typing import NamedTuple
 
 from ... import signals
 from ...conf import Prices
 from ...models import Inbox, Session
 from ...providers import Usage
-from ..base.threads import run_in_signal_thread
+from ..base.site_code.receivers import send_signal
 from . import counters, usage
 from .shares import BudgetSpent, Standing, counter_keys, daily_tokens, inbox_key, read_standing
 
@@ -114,9 +113,7 @@ def report_refusal(inbox: Inbox, refusal: BudgetSpent) -> None:
             refusal.kind,
         )
         if _is_first_today(inbox, "refused"):
-            run_in_signal_thread(
-                partial(signals.budget_refused.send_robust, Inbox, inbox=inbox, share=refusal.kind)
-            )
+            send_signal(inbox_key(inbox.pk), signals.budget_refused, Inbox, inbox=inbox, share=refusal.kind)
 
 
 def report_spending(inbox: Inbox, spent: int) -> None:
@@ -124,9 +121,7 @@ def report_spending(inbox: Inbox, spent: int) -> None:
     budget = daily_tokens(inbox)
     if budget and spent >= budget * _WARN_AT and _is_first_today(inbox, "low"):
         logger.warning("The inbox %r has used %s of its %s tokens for today.", inbox.slug, spent, budget)
-        run_in_signal_thread(
-            partial(signals.budget_low.send_robust, Inbox, inbox=inbox, spent=spent, budget=budget)
-        )
+        send_signal(inbox_key(inbox.pk), signals.budget_low, Inbox, inbox=inbox, spent=spent, budget=budget)
 
 
 def _is_first_today(inbox: Inbox, news: str) -> bool:

@@ -16,7 +16,8 @@ from ...models import Session, Turn
 from ...providers import ToolSpec
 from ...tools import ToolContext, localised, visitor_scope
 from ...tools.time_zones import find_zone
-from ..base.threads import arun_in_prompt_thread
+from ..base.site_code.pools import arun_in_prompt_thread
+from ..limits.thread_shares import thread_share
 from ..toolsets.available import AvailableTools, ResolvedTool
 from ..toolsets.base import Toolset
 from .markers import RULE, unmarked, unmarked_json
@@ -60,8 +61,8 @@ class Contributor(NamedTuple):
     required: bool = True  # or else the turn goes on without it if it fails or takes too long
 
 
-async def _run_site_code(ctx: ToolContext, job: Callable[[], T]) -> T:
-    return await arun_in_prompt_thread(localised(ctx.visit)(job))
+async def _run_site_code(source: str, ctx: ToolContext, job: Callable[[], T]) -> T:
+    return await arun_in_prompt_thread(source, thread_share(ctx), localised(ctx.visit)(job))
 
 
 async def _add_tools(available: AvailableTools, toolset: Toolset, prompt: Contributions) -> None:
@@ -69,7 +70,7 @@ async def _add_tools(available: AvailableTools, toolset: Toolset, prompt: Contri
         return
     describe = partial(_describe_tools, available, toolset, prompt.ctx)
     for resolved, spec in (
-        await _run_site_code(prompt.ctx, describe) if toolset.runs_site_code else describe()
+        await _run_site_code(toolset.name, prompt.ctx, describe) if toolset.runs_site_code else describe()
     ):
         prompt.tools[spec.name] = resolved
         prompt.specs.append(spec)
@@ -103,7 +104,8 @@ async def _add_stored_instructions(prompt: Contributions) -> None:
 
 async def _add_hook_instructions(prompt: Contributions) -> None:
     if hook := config().instructions:
-        prompt.instructions.append(await _run_site_code(prompt.ctx, lambda: str(hook(prompt.ctx) or "")))
+        text = await _run_site_code("INSTRUCTIONS", prompt.ctx, lambda: str(hook(prompt.ctx) or ""))
+        prompt.instructions.append(text)
 
 
 async def _add_time(prompt: Contributions) -> None:

@@ -26,7 +26,7 @@ from ..state.ordering import startable
 from ..state.transition import tick
 from ..steps.model_call import ModelCallStep
 from ..steps.tool_call import ToolCallStep
-from ..steps.visitor_lock import VisitorLock
+from ..steps.visitor_lock import VisitorLocks
 
 logger = logging.getLogger("masheev.engine")
 
@@ -58,7 +58,7 @@ class Worker:
         self.loop = asyncio.get_running_loop()
         self.providers = ProviderPool()
         self.runs: dict[UUID, Run] = {}
-        self.visitor_locks: set[VisitorLock] = set()  # those that a tool of ours is inside
+        self.visitor_locks = VisitorLocks()
         self.idle = asyncio.Event()
         self.idle.set()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -181,9 +181,9 @@ async def run_upkeep(worker: Worker) -> None:
         if worker.runs:
             for gone in await arun_db(_check_runs, list(worker.runs.values())):
                 worker.drop(gone)
-        if worker.visitor_locks and time.monotonic() - locks_renewed > LEASE.total_seconds() / 5:
+        if worker.visitor_locks.held and time.monotonic() - locks_renewed > LEASE.total_seconds() / 5:
             locks_renewed = time.monotonic()
-            for lock in list(worker.visitor_locks):
+            for lock in list(worker.visitor_locks.held):
                 await arun_db(lock.renew)
 
     await repeat_every(_UPKEEP_SECONDS, once)

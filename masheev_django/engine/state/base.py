@@ -13,8 +13,8 @@ from ...models import Approval, ApprovalState, CallState, Conversation, Event, M
 from ...protocol.server_frames import MessageStored, Stored
 from ..base import compiled_sql
 from ..base.hub import Commit
+from ..base.site_code.receivers import send_signal
 from ..base.telemetry import log_event
-from ..base.threads import run_in_signal_thread
 from .serializers import chat_message, open_calls_of
 from .stored_frames import stored_form
 
@@ -96,9 +96,7 @@ class Transition:
 
     def signal(self, signal: Signal, sender: type[Model], **arguments: Any) -> None:
         if signal.has_listeners(sender):
-            self.after_commit.append(
-                partial(run_in_signal_thread, partial(signal.send_robust, sender, **arguments))
-            )
+            self.after_commit.append(partial(send_signal, self.conversation.pk, signal, sender, **arguments))
 
     def log(self, event: str, **fields: object) -> None:
         self.after_commit.append(

@@ -7,7 +7,7 @@ from ...models import ApprovalState, CallKind, CallState, ToolCall
 from . import leases, outcomes
 from .base import Transition
 from .calls import abandon_call, announce_call, finish_call, handle_lost_runner, move_call, settle_approval
-from .ordering import hold_calls_behind, startable
+from .ordering import hold_calls_behind, release_calls_behind, startable
 from .turns import fail_turn, restart_draft
 
 # A turn that keeps killing the process that runs it must not be passed round for ever.
@@ -29,7 +29,7 @@ def apply_deadlines(t: Transition) -> None:
                 fail_turn(t, "internal_error")
     for call in t.open_calls:
         if call.deadline and call.deadline <= t.now:
-            pass_deadline(t, call)
+            _pass_deadline(t, call)
     for call in t.open_calls:
         if call.held_until and call.held_until <= t.now:
             call.held_until = None
@@ -47,13 +47,20 @@ def give_up_lease(t: Transition) -> None:
     leases.release(t)
 
 
+def record_cancellation(t: Transition, call: ToolCall) -> None:
+    """Notes that a call's code was cancelled at its timeout, and so is known to have ended."""
+    if call.state == CallState.RUNNING:  # the wall clock, which its deadline goes by, may lag
+        _pass_deadline(t, call)
+    release_calls_behind(t, call)
+
+
 def _has_calls_under_way(t: Transition) -> bool:
     calls = t.turn_calls
     in_broker = any(call.kind == CallKind.BACKGROUND and call.state == CallState.OFFERED for call in calls)
     return in_broker or any(call.state == CallState.RUNNING for call in calls) or bool(startable(calls))
 
 
-def pass_deadline(t: Transition, call: ToolCall) -> None:
+def _pass_deadline(t: Transition, call: ToolCall) -> None:
     """Does what is due when a call has stayed too long in its state."""
     match call.state, call.kind:
         case CallState.AWAITING_APPROVAL, _:

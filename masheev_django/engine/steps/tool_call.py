@@ -4,33 +4,35 @@ import asyncio
 import math
 import time
 from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from typing import Any, Protocol
+
+from asgiref.sync import async_to_sync
 
 from ...errors import NotFound
 from ...models import CallKind, CallState, Conversation, ToolCall
-from ...tools import Result, WorkingJar
 from ..base import broker
+from ..base.site_code.pools import arun_in_tool_thread, start_async_tool
 from ..base.telemetry import TurnSpan
-from ..base.threads import arun_db, arun_in_tool_thread, run_db_with_retry
-from ..flows.client_calls import emit_progress
-from ..flows.cookies import save_cookies
+from ..base.threads import arun_db_with_retry, inline, run_db_with_retry
+from ..limits.thread_shares import thread_share
 from ..state import outcomes
 from ..state.base import Transition
-from ..state.calls import announce_call, move_call, record_result, refuse_call, request_approval
+from ..state.calls import announce_call, move_call, refuse_call, request_approval
 from ..state.leases import LEASE, LeaseLost, check_fence
 from ..state.ordering import must_wait
 from ..state.transition import transition
 from ..toolsets.available import ResolvedTool, find_server_tool
-from .authorize import Authorization, Refused, authorize, load_call_context
-from .visitor_lock import VisitorLock, VisitorLockLost
+from .authorize import Authorization, CallContext, Refused, authorize, load_call_context
+from .tool_run import ToolRun
+from .visitor_lock import VisitorBusy, VisitorLock, VisitorLockLost, VisitorLocks
 
 _SPEAKER_FIRST_SECONDS = 3  # after this, any of the visitor's pages may take a client call
 _WORKER_PICKUP_SECONDS = 3600
-_LOCK_POLL_SECONDS = 0.1
-_LOCK_PATIENCE_SECONDS = 120
+_FRESH_SECONDS = 1
 _START_PATIENCE_SECONDS = 150
-_PROGRESS_PAUSE_SECONDS = 0.1
 
 
 class ClaimInDoubt(Exception):
@@ -41,7 +43,7 @@ class StepRunner(Protocol):
     """What a step needs of the worker that runs it."""
 
     loop: asyncio.AbstractEventLoop
-    visitor_locks: set[VisitorLock]
+    visitor_locks: VisitorLocks
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]: ...
 
@@ -63,60 +65,82 @@ class ToolCallStep:
         self._conversation = conversation
         self._call = call
         self._from_broker = from_broker
-        self._span = span
+        self._run = ToolRun(conversation, call, span, worker.spawn_from_any_thread)
         self._lock = VisitorLock(conversation.visitor)
+        self._needs_lock = bool((tool := find_server_tool(call.name)) and tool.conditional)
         self._client_arguments: dict[str, Any] | None = None  # as they passed the page's schema
-        self._progress: str | None = None
-        self._reporting = False
-        self._started = time.monotonic()
 
     async def run(self) -> None:
         worker = self._worker
         overdue = worker.loop.call_later(_START_PATIENCE_SECONDS, lambda: worker.spawn(self._give_up()))
         try:
-            while not await arun_in_tool_thread(self._try):  # noqa: ASYNC110 - the lock is a row
-                await asyncio.sleep(_LOCK_POLL_SECONDS)
+            await (self._take_on_alone() if self._needs_lock else self._take_on())
         finally:
             overdue.cancel()
 
     async def _give_up(self) -> None:
         """Tools that hang keep their threads, and may leave none. A call that has started is not affected."""
-        result = outcomes.not_run(outcomes.SERVER_BUSY)
-        with suppress(LeaseLost, NotFound, VisitorLockLost, ClaimInDoubt):
-            await arun_db(self._change, lambda t, call: refuse_call(t, call, result))
+        with suppress(LeaseLost, NotFound, ClaimInDoubt):
+            await arun_db_with_retry(self._refusal(Refused(outcomes.not_run(outcomes.SERVER_BUSY))))
 
-    def _try(self) -> bool:
-        """Takes the call on, or returns `False` if its visitor is locked. One thread does it all, so that
-        a late result is still stored.
-        """
+    async def _take_on_alone(self) -> None:
+        """Under the visitor's lock, so that a rule sees the user and session as the last call left them."""
         try:
-            if not ((tool := find_server_tool(self._call.name)) and tool.conditional):
-                self._proceed()
-            elif run_db_with_retry(self._lock.enter):
-                return self._proceed_alone()
-            elif time.monotonic() - self._started < _LOCK_PATIENCE_SECONDS:
-                return False
-            else:
-                raise Refused(outcomes.not_run(outcomes.VISITOR_BUSY))
+            while True:
+                with suppress(VisitorLockLost):
+                    async with self._worker.visitor_locks.take(self._lock):
+                        return await self._take_on()
+        except VisitorBusy:
+            await arun_db_with_retry(self._refusal(Refused(outcomes.not_run(outcomes.VISITOR_BUSY))))
+
+    async def _take_on(self) -> None:
+        try:
+            context = await arun_db_with_retry(self._load)
         except Refused as refusal:
-            result, voided = refusal.result, refusal.voided
-            self._change(lambda t, call: refuse_call(t, call, result, voided))
-        return True
+            if self._needs_lock:
+                await arun_db_with_retry(self._leave_lock)
+            await arun_db_with_retry(self._refusal(refusal))
+            return
+        job = partial(self._on_tool_thread, context, time.monotonic())
+        if running := await arun_in_tool_thread(thread_share(context.ctx), job):
+            await asyncio.shield(asyncio.wrap_future(running))
 
-    def _proceed_alone(self) -> bool:
-        self._worker.visitor_locks.add(self._lock)
+    def _load(self) -> CallContext:
+        return load_call_context(self._conversation, self._call, self._run.report)
+
+    def _on_tool_thread(self, context: CallContext, loaded_at: float) -> Future[None] | None:
+        """Does all the rest, or starts an async tool that will, so that cancelling `run` loses no result."""
+        running = None
         try:
-            self._proceed()
-        except VisitorLockLost:
-            return False
+            if time.monotonic() - loaded_at > _FRESH_SECONDS:  # it had to wait for this thread
+                context = run_db_with_retry(self._load)
+            allowed = self._claim(context)
+            if allowed and not allowed.resolved.tool.is_async:
+                self._run.run(allowed)
+            elif allowed and inline.get():
+                async_to_sync(self._run.arun)(allowed)
+            elif allowed:
+                running = start_async_tool(thread_share(context.ctx), partial(self._run_async, allowed))
+        except Refused as refusal:
+            run_db_with_retry(self._refusal(refusal))
         finally:
-            self._worker.visitor_locks.discard(self._lock)
-            run_db_with_retry(self._lock.leave)
-        return True
+            if self._needs_lock and not running:
+                run_db_with_retry(self._leave_lock)
+        return running
 
-    def _proceed(self) -> None:
-        # Under the visitor's lock, so that a rule sees the user and the session as the last call left them.
-        context = run_db_with_retry(load_call_context, self._conversation, self._call, self._report)
+    async def _run_async(self, allowed: Authorization) -> None:
+        try:
+            await self._run.arun(allowed)
+        finally:
+            if self._needs_lock:
+                await arun_db_with_retry(self._leave_lock)
+
+    def _leave_lock(self) -> None:
+        self._worker.visitor_locks.held.discard(self._lock)
+        self._lock.leave()
+
+    def _claim(self, context: CallContext) -> Authorization | None:
+        """Moves the call on, and returns it if it is to run here and now. Raises `Refused`."""
         allowed = authorize(context, self._call)
         resolved = allowed.resolved
         if resolved.kind != self._call.kind:
@@ -124,7 +148,9 @@ class ToolCallStep:
         if resolved.kind == CallKind.CLIENT:
             self._client_arguments = allowed.arguments
         if ask := allowed.ask:
-            self._change(lambda t, call: request_approval(t, call, ask))
+            run_db_with_retry(
+                self._change(lambda t, call: request_approval(t, call, ask), needs_lock=self._needs_lock)
+            )
         elif resolved.kind == CallKind.CLIENT:
             self._move(resolved, CallState.OFFERED, _SPEAKER_FIRST_SECONDS)
         elif resolved.kind == CallKind.BACKGROUND and not self._from_broker:
@@ -137,17 +163,8 @@ class ToolCallStep:
             if self._from_broker:  # `run_background_call` puts this off for as long as its process lives
                 seconds = min(seconds or math.inf, LEASE.total_seconds())
             if self._move(resolved, CallState.RUNNING, seconds):
-                self._execute(allowed)
-
-    def _execute(self, allowed: Authorization) -> None:
-        span = self._span or TurnSpan(self._conversation)
-        with span.tool_call(self._call) as outcome:
-            result = allowed.run()
-            if not result["success"]:
-                outcome.failed("tool_error")
-        if span is not self._span:
-            span.end()
-        run_db_with_retry(self._record, result, allowed.ctx.cookie_jar)
+                return allowed
+        return None
 
     def _move(self, resolved: ResolvedTool, state: CallState, seconds: float | None) -> bool:
         """Starts or offers the call. Returns `False` if it has gone back in line instead."""
@@ -165,12 +182,18 @@ class ToolCallStep:
             move_call(t, call, state, seconds=seconds)
             announce_call(t, call)
 
-        self._change(apply)
+        run_db_with_retry(self._change(apply, needs_lock=self._needs_lock))
         return moved
 
-    def _change(self, apply: Callable[[Transition, ToolCall], Any]) -> None:
-        """Changes the call, but only if it is exactly as it was when it was authorized. This is the claim."""
+    def _refusal(self, refusal: Refused) -> Callable[[], None]:
+        return self._change(
+            lambda t, call: refuse_call(t, call, refusal.result, refusal.voided), needs_lock=False
+        )
 
+    def _change(
+        self, apply: Callable[[Transition, ToolCall], Any], *, needs_lock: bool
+    ) -> Callable[[], None]:
+        """Returns a job that changes the call, but only if it is as it was when it was authorized."""
         tries = 0
 
         def job() -> None:
@@ -184,42 +207,10 @@ class ToolCallStep:
                 if call is None or call.state not in unclaimed or call.round != self._call.round:
                     # After an outage, the change may be our own, committed but never confirmed.
                     raise LeaseLost if tries == 1 else ClaimInDoubt
-                if self._lock in self._worker.visitor_locks and not self._lock.renew():
+                if needs_lock and not self._lock.renew():
                     raise VisitorLockLost
                 if self._client_arguments is not None:
                     call.arguments = self._client_arguments
                 apply(t, call)
 
-        run_db_with_retry(job)
-
-    def _record(self, result: Result, cookies: WorkingJar | None) -> None:
-        with transition(self._conversation.pk) as t:
-            if call := t.call(self._call.pk):
-                self._flush_progress(t, call)
-                save_cookies(call.session_id, cookies)
-                record_result(t, call, result)
-
-    def _report(self, message: str) -> None:
-        """Only the newest note is kept, so a tool may report as often as it likes."""
-        self._progress = message
-        if not self._reporting:
-            self._reporting = True
-            self._worker.spawn_from_any_thread(self._send_progress)
-
-    async def _send_progress(self) -> None:
-        def job() -> None:
-            with suppress(NotFound), transition(self._conversation.pk) as t:
-                if call := t.call(self._call.pk):
-                    self._flush_progress(t, call)
-
-        try:
-            while self._progress is not None:
-                await arun_db(job)
-                await asyncio.sleep(_PROGRESS_PAUSE_SECONDS)
-        finally:
-            self._reporting = False
-
-    def _flush_progress(self, t: Transition, call: ToolCall) -> None:
-        message, self._progress = self._progress, None
-        if message is not None:
-            emit_progress(t, call, message)
+        return job

@@ -28,3 +28,9 @@ class Toolset(ABC):
     def run(self, tool: BaseTool, ctx: ToolContext, arguments: dict[str, Any]) -> Result:
         """Runs a claimed call, on a tool thread. It is not called for a tool that runs on the client."""
         raise NotImplementedError
+
+    async def arun(
+        self, tool: BaseTool, ctx: ToolContext, arguments: dict[str, Any], seconds: float | None
+    ) -> Result | None:
+        """`run`, for a tool that `is_async`. Returns `None` if it was cancelled after `seconds`."""
+        raise NotImplementedError

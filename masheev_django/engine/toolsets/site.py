@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any, cast
 
 from ...models import Inbox
-from ...tools import BaseTool, Result, Tool, ToolContext, registry, run_scoped
+from ...tools import BaseTool, Result, Tool, ToolContext, arun_scoped, registry, run_scoped
 from .base import Toolset
 
 
@@ -29,3 +29,8 @@ class SiteToolset(Toolset):
 
     def run(self, tool: BaseTool, ctx: ToolContext, arguments: dict[str, Any]) -> Result:
         return run_scoped(cast(Tool, tool), ctx, arguments)
+
+    async def arun(
+        self, tool: BaseTool, ctx: ToolContext, arguments: dict[str, Any], seconds: float | None
+    ) -> Result | None:
+        return await arun_scoped(cast(Tool, tool), ctx, arguments, seconds)

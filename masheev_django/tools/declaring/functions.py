@@ -4,11 +4,11 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any, TypeVar, Unpack, overload
 
-from asgiref.sync import iscoroutinefunction
+from asgiref.sync import iscoroutinefunction, sync_to_async
 from django.core.exceptions import ImproperlyConfigured
 
 from ..context import ToolContext
-from ..results.conversion import Result
+from ..results.conversion import Result, server_result
 from ..running.atomic import atomic_as_a_view
 from ..schemas.subschemas import Schema
 from ..time_zones import argument_zone
@@ -83,6 +83,12 @@ class FunctionTool(Tool):
         with nullcontext() if self.is_async else atomic_as_a_view(self.function):
             return super().run(ctx, parsed)
 
+    async def arun(self, ctx: ToolContext, parsed: dict[str, Any]) -> Result:
+        value = await self.function(**self._with_context(ctx, parsed))
+        return await sync_to_async(server_result)(value)  # which may read a queryset
+
     def _call(self, ctx: ToolContext, parsed: dict[str, Any]) -> Any:
-        context = {self._signature.context_name: ctx} if self._signature.context_name else {}
-        return call_sync(self.function, **parsed, **context)
+        return call_sync(self.function, **self._with_context(ctx, parsed))
+
+    def _with_context(self, ctx: ToolContext, parsed: dict[str, Any]) -> dict[str, Any]:
+        return parsed | {self._signature.context_name: ctx} if self._signature.context_name else parsed

@@ -61,6 +61,10 @@ class Tool(BaseTool):
         """Runs the tool and converts its result. Unlike `run_scoped`, it raises what the tool raises."""
         return server_result(self._call(ctx, parsed))
 
+    async def arun(self, ctx: ToolContext, parsed: dict[str, Any]) -> Result:
+        """`run`, for a tool that `is_async`."""
+        raise NotImplementedError
+
     def problems(self) -> list[str]:
         """Lists the mistakes in the declaration that show only once the site has loaded."""
         return []

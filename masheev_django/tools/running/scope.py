@@ -1,11 +1,20 @@
 """Runs a server tool with the visitor's language, time zone and session."""
 
+import asyncio
 import logging
-from asyncio import CancelledError
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from typing import Any
+from collections.abc import AsyncIterator, Iterator
+from contextlib import (
+    AbstractContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    contextmanager,
+    nullcontext,
+)
+from contextvars import Context, copy_context
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
+from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.urls import get_script_prefix, set_script_prefix
 from django.utils import timezone, translation
@@ -19,6 +28,10 @@ from ..time_zones import find_zone
 from .django_session import SessionChanges
 
 logger = logging.getLogger("masheev.tools")
+
+T = TypeVar("T")
+
+_SESSION_LOST = "The tool ran, but its changes to the visitor's session were lost. Do not repeat it."
 
 
 @contextmanager
@@ -42,26 +55,74 @@ def visitor_scope(ctx: ToolContext) -> Iterator[None]:
         yield
 
 
-def run_scoped(tool: Tool, ctx: ToolContext, parsed: dict[str, Any]) -> Result:
-    """Runs a tool in `visitor_scope`, saves its changes to the session, and never raises.
+@dataclass(slots=True)
+class _Call:
+    result: Result
+    may_run: bool = False  # or else it failed, or `AROUND_TOOL` refused it, before it began
+
+
+@contextmanager
+def _call_scope(tool: Tool, ctx: ToolContext) -> Iterator[_Call]:
+    """Enters `visitor_scope`, turns any exception into the result, and saves the session's changes.
 
     `AROUND_TOOL` sees the tool's exception first, so that a transaction can roll back.
     """
-    result = failure(FAILED)  # stands if AROUND_TOOL swallows an exception
+    call = _Call(failure(FAILED))  # which stands if AROUND_TOOL swallows an exception
     try:
         changes = SessionChanges(ctx.session)
         try:
             with visitor_scope(ctx):
-                result = tool.run(ctx, parsed)
+                call.may_run = True
+                yield call
         except ToolError as error:
             with localised(ctx.visit):
-                result = failure(error)
-    except (Exception, SystemExit, CancelledError):
+                call.result = failure(error)
+    except (Exception, SystemExit, asyncio.CancelledError):
         logger.exception("The tool %s failed.", tool.name)
-        return failure(FAILED)
-    try:
-        changes.save()
-    except Exception:
-        logger.exception("The session could not be saved after the tool %s.", tool.name)
-        return failure("The tool ran, but its changes to the visitor's session were lost. Do not repeat it.")
-    return result
+        call.result = failure(FAILED)
+    else:
+        try:
+            changes.save()
+        except Exception:
+            logger.exception("The session could not be saved after the tool %s.", tool.name)
+            call.result = failure(_SESSION_LOST)
+    if not call.may_run:
+        yield call
+
+
+def run_scoped(tool: Tool, ctx: ToolContext, parsed: dict[str, Any]) -> Result:
+    """Runs a tool in `visitor_scope`, saves its changes to the session, and never raises."""
+    with _call_scope(tool, ctx) as call:
+        if call.may_run:
+            call.result = tool.run(ctx, parsed)
+    return call.result
+
+
+async def arun_scoped(
+    tool: Tool, ctx: ToolContext, parsed: dict[str, Any], seconds: float | None
+) -> Result | None:
+    """`run_scoped` for an async tool. One that is cancelled after `seconds` has no result."""
+    timeout, returned = asyncio.timeout(seconds), False
+    async with _entered_on_a_thread(_call_scope(tool, ctx)) as call:
+        if call.may_run:
+            async with timeout:
+                call.result, returned = await tool.arun(ctx, parsed), True
+    return None if timeout.expired() and not returned else call.result
+
+
+@asynccontextmanager
+async def _entered_on_a_thread(manager: AbstractContextManager[T]) -> AsyncIterator[T]:
+    """Enters and leaves a context manager where the ORM runs. The block sees the variables that it sets."""
+
+    def enter() -> tuple[Context, T]:
+        # `sync_to_async` makes a new context each time, but a variable can be reset only where it was set.
+        context = copy_context()
+        entered = context.run(manager.__enter__)
+        for variable, value in context.items():
+            variable.set(value)
+        return context, entered
+
+    context, entered = await sync_to_async(enter)()
+    async with AsyncExitStack() as stack:
+        stack.push_async_exit(sync_to_async(lambda *raised: context.run(manager.__exit__, *raised)))
+        yield entered
