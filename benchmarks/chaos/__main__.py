@@ -18,7 +18,7 @@ from tests.support.visitor import Visitor, body_of
 from . import __doc__ as purpose
 from .client import Tab
 from .cluster import Cluster
-from .judge import endings, events_of, judge
+from .judge import endings, events_of, judge, judge_budget
 from .ledger import Ledger
 from .plans import CRASH, PAGE_TOOLS, PAUSE, aimed_plan, random_plan
 
@@ -29,7 +29,8 @@ def parse_arguments():
     parser.add_argument("--visitors", type=int, default=25, help="each has two conversations at once")
     parser.add_argument("--every", type=float, default=4, help="seconds between kills")
     parser.add_argument("--seed", type=int, default=1, help="fixes the plans, though not the timing")
-    parser.add_argument("--without", choices=["claim", "fence"], help="remove a safeguard; it should fail")
+    safeguards = ["claim", "fence", "fingerprint"]
+    parser.add_argument("--without", choices=safeguards, help="remove a safeguard; it should fail")
     parser.add_argument("--logs", type=Path, help="a folder for the ledger and logs, kept if the run fails")
     return parser.parse_args()
 
@@ -90,8 +91,11 @@ def report(cluster, records, seconds):
     print("blows:", tally(cluster.blows))
     print("turns:", tally(turn["status"] for record in records for turn in endings(record)))
     print("calls:", tally(done["state"] for record in records for done in events_of(record, "action:done")))
+    budget, billed = cluster.read_budget(), sum(cluster.billed)
+    print(f"tokens: {billed} billed, {budget['spent']} charged, of which {budget['estimated']} estimated")
     print(f"seconds a turn: median {statistics.median(durations):.1f}, longest {max(durations):.1f}\n")
     faults = judge(records, Ledger(cluster.directory).read()) | {"invalid histories": cluster.model.faults}
+    faults |= judge_budget(budget, billed)
     for promise, evidence in faults.items():
         print(f"{len(evidence):4} {promise}", *evidence[:5], sep="\n       ")
     return not any(faults.values())

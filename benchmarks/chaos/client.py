@@ -24,6 +24,7 @@ class Record:
     sent: list = field(default_factory=list)  # the keys of messages, in order
     acknowledged: set = field(default_factory=set)
     approved: set = field(default_factory=set)  # (call id, approver), noted before it is sent
+    sentences: dict = field(default_factory=dict)  # what staff read before deciding, by call id
     deeds: list = field(default_factory=list)
     streamed: dict = field(default_factory=dict)
     refusals: Counter = field(default_factory=Counter)
@@ -111,8 +112,10 @@ class Tab:
             return
         with suppress(*BROKEN), requests.Session() as http:
             http.trust_env = False
-            path = f"/staff/{frame['approvalId']}/{frame['approved']:d}/"
-            http.post(self._rng.choice(self._urls) + path, timeout=PATIENCE)
+            url = f"{self._rng.choice(self._urls)}/staff/{frame['approvalId']}/"
+            if (shown := http.get(url, timeout=PATIENCE)).ok:
+                self.record.sentences |= shown.json()
+                http.post(f"{url}{frame['approved']:d}/", timeout=PATIENCE)
 
     def _take(self, frame):
         record = self.record

@@ -1,11 +1,11 @@
-"""Finds broken promises, from the tools' ledger and the clients' records alone."""
+"""Finds broken promises, from the tools' ledger, the clients' records and the model server's count."""
 
 from collections import Counter
 
 from .ledger import STAFF_ABOVE
 from .plans import answer_to
 
-_APPROVERS = {"notify": "visitor", "page_confirmed": "visitor", "credit": "staff"}
+_APPROVERS = {"notify": "visitor", "page_confirmed": "visitor", "credit": "staff", "pay": "staff"}
 _NEVER_RAN = ("declined", "expired", "cancelled")
 # A decision may lose its race with a stop or a newer message.
 _FAIR_REFUSALS = {"unavailable", "already_cancelled"}
@@ -15,6 +15,7 @@ def judge(records, server_deeds):
     """Maps each promise to the evidence against it."""
     deeds = [*server_deeds, *(deed for record in records for deed in record.deeds)]
     approved = {pair for record in records for pair in record.approved}
+    sentences = {key: text for record in records for key, text in record.sentences.items()}
     ran = {deed.call_id for deed in deeds}
 
     def each(find):
@@ -28,6 +29,11 @@ def judge(records, server_deeds):
             for deed in deeds
             if deed.tool in _APPROVERS and (deed.call_id, _APPROVERS[deed.tool]) not in approved
         ],
+        "changed tools run on an old approval": [
+            f"{deed.op} was approved as {sentences.get(deed.call_id)!r}, and ran as {deed.meaning!r}"
+            for deed in deeds
+            if deed.meaning and deed.meaning != sentences.get(deed.call_id)
+        ],
         "refunds past the threshold without staff": list(_past_threshold(deeds, approved)),
         "turns left hanging": each(_hanging),
         "turns ended twice": each(_ended_twice),
@@ -35,6 +41,18 @@ def judge(records, server_deeds):
         "answers garbled": each(_garbled),
         "events out of order": each(_out_of_order),
         "requests wrongly refused": each(lambda record: record.refusals.keys() - _FAIR_REFUSALS),
+    }
+
+
+def judge_budget(budget, billed):
+    """Compares the site's figures with the tokens that the model server counted.
+
+    What the site measured can only be part of those, and its estimates for cut-off calls must cover the rest.
+    """
+    agrees = budget["spent"] - budget["estimated"] <= billed <= budget["spent"]
+    return {
+        "reservations left": budget["reservations"],
+        "budgets at odds with the model server": [] if agrees else [f"{budget} against {billed}"],
     }
 
 

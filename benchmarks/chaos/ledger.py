@@ -13,6 +13,7 @@ class Deed(NamedTuple):
     op: str  # names what the visitor asked for; no two planned calls share one
     order: str = ""
     amount: int = 0
+    meaning: str = ""  # what the tool's code did, in the words of its approval
 
 
 class Ledger:

@@ -16,7 +16,16 @@ PAGE_TOOLS = [
     }
     for name in ("page", "page_confirmed")
 ]
-_WEIGHTS = {"act": 5, "look_up": 1, "page": 3, "page_confirmed": 1, "notify": 2, "credit": 1, "refund": 4}
+_WEIGHTS = {
+    "act": 5,
+    "look_up": 1,
+    "page": 3,
+    "page_confirmed": 1,
+    "notify": 2,
+    "credit": 1,
+    "refund": 4,
+    "pay": 3,
+}
 
 
 def random_plan(rng, key, order):
@@ -51,7 +60,7 @@ def follow_plan(request):
     last = max(index for index, message in enumerate(messages) if message["role"] == "user")
     said = messages[last]["content"].splitlines()[-1]  # messages with no answer between them are joined
     if not said.startswith("{"):
-        return "Staff have decided."
+        return Reply("Staff have decided.")
     plan = json.loads(said)
     done = sum(bool(message.get("tool_calls")) for message in messages[last:])
     if done < len(plan["rounds"]):

@@ -54,3 +54,12 @@ def staff_above_a_total(ctx, order, amount):
 def refund(ctx: ToolContext, op: str, order: str, amount: int) -> str:
     """Needs staff once an order's refunds add up."""
     return perform("refund", ctx, op, order=order, amount=amount)
+
+
+UNIT = f"the unit of release {os.environ['CHAOS_RELEASE']}"
+
+
+@tool(public=True, needs_approval="staff", confirm=f"Pay in {UNIT}?")
+def pay(ctx: ToolContext, op: str, unit: str = UNIT) -> str:
+    """Means something else after each restart."""
+    return perform("pay", ctx, op, meaning=f"Pay in {unit}?")

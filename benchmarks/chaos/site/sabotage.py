@@ -2,9 +2,10 @@
 
 from unittest.mock import patch
 
+from masheev_django.engine.flows import approvals
 from masheev_django.engine.state import calls
 from masheev_django.engine.state.transition import transition
-from masheev_django.engine.steps import model_call, tool_call
+from masheev_django.engine.steps import authorize, model_call, tool_call
 from masheev_django.models import CallState
 
 
@@ -33,3 +34,9 @@ def remove_fence():
 
     patch.object(model_call.ModelCallStep, "_change", change_regardless).start()
     patch.object(tool_call, "check_fence").start()
+
+
+def remove_fingerprint():
+    """An approval covers whatever the tool has become."""
+    for module in (authorize, approvals):
+        patch.object(module, "has_changed", return_value=False).start()
