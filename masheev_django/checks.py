@@ -1,15 +1,19 @@
 """System checks. Each says how to fix what it finds."""
 
+import ast
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from django.apps import apps
 from django.conf import settings
 from django.core.checks import CheckMessage, Error, Warning
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connections, router
-from django.urls import NoReverseMatch, reverse
+from django.urls import NoReverseMatch, get_script_prefix, resolve, reverse
 
 from . import engine
 from .conf import config
@@ -18,6 +22,7 @@ from .providers import config_problems
 from .tools import registry
 
 _EXAMPLE = 'MASHEEV = {"MODELS": {"default": {"PROVIDER": "openai", "MODEL": "...", "API_KEY": "..."}}}'
+_NEEDED_URLS = {"appearance": ["default"], "csrf": [], "sessions": [], "conversations": [], "socket": []}
 _REDIS_BLOCKING_READ_SECONDS = 5
 
 
@@ -26,7 +31,7 @@ def check_install(**kwargs: Any) -> list[CheckMessage]:
         config()
     except ImproperlyConfigured as error:
         return [Error(str(error), hint=f"The least that works is {_EXAMPLE}", id="masheev.E001")]
-    return [*_models(), *_urls(), *_apps(), *_tools(), *_database(), *_redis_layer()]
+    return [*_models(), *_urls(), *_asgi(), *_apps(), *_tools(), *_database(), *_redis_layer()]
 
 
 def check_deployment(**kwargs: Any) -> list[CheckMessage]:
@@ -51,11 +56,44 @@ def _models() -> Iterator[CheckMessage]:
 def _urls() -> Iterator[CheckMessage]:
     if not getattr(settings, "ROOT_URLCONF", None):
         return
+    hint = 'Put path("masheev/", include("masheev_django.urls")) first in urlpatterns, in your root urls.py.'
     try:
-        reverse("masheev:socket")
+        addresses = [reverse(f"masheev:{name}", args=args) for name, args in _NEEDED_URLS.items()]
     except NoReverseMatch:
-        hint = 'Add path("masheev/", include("masheev_django.urls")) to urlpatterns in your root urls.py.'
         yield Warning("The assistant's URLs are not included.", hint, id="masheev.W003")
+        return
+    for address in addresses:
+        match = resolve(unquote("/" + address.removeprefix(get_script_prefix())))
+        if "masheev" not in match.app_names:
+            problem = f"{address} never reaches the assistant: the pattern {match.route!r} takes it first."
+            yield Warning(problem, hint, id="masheev.W009")
+            return
+
+
+def _asgi() -> Iterator[CheckMessage]:
+    """Reads the module without running it, since that would start the application."""
+    if not (path := getattr(settings, "ASGI_APPLICATION", None)):
+        return
+    spec = None
+    with suppress(ImportError, ValueError):
+        spec = find_spec(path.rpartition(".")[0])
+    if spec is None or _wraps_nothing(spec.origin or ""):
+        yield Warning(
+            f"ASGI_APPLICATION is {path!r}, but the project has no such application to serve.",
+            "Make asgi.py from a copy of wsgi.py, with each 'wsgi' changed to 'asgi', and add the "
+            "with_masheev lines to its end.",
+            id="masheev.W010",
+        )
+
+
+def _wraps_nothing(file: str) -> bool:
+    """Tells whether a file has the README's line without first making the application that it wraps."""
+    try:
+        statements = map(ast.unparse, ast.parse(Path(file).read_bytes()).body)
+    except (OSError, SyntaxError, ValueError):
+        return False
+    first = next((each for each in statements if "application" in each or "import *" in each), "")
+    return first == "application = with_masheev(application)"
 
 
 def _apps() -> Iterator[CheckMessage]:

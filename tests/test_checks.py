@@ -38,6 +38,12 @@ def test_missing_urls_say_what_to_add(settings):
     assert 'include("masheev_django.urls")' in problems()
 
 
+@pytest.mark.parametrize("path", ["tests.missing.application", "missing.asgi.application", "application"])
+def test_a_missing_asgi_file_says_how_to_make_one(settings, path):
+    settings.ASGI_APPLICATION = path
+    assert "Make asgi.py" in problems()
+
+
 def test_deploy_checks_name_lifted_limits_and_untrusted_proxies(settings):
     settings.SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     found = problems(include_deployment_checks=True)

@@ -1,16 +1,18 @@
 """A Django project outside the checkout, changed the way that the README says."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
 from pathlib import Path
 
-from tests.docs.pages import blocks
+from tests.docs.pages import blocks, text_of
 from tests.support.process import Process
 
 SETTINGS, URLS, ASGI, FIRST_TOOL, ORDER_TOOLS = blocks("README.md")
 [TAG] = blocks("README.md", "html")
+[MAKE_ASGI] = re.findall(r"`(sed .*?)`", text_of("README.md"))
 _FRONT_PAGE = """
 from django.http import HttpResponse
 from django.views.generic import TemplateView
@@ -63,6 +65,8 @@ class Project(Process):
         path.write_text(path.read_text().replace(old, new))
 
     def follow_readme(self, *, without=None):
+        if without not in (ASGI, MAKE_ASGI) and not (self.directory / "mysite/asgi.py").exists():
+            subprocess.run(["sh", "-c", MAKE_ASGI], cwd=self.directory, check=True)
         for block in (SETTINGS, URLS, ASGI, FIRST_TOOL):
             if block != without:
                 self.add(block)

@@ -9,7 +9,7 @@ from tests.support import call, fail, wait_until
 from tests.support.visitor import Visitor
 from tests.support.widget import Widget
 
-from .project import ASGI, URLS, Project
+from .project import ASGI, MAKE_ASGI, URLS, Project
 
 
 @pytest.fixture
@@ -41,6 +41,35 @@ def test_without_the_urls_the_terminal_and_the_page_say_what_to_add(make_project
         wait_for_log(project, advice)
         error_page = Visitor(project.url).http.get(project.url, headers={"Accept": "text/plain"}, timeout=90)
         assert advice in error_page.text.splitlines()[1]
+
+
+@pytest.fixture
+def like_wagtail(tmp_path):
+    """A project that has no asgi.py, and whose last URL pattern takes every path."""
+    project = Project.fresh(tmp_path, sys.executable)
+    project.command.append("--noreload")
+    (tmp_path / "mysite/asgi.py").unlink()
+    missing = "lambda request, *args: HttpResponse(status=404)"
+    catch_all = rf"urlpatterns += [re_path(r'^((?:[\w-]+/)*)$', {missing})]"
+    project.add(f"from django.urls import re_path\n{catch_all}", to="mysite/urls.py")
+    return project
+
+
+def test_the_readme_works_behind_a_catch_all_and_with_no_asgi_file(like_wagtail, model):
+    project = like_wagtail.follow_readme().use(model)
+    assert "no issues" in project.manage("check")
+    project.manage("migrate")
+    with project, Visitor(project.url).open().socket() as socket:
+        socket.send("message", content="Hello")
+        assert socket.until("turn")["content"] == "OK."
+
+
+def test_check_reports_urls_behind_a_catch_all_and_an_asgi_file_with_only_our_lines(like_wagtail):
+    project = like_wagtail.follow_readme(without=MAKE_ASGI)
+    project.add("urlpatterns.append(urlpatterns.pop(0))", to="mysite/urls.py")
+    printed = project.manage("check")
+    assert "/masheev/api/inboxes/default/ never reaches the assistant" in printed
+    assert "Make asgi.py" in printed
 
 
 @pytest.mark.parametrize(
