@@ -4,6 +4,7 @@ from typing import Any
 
 from django.conf import settings
 from django.urls import Resolver404, resolve
+from django.utils import translation
 
 from .. import engine
 from ..api.deferred import serve_http
@@ -30,8 +31,11 @@ def _is_our_socket(scope: dict[str, Any]) -> bool:
     path: str = scope["path"]
     if not path.endswith("/socket/"):
         return False
+    path = path.removeprefix(prefix) if path.startswith(f"{prefix}/") else path
     try:
-        view = resolve(path.removeprefix(prefix) if path.startswith(f"{prefix}/") else path).func
+        # `i18n_patterns` match only the active language, and no middleware has run to activate the path's.
+        with translation.override(translation.get_language_from_path(path) or settings.LANGUAGE_CODE):
+            view = resolve(path).func
     except Resolver404:
         return False
     return getattr(view, "view_class", None) is SocketView
