@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 from asgiref.sync import AsyncToSync, SyncToAsync, ThreadSensitiveContext
+from django.conf import settings
 from django.core.handlers.base import BaseHandler
 from django.db import connections
 from django.http import HttpRequest, HttpResponseBase
@@ -136,6 +137,15 @@ def compile_queryset(queryset: Any, alias: str) -> tuple[str, tuple[Any, ...], l
 def forget_session_values(session: Any) -> None:
     """Makes a Django session load its values from its store again when it is next read."""
     vars(session).pop("_session_cache", None)
+
+
+def leave_session_unsaved(request: HttpRequest) -> None:
+    """Keeps the session middleware from saving a request's session, unless its key has changed."""
+    session, name = getattr(request, "session", None), settings.SESSION_COOKIE_NAME
+    if session is not None and name in request.COOKIES and request.COOKIES[name] == session.session_key:
+        # The middleware saves no empty session, and deletes its cookie only if the request had one.
+        session.is_empty = lambda: True
+        request.COOKIES = {key: value for key, value in request.COOKIES.items() if key != name}
 
 
 def unwrap_lazy(value: Any) -> Any:

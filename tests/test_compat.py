@@ -21,6 +21,7 @@ from channels.testing import WebsocketCommunicator
 from django.contrib.auth.middleware import AuthenticationMiddleware
 from django.contrib.auth.models import User
 from django.contrib.sessions.backends.cache import SessionStore
+from django.contrib.sessions.middleware import SessionMiddleware
 from django.core.cache import cache
 from django.core.signals import request_finished
 from django.db import connection, connections, transaction
@@ -190,6 +191,23 @@ def test_a_session_that_forgets_its_values_reads_the_stored_ones():
     assert session["step"] == 1
     compat.forget_session_values(session)
     assert session["step"] == 2
+
+
+@pytest.mark.parametrize("signs_in", [False, True])
+def test_a_session_is_left_unsaved_unless_its_key_changed(db, rf, signs_in):
+    def view(request):
+        request.session["step"] = 2
+        if signs_in:
+            request.session.cycle_key()
+        compat.leave_session_unsaved(request)
+        return HttpResponse()
+
+    middleware = SessionMiddleware(view)
+    stored = middleware.SessionStore()
+    stored.create()
+    request = rf.get("/", headers={"Cookie": f"sessionid={stored.session_key}"})
+    assert bool(middleware(request).cookies) == signs_in
+    assert ("step" in middleware.SessionStore(request.session.session_key)) == signs_in
 
 
 def test_a_lazy_object_is_unwrapped_and_a_plain_one_is_kept():

@@ -27,31 +27,37 @@ const TIMEOUT_MS = 60_000;
 /** Resolves the address that the app's URLs are under, and gives it a closing slash. */
 export const baseUrl = (url: string): URL => new URL(url.replace(/\/?$/, "/"), globalThis.location?.href);
 
-/** Calls `api/PATH`. A request with a body is a POST, and none carries cookies, unless it says otherwise. */
+export const isOwnOrigin = (url: URL): boolean => url.origin === globalThis.location?.origin;
+
+/** Calls `api/PATH`. A request with a body is a POST. Cookies go only to the page's own origin. */
 export async function request<T>(base: URL, path: string, options: RequestOptions = {}): Promise<T> {
   const { body, token, signal } = options;
   const url = new URL(`api/${path}`, base);
   const json = JSON.stringify(body);
   const headers = { ...options.headers };
   if (json) headers["Content-Type"] = "application/json";
-  if (token) headers.Authorization = `Bearer ${token}`;
+  // A sign-in proxy may need Authorization for itself, so only the site's own kind of token goes there.
+  if (isOwnOrigin(url) && (!token || /^msh[sk]_/.test(token))) headers["X-Masheev-Token"] = token || "none";
+  else if (token) headers.Authorization = `Bearer ${token}`;
 
   const attempt = new AbortController();
   const abort = () => attempt.abort();
   const timer = setTimeout(abort, TIMEOUT_MS);
   signal?.addEventListener("abort", abort);
   let status = 0;
+  let detour = "";
   let answer: Partial<Problem> | undefined;
   try {
     const response = await fetch(url, {
       method: json ? "POST" : "GET",
-      credentials: "omit",
       ...options,
       headers,
       body: json,
       signal: attempt.signal,
     });
-    status = response.status;
+    // The app answers X-Masheev-Token with 403 in place of 401, but keeps the challenge.
+    status = response.headers.get("WWW-Authenticate") === "Bearer" ? 401 : response.status;
+    if (response.redirected) detour = ` It led to ${response.url.split("?")[0]}.`;
     if (status !== 204) answer = await response.json();
     if (response.ok) return answer as T;
   } catch {
@@ -62,7 +68,7 @@ export async function request<T>(base: URL, path: string, options: RequestOption
   }
   const problem = {
     code: status >= 400 && status < 500 ? "http" : "network",
-    message: `${url.origin}${url.pathname} gave ${status ? `an unexpected ${status}` : "no"} answer.`,
+    message: `${url.origin}${url.pathname} gave ${status ? `an unexpected ${status}` : "no"} answer.${detour}`,
   };
   throw new MasheevError(answer?.code ? (answer as Problem) : problem, status);
 }

@@ -18,18 +18,21 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from .. import engine
-from ..compat import django_request
+from ..compat import django_request, leave_session_unsaved
 from ..conf import limits
 from ..errors import BadInput, MasheevError, NotAuthenticated, TooLarge
 from ..models import Session
 from ..protocol.reading import check_size, read_json, validated
 from . import origins
-from .responses import REFUSALS, refusal_response
+from .responses import REFUSALS, TOKEN_HEADER, refusal_response
 
 T = TypeVar("T")
 
 
 def bearer_token(request: HttpRequest | Request) -> str | None:
+    """Reads X-Masheev-Token if it is there, since a sign-in proxy may need Authorization for itself."""
+    if (own := request.META.get(TOKEN_HEADER)) is not None:
+        return None if own == "none" else str(own)
     scheme, _, token = request.META.get("HTTP_AUTHORIZATION", "").strip().partition(" ")
     return token.strip() if scheme.lower() == "bearer" else None
 
@@ -48,6 +51,7 @@ class Endpoint(APIView):
     content_negotiation_class = _AlwaysJson
     versioning_class = None
     schema = None  # keeps these paths out of the host's own OpenAPI schema
+    saves_django_session = False
 
     @classmethod
     def as_view(cls, **initkwargs: Any) -> Any:
@@ -98,12 +102,15 @@ class Endpoint(APIView):
             exc = refusal
         if not isinstance(exc, REFUSALS):
             raise exc
-        return refusal_response(exc)
+        return refusal_response(exc, self.request)
 
     def finalize_response(
         self, request: Request, response: HttpResponseBase, *args: Any, **kwargs: Any
     ) -> Any:
         response = super().finalize_response(request, response, *args, **kwargs)  # type: ignore[arg-type]
+        if not self.saves_django_session:
+            # A poll must not keep a login alive, nor save a session that a tool has changed meanwhile.
+            leave_session_unsaved(django_request(request))
         response.headers.setdefault("Cache-Control", "no-store")
         patch_vary_headers(response, ["Origin"])
         if (origin := self.foreign_origin) and self._may_read_answers(origin):

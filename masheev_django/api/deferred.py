@@ -27,7 +27,7 @@ def defer_response(request: Request, answer: Callable[[], Awaitable[HttpResponse
         try:
             return await answer()
         except REFUSALS as error:
-            return refusal_response(error)
+            return refusal_response(error, request)
 
     return _placeholder(request, answer_or_refuse) or engine.run_with_worker(answer_or_refuse)
 

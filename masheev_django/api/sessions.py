@@ -23,6 +23,8 @@ _APPEARANCE_CACHING = "public, max-age=60"
 
 
 class CsrfView(Endpoint):
+    saves_django_session = True  # which holds the token under CSRF_USE_SESSIONS
+
     def get(self, request: Request) -> HttpResponse:
         name = HttpHeaders.parse_header_name(settings.CSRF_HEADER_NAME) or ""
         header = "X-CSRFToken" if name == "X-Csrftoken" else name
@@ -39,6 +41,8 @@ class AppearanceView(Endpoint):
 
 
 class SessionsView(Endpoint):
+    saves_django_session = True
+
     def post(self, request: Request) -> HttpResponse:
         asked = self.body(OpenSession)
         foreign = self.foreign_origin is not None

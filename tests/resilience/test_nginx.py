@@ -23,7 +23,7 @@ def block(language):
 
 
 class Nginx(Process):
-    def __init__(self, directory, servers):
+    def __init__(self, directory, servers, directives=""):
         super().__init__(directory)
         self.url, self.certificate = f"https://127.0.0.1:{self.port}", str(directory / "certificate.pem")
         request = (
@@ -35,6 +35,7 @@ class Nginx(Process):
         site = re.sub(r":800(\d);", lambda port: f":{servers[int(port[1]) - 1].port};", block("nginx"))
         site = site.replace("listen 443", f"listen 127.0.0.1:{self.port}")
         site = site.replace("/etc/ssl/mysite", str(directory))
+        site = site.replace("proxy_http_version", f"{directives} proxy_http_version")
         kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
         folders = "".join(f"{kind}_temp_path {kind};" for kind in kinds)
         in_the_foreground = "daemon off; master_process off; pid nginx.pid; events {}"

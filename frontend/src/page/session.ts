@@ -1,4 +1,4 @@
-import { MasheevError, type RequestOptions, request } from "../http.js";
+import { isOwnOrigin, MasheevError, type RequestOptions, request } from "../http.js";
 import type { CsrfToken, OpenedSession } from "../protocol.js";
 
 export type AuthToken = string | null | undefined;
@@ -64,17 +64,15 @@ export class Session {
     return new Promise((resolve, reject) => {
       // What waits for this, such as a tool's result, must still be sent by a page that is leaving.
       globalThis.addEventListener?.("pagehide", resolve, { signal });
-      const options = { body: {}, credentials: "same-origin", keepalive: true, signal } as const;
-      this.request("sessions/current/cookies/", options).then(resolve, reject);
+      this.request("sessions/current/cookies/", { body: {}, keepalive: true, signal }).then(resolve, reject);
     });
   }
 
   async #request(): Promise<OpenedSession> {
     const { base } = this.#options;
     const options: RequestOptions = {};
-    if (base.origin === globalThis.location?.origin) {
-      options.credentials = "same-origin";
-      const csrf = await request<CsrfToken>(base, "csrf/", options);
+    if (isOwnOrigin(base)) {
+      const csrf = await request<CsrfToken>(base, "csrf/");
       options.headers = { [csrf.headerName]: csrf.token };
     }
     const session = await request<OpenedSession>(base, "sessions/", {

@@ -2,6 +2,7 @@ import { PageClient } from "../page/client.js";
 import type { Emitter, PageEvents } from "../page/events.js";
 import type { Appearance } from "../protocol.js";
 import { resolveSettings, type Settings, type WidgetOptions } from "./base/options.js";
+import { whyNotStarted } from "./base/start-failure.js";
 import { followViewport } from "./base/viewport-and-keys.js";
 import { Chat } from "./state/chat.js";
 import { adoptStyles } from "./styles.js";
@@ -147,6 +148,7 @@ export class Widget {
     const { client } = this;
     const { signal } = this.#lifetime;
     client.on("ready", (inbox) => {
+      if (!inbox.enabled) console.warn(`Masheev: the inbox "${inbox.id}" is switched off in the admin.`);
       this.inbox = inbox;
       this.configure(this.#options);
     });
@@ -161,7 +163,9 @@ export class Widget {
       this.setDraft(changed ? "" : input.value || (first && client.tabStore.read().draft) || "");
     });
     client.on("error", (error) => {
-      if (!this.#events.hasHandler("error")) console.error(error);
+      // With no inbox there is no panel to show it in, whatever the page's handlers do.
+      if (!this.inbox) console.error(whyNotStarted(error, this.#options));
+      else if (!this.#events.hasHandler("error")) console.error(error);
       if (error.code === "network" && this.inbox && !this.#visitorConfirmed) {
         this.#chat.online = false;
         this.#redraw();
