@@ -28,7 +28,7 @@ class TurnEndpoint(SessionEndpoint):
             return json_response(turn, status)
 
         with allowed_wait(self.request, session, self.asked.wait) as seconds:
-            return defer_response(self.request, answer)
+            return defer_response(self.request, answer, status)
 
 
 class ConversationsView(TurnEndpoint):

@@ -22,14 +22,18 @@ _BODY_HEADERS = (b"content-length", b"content-encoding", b"content-type", b"etag
 Send = Callable[[dict[str, Any]], Awaitable[None]]
 
 
-def defer_response(request: Request, answer: Callable[[], Awaitable[HttpResponse]]) -> HttpResponse:
+def defer_response(
+    request: Request, answer: Callable[[], Awaitable[HttpResponse]], status: int = 200
+) -> HttpResponse:
+    """`status` is that of the answer unless it is refused, and is what the site's middleware sees."""
+
     async def answer_or_refuse() -> HttpResponse:
         try:
             return await answer()
         except REFUSALS as error:
             return refusal_response(error, request)
 
-    return _placeholder(request, answer_or_refuse) or engine.run_with_worker(answer_or_refuse)
+    return _placeholder(request, answer_or_refuse, status) or engine.run_with_worker(answer_or_refuse)
 
 
 def defer_stream(
@@ -75,12 +79,14 @@ def _from_workers_loop(chunks: AsyncGenerator[bytes], place: Place) -> Iterator[
         asyncio.run_coroutine_threadsafe(chunks.aclose(), loop)
 
 
-def _placeholder(request: Request, finish: Callable[[], Awaitable[HttpResponseBase]]) -> HttpResponse | None:
+def _placeholder(
+    request: Request, finish: Callable[[], Awaitable[HttpResponseBase]], status: int = 200
+) -> HttpResponse | None:
     slot = getattr(request, "scope", {}).get(_SLOT)
     if slot is None:
         return None
     slot.append(finish)
-    return HttpResponse(content_type="application/json")
+    return HttpResponse(content_type="application/json", status=status)
 
 
 async def serve_http(application: Any, scope: dict[str, Any], receive: Any, send: Send) -> None:
@@ -90,7 +96,7 @@ async def serve_http(application: Any, scope: dict[str, Any], receive: Any, send
 
     async def hold_back(message: dict[str, Any]) -> None:
         # A middleware may have put an error in the placeholder's place.
-        if slot and message["type"] == "http.response.start" and message["status"] == 200:
+        if slot and message["type"] == "http.response.start" and message["status"] in (200, 201):
             start.update(message)
         elif not start:
             await send(message)
