@@ -59,9 +59,10 @@ def erase_visitor(visitor: str, inbox_ids: list[int]) -> int:
     return len(conversation_ids)
 
 
-def on_user_deleted(*, instance: Any, **kwargs: Any) -> None:
+def on_user_deleted(*, instance: Any, using: str, **kwargs: Any) -> None:
     """Receives `pre_delete`, inside the deletion's transaction."""
-    erase_visitor(user_visitor(instance), list(Inbox.objects.values_list("pk", flat=True)))
+    if using == connection().alias:  # in another database, the same key is someone else
+        erase_visitor(user_visitor(instance), list(Inbox.objects.values_list("pk", flat=True)))
 
 
 def delete_expired() -> bool:
