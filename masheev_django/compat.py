@@ -3,6 +3,7 @@
 Each wrapper has a test in `tests/test_compat.py`. Importing this loads neither models nor Daphne.
 """
 
+import inspect
 import sys
 import threading
 from collections.abc import Awaitable, Callable, Iterator
@@ -209,6 +210,54 @@ def build_request_handler(
     handler = Handler()
     handler.load_middleware()
     return handler.get_response
+
+
+# Django's view decorators
+
+
+def user_tests(view: Any) -> list[Callable[[Any], Any]]:
+    """Lists the tests of each `user_passes_test` round a view or a method, as `login_required` has one."""
+    return [test for test in _decorator_values(view, "test_func") if not inspect.iscoroutinefunction(test)]
+
+
+def allowed_methods(view: Any) -> list[str] | None:
+    """Returns the methods that `require_http_methods` lets through to a view, or None without one."""
+    return next(_decorator_values(view, "request_method_list"), None)
+
+
+def _decorator_values(view: Any, name: str) -> Iterator[Any]:
+    while view is not None:
+        variables = _closure(view) if _is_from(view, "django") else {}
+        if name in variables:
+            yield variables[name]
+        for decorator in variables.get("decorators", ()):  # `method_decorator` applies them at each call
+            yield from _decorator_values(decorator(lambda request: None), name)
+        view = getattr(view, "__wrapped__", None)
+
+
+def _is_from(function: Any, package: str) -> bool:
+    """Tells where a function's code is, which `__module__` does not after `functools.wraps`."""
+    return bool(getattr(function, "__globals__", {}).get("__name__", "").partition(".")[0] == package)
+
+
+def _closure(function: Any) -> dict[str, Any]:
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    return {name: cell.cell_contents for name, cell in cells}
+
+
+# django-ninja
+
+
+def ninja_operations(view: Any) -> list[Any]:
+    """Returns the operations behind a URL's callback: the same list for each name of a path, or none."""
+    view = inspect.unwrap(view)
+    path_view = _closure(view).get("self") if _is_from(view, "ninja") else None
+    return getattr(path_view, "operations", [])
+
+
+def ninja_parameter_models(operation: Any) -> dict[str, Any]:
+    """Returns an operation's pydantic models by where they read from, such as "query" or "body"."""
+    return {model.__ninja_param_source__: model for model in operation.models}
 
 
 # Channels

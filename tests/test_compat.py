@@ -18,6 +18,7 @@ import pytest
 from asgiref.sync import async_to_sync, sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
 from channels.testing import WebsocketCommunicator
+from django.contrib.auth.decorators import user_passes_test
 from django.contrib.auth.middleware import AuthenticationMiddleware
 from django.contrib.auth.models import User
 from django.contrib.sessions.backends.cache import SessionStore
@@ -29,13 +30,17 @@ from django.db.utils import ConnectionHandler
 from django.dispatch import Signal
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse
 from django.urls import path
+from django.utils.decorators import method_decorator
 from django.utils.functional import SimpleLazyObject
+from django.views import View
 from django.views.decorators.cache import cache_page
 from django.views.decorators.csrf import csrf_protect
+from django.views.decorators.http import require_POST
 from rest_framework.request import Request
 from websockets.sync.client import connect
 
 from masheev_django import compat
+from tests.tools.store import ninja_api
 
 PACKAGE = Path(compat.__file__).parent
 
@@ -403,6 +408,28 @@ def private_names(source):
     return [
         {name for name in names if re.match("_(?!_|masheev|$)", name)} for names in (defined, own, reached)
     ]
+
+
+def test_the_tests_and_methods_of_djangos_view_decorators_are_found():
+    def is_ada(user):
+        return user.username == "ada"
+
+    class Guarded(View):
+        @method_decorator([require_POST, user_passes_test(is_ada)])
+        def post(self, request):
+            pass
+
+    for view in (require_POST(user_passes_test(is_ada)(lambda request: None)), Guarded.post):
+        assert (compat.user_tests(view), compat.allowed_methods(view)) == ([is_ada], ["POST"])
+    assert (compat.user_tests(is_ada), compat.allowed_methods(is_ada)) == ([], None)
+
+
+def test_ninjas_operations_and_their_parameters_are_found():
+    read, change = (resolver.callback for resolver in ninja_api.urlpatterns[0].url_patterns[-3:-1])
+    assert compat.ninja_operations(read) is compat.ninja_operations(change)
+    assert [each.methods for each in compat.ninja_operations(read)] == [["GET"], ["PATCH"]]
+    assert compat.ninja_parameter_models(compat.ninja_operations(read)[1]).keys() == {"path", "query", "body"}
+    assert compat.ninja_operations(lambda request: None) == []
 
 
 def foreign_private_names(sources):

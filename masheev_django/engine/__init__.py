@@ -64,6 +64,7 @@ from .limits.budget import estimated_tokens, least_budget, tokens_left
 from .limits.rates import count_mail
 from .limits.shares import daily_tokens, first_share
 from .limits.usage import today
+from .prompt.contributors import offered_tools
 from .runtime.background_calls import run_background_call
 from .runtime.commands import ensure_worker, run_command, run_with_worker
 from .runtime.lifecycle import start_on_own_thread, start_on_this_loop, start_with_request, stop_serving
@@ -121,6 +122,7 @@ __all__ = [
     "least_budget",
     "list_conversations",
     "must_run_inline",
+    "offered_tools",
     "on_behalf_of",
     "on_key_deleted",
     "on_key_saved",

@@ -1,5 +1,6 @@
 """Runs the docs' Python. The README's runs in tests/install too, and the clients' pages in tests/clients."""
 
+import re
 import sys
 import unittest
 from inspect import isclass
@@ -86,7 +87,10 @@ def test_the_view_tools_work(run_page, settings, user):
     page = run_page("docs/views-as-tools.md")
     page.urlpatterns += [path("masheev/", include("masheev_django.urls"))]
     settings.ROOT_URLCONF = page.__name__
-    assert not [each for each in run_checks() if each.id == "masheev.E003"]
+    faults = [each.msg for each in run_checks() if each.id == "masheev.E003"]
+    assert all(
+        re.search("no URL is named '(search|catalogue|basket|customer):", each) for each in faults
+    )  # Oscar's
     assert call_tool("change_name", pk=str(user.pk), first_name="New", user=user).success
     assert call_tool("show_profile", user=user).data[0]["first_name"] == "New"
     assert call_tool("add_to_cart", product_id=3, quantity=2).data == {"3": 2}

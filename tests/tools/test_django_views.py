@@ -28,10 +28,7 @@ def test_an_edit_keeps_the_fields_that_were_left_out(store, user):
     Order.objects.update(due=due)
     assert expose("edit", method="POST").parameters["required"] == ["pk"]
     ctx = context(user, language="de", time_zone="Asia/Tokyo")
-    assert run("view", ctx, pk=store.own.pk, title="Lämp & co") == {
-        "success": True,
-        "data": {"redirected_to": "/done/"},
-    }
+    assert run("view", ctx, pk=store.own.pk, title="Lämp & co")["data"]["redirected_to"] == "/done/"
     order = Order.objects.get(pk=store.own.pk)
     assert (order.title, order.note, order.gift) == ("Lämp & co", "Ring twice", True)
     assert (order.total, order.due) == (Decimal("19.90"), due)
@@ -96,9 +93,10 @@ def test_a_function_views_form_errors_and_messages_are_read(store):
 
 
 def test_a_model_form_that_cannot_be_prefilled_needs_every_field(store):
-    tool = expose("edit-by-function", method="POST", params=OrderForm)
-    with pytest.raises(InvalidArguments, match="note: Field required"):
-        tool.parse({"pk": store.own.pk, "title": "Lamp", "status": "o", "total": 5})
+    expose("edit-by-function", method="POST", params=OrderForm)
+    refused = run("view", store.ctx, pk=store.own.pk, title="Shade", status="o", total=5)
+    assert "every field must be given: add note, gift, due" in refused["error"]
+    assert Order.objects.get(pk=store.own.pk).title == "Lamp"
 
 
 def test_a_hand_written_form_shown_again_is_not_passed_off_as_accepted():

@@ -2,6 +2,7 @@ from decimal import Decimal
 
 import pytest
 from pydantic import BaseModel, Field
+from rest_framework.permissions import AllowAny, IsAuthenticated
 
 from masheev_django import Chat, view_tool
 from masheev_django.testing import call, call_tool, scripted_model
@@ -187,3 +188,22 @@ def test_call_tool_meets_the_views_own_checks(store, user, other_user):
     assert call_tool("view", pk=store.own.pk, user=user).data["title"] == "Lamp"
     assert "404" in call_tool("view", pk=store.own.pk, user=other_user).error
     assert not call_tool("view", pk=store.own.pk).success
+
+
+class IsMember(IsAuthenticated):
+    def has_permission(self, request, view):
+        return super().has_permission(request, view) and request.user.is_active
+
+
+class MayRead(IsAuthenticated):
+    def has_permission(self, request, view):
+        return request.method == "GET" or super().has_permission(request, view)
+
+
+@pytest.mark.parametrize(
+    ("permission", "offered"),
+    [(IsMember, False), (MayRead, True), (IsMember & AllowAny, False), (IsMember | AllowAny, True)],
+)
+def test_guests_are_offered_a_view_only_if_its_permissions_might_admit_them(monkeypatch, permission, offered):
+    monkeypatch.setattr("tests.tools.store.api.Plain.permission_classes", [permission])
+    assert expose("plain").public is offered

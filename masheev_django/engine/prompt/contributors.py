@@ -12,10 +12,11 @@ from django.conf import settings
 from pydantic_core import to_json
 
 from ...conf import config
-from ...models import Session, Turn
+from ...models import Conversation, Session, Turn
 from ...providers import ToolSpec
 from ...tools import ToolContext, localised, visitor_scope
 from ...tools.time_zones import find_zone
+from ..base import identity
 from ..base.site_code.pools import arun_in_prompt_thread
 from ..limits.thread_shares import thread_share
 from ..toolsets.available import AvailableTools, ResolvedTool
@@ -74,6 +75,14 @@ async def _add_tools(available: AvailableTools, toolset: Toolset, prompt: Contri
     ):
         prompt.tools[spec.name] = resolved
         prompt.specs.append(spec)
+
+
+def offered_tools(session: Session, conversation: Conversation) -> list[ToolSpec]:
+    """Lists the tools that a session's next prompt would hold. It runs the site's code."""
+    ctx = identity.tool_context(session, conversation, revoked=False)
+    available = AvailableTools(session, {})
+    with localised(ctx.visit):
+        return [spec for each in available.toolsets for _, spec in _describe_tools(available, each, ctx)]
 
 
 def _describe_tools(

@@ -1,47 +1,66 @@
 """Makes the requests that one call of a view tool needs."""
 
+import logging
 from typing import Any
 
-from ...compat import close_response
 from ..context import ToolContext
+from ..declaring.server import call_sync
+from ..exceptions import ToolError
 from ..json_values import json_text, to_json_value
-from ..results.conversion import ToolResult
-from .cookies import CallCookies
+from .browsing import Browser, Exchange
 from .endpoint import Endpoint
-from .pages.encoding import form_encoded, shown_values
-from .requests import send
-from .responses import read_response, shown_form
+from .form_page import open_form
+from .pages.encoding import form_encoded
+from .responses import read_response
+
+logger = logging.getLogger("masheev.tools")
+
+_FORM = "application/x-www-form-urlencoded"
 
 
-def call_view(
-    ctx: ToolContext, endpoint: Endpoint, parsed: dict[str, Any], encoding: str | None
-) -> ToolResult:
-    """Calls the view, after fetching its form if a browser would have."""
-    data, method = endpoint.data(parsed), endpoint.method
-    cookies = CallCookies(ctx)
-    fields, prefix, shown = endpoint.form_fields, endpoint.form_prefix, {}
-    if endpoint.shows_form and (fields or endpoint.edits):
-        request, response = send(ctx, cookies, endpoint.route, parsed, "GET", "", "")
-        close_response(response)
-        if form := shown_form(response):
-            fields, prefix, shown = form.fields, form.prefix, shown_values(form)
-        elif endpoint.edits:  # without its present values, each field left out would be erased
-            refusal = read_response(request, response, ())
-            return refusal if refusal.error else ToolResult(error="The site did not show the form.")
+def call_view(ctx: ToolContext, endpoint: Endpoint, parsed: dict[str, Any]) -> Any:
+    """Calls the view, after fetching its form if a browser would have, and follows its redirect."""
+    data, target = endpoint.data(parsed), endpoint.route.locate(parsed)
+    with Browser(ctx, parsed) as browser:
+        if shown := open_form(browser, endpoint, parsed):
+            body, referrer = shown.filled.body, shown.page.url
+            first = browser.send(
+                "POST", target, shown.query, body, content_type=_FORM, wants_page=True, referrer=referrer
+            )
+        else:
+            query, body, content_type = _encoded(endpoint, data)
+            first = browser.send(endpoint.method, target, query, body, content_type=content_type)
+        last = browser.follow(first) if first.request.masheev_call.reached_view else first
+        result = read_response(first, last, data, endpoint.options.select or "")
+        if result.error or not endpoint.options.result or (last is not first and last.status >= 300):
+            return result
+        return _converted(endpoint, last)
 
-    if method in ("GET", "DELETE"):
-        text, content_type = form_encoded(data, fields, prefix), ""
-    elif (encoding or _default_encoding(endpoint)) == "json":
-        text, content_type = json_text(to_json_value(data)), "application/json"
-    else:
-        text, content_type = form_encoded(data, fields, prefix, shown), "application/x-www-form-urlencoded"
-    request, response = send(ctx, cookies, endpoint.route, parsed, method, text, content_type)
+
+def _encoded(endpoint: Endpoint, data: dict[str, Any]) -> tuple[str, str, str]:
+    """Returns the query, the body and its content type."""
+    fields, prefix, ninja = endpoint.form_fields, endpoint.form_prefix, endpoint.ninja
+    if endpoint.method == "GET" or (endpoint.method == "DELETE" and not ninja):
+        return form_encoded(data, fields, prefix), "", ""
+    query = form_encoded({name: value for name, value in data.items() if name in endpoint.query_names}, {})
+    data = {name: value for name, value in data.items() if name not in endpoint.query_names}
+    if not endpoint.takes_json:
+        return query, form_encoded(data, fields, prefix), _FORM
+    body = data.get(ninja.body_argument) if ninja and ninja.body_argument else data
+    return query, json_text(to_json_value(body)), "application/json"
+
+
+def _converted(endpoint: Endpoint, last: Exchange) -> Any:
+    assert endpoint.options.result
     try:
-        return read_response(request, response, data)
-    finally:
-        close_response(response)
-
-
-def _default_encoding(endpoint: Endpoint) -> str:
-    takes_json = endpoint.drf.takes_json if endpoint.drf else endpoint.method != "POST"
-    return "json" if takes_json else "form"
+        return call_sync(endpoint.options.result, last.response)
+    except ToolError:
+        raise
+    except Exception:
+        if endpoint.method == "GET":
+            raise
+        # The write has happened. The response is withheld, since the function may exist to narrow it.
+        logger.exception("The result function of %s failed.", endpoint.route.name)
+        return (
+            "The site took the request, but its answer could not be read. Do not repeat it for that reason."
+        )

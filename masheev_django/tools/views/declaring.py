@@ -2,28 +2,26 @@
 
 import logging
 import re
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Unpack
 
 from django.core.exceptions import ImproperlyConfigured
 from django.urls import get_resolver
-from pydantic import BaseModel, PydanticUserError
+from pydantic import PydanticUserError
 
-from ...conf import config
 from ..context import ToolContext
 from ..declaring.options import Options
 from ..declaring.registry import registry
 from ..declaring.server import Tool
 from ..schemas.subschemas import Schema, SchemaError
 from ..time_zones import argument_zone
-from .routes import METHODS, UnusableView, find_route
+from .options import Encoding, ViewOptions
+from .routes import UnusableView
 
 if TYPE_CHECKING:
     from .endpoint import Endpoint
 
 logger = logging.getLogger("masheev.tools")
-
-Encoding = Literal["form", "json"]
 
 
 def view_tool(
@@ -35,16 +33,25 @@ def view_tool(
     fields: Sequence[str] | None = None,
     encoding: Encoding | None = None,
     urlconf: str | None = None,
+    form_page: str | None = None,
+    button: str | None = None,
+    select: str | None = None,
+    result: Callable[[Any], Any] | None = None,
     **options: Unpack[Options],
 ) -> None:
     """Offers one method of a named URL to the assistant, which then calls it as the visitor.
 
     `params` is a pydantic model, a form class or a serializer class, for a view whose input cannot be
-    found. `fields` narrows the input to the fields that it names.
+    found. `fields` narrows the input to the fields that it names. `form_page` names the URL that shows
+    the view's form, and `button` the submit button to press. `select` is a CSS selector for the part of a
+    page that the model gets, and `result` a function that makes the result from the response.
     """
     if not isinstance(url_name, str):
         raise ImproperlyConfigured(f"view_tool takes a URL's name, such as 'order-detail', not {url_name!r}.")
-    registry.add(ViewTool(url_name, str(method).upper(), params, fields, encoding, urlconf, options))
+    view = ViewOptions(
+        str(method).upper(), params, fields, encoding, urlconf, form_page, button, select, result
+    )
+    registry.add(ViewTool(url_name, view, options))
 
 
 class ViewTool(Tool):
@@ -52,31 +59,16 @@ class ViewTool(Tool):
 
     kind = "view"
 
-    def __init__(
-        self,
-        url_name: str,
-        method: str,
-        params: type | None,
-        fields: Sequence[str] | None,
-        encoding: Encoding | None,
-        urlconf: str | None,
-        options: Options,
-    ) -> None:
+    def __init__(self, url_name: str, view: ViewOptions, options: Options) -> None:
+        method = view.method
         name = re.sub(r"[^A-Za-z0-9]+", "_", url_name if method == "GET" else f"{method.lower()}_{url_name}")
         super().__init__(f"{method} {url_name}", name, {"needs_approval": method != "GET", **options})
+        if problem := view.problem():
+            raise self.misdeclared(problem)
         self.read_only = options.get("read_only", method == "GET" and not self.needs_approval)
-        is_model = isinstance(params, type) and issubclass(params, BaseModel)
-        if method not in METHODS:
-            raise self.misdeclared(f"method must be one of {', '.join(METHODS)}")
-        if encoding not in (None, "form", "json"):
-            raise self.misdeclared("encoding must be 'form' or 'json'")
-        if params and not (is_model or hasattr(params, "base_fields") or hasattr(params, "many_init")):
-            raise self.misdeclared("params must be a pydantic model, a form class or a serializer class")
-        if isinstance(fields, str) or (is_model and fields is not None):
-            raise self.misdeclared("fields must be a list of a form's or serializer's fields, or of filters")
-        self.url_name, self.method = url_name, method
-        self._params, self._encoding, self._urlconf = params, encoding, urlconf
-        self._fields = None if fields is None else list(fields)
+        self._words_own_card = method != "GET" and "confirm" not in options
+        self.computes_sentence |= self._words_own_card
+        self.url_name, self.method, self._view = url_name, method, view
         self._found: tuple[Any, Endpoint] | None = None
 
     @property
@@ -110,24 +102,36 @@ class ViewTool(Tool):
     def shown_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return self._endpoint.parameters.shown(arguments, argument_zone())
 
+    def sentence(self, ctx: ToolContext, parsed: dict[str, Any]) -> str:
+        if not self._words_own_card:
+            return super().sentence(ctx, parsed)
+        from .approval_sentence import approval_sentence
+
+        return approval_sentence(ctx, self.name, self._endpoint, parsed)
+
     def definition(self) -> tuple[Any, ...]:
         # Found anew, because the usual endpoint keeps its labels in the language in which it was first used.
-        endpoint = self._find(get_resolver(self._urlconf))
-        request = self.source, self._encoding, self._endpoint.code.outline
+        endpoint = self._find(get_resolver(self._view.urlconf))
+        request = (
+            self.source,
+            self._view.encoding,
+            self._view.form_page,
+            self._view.button,
+            self._endpoint.code.outline,
+        )
         return self._describe(endpoint), endpoint.parameters.schema, self._sentence_template, request
 
     def problems(self) -> list[str]:
         try:
             self._check_sentence(self._endpoint.names)
-            self._check_tokens_reach_it()
         except ImproperlyConfigured as error:
             return [str(error)]
-        return []
+        return [str(self.misdeclared(problem)) for problem in self._endpoint.problems()]
 
     def _call(self, ctx: ToolContext, parsed: dict[str, Any]) -> Any:
         from .calling import call_view
 
-        return call_view(ctx, self._endpoint, parsed, self._encoding)
+        return call_view(ctx, self._endpoint, parsed)
 
     def _usable(self) -> bool:
         try:
@@ -138,7 +142,7 @@ class ViewTool(Tool):
 
     @property
     def _endpoint(self) -> "Endpoint":
-        resolver = get_resolver(self._urlconf)  # a new one whenever the URLconf is replaced
+        resolver = get_resolver(self._view.urlconf)  # a new one whenever the URLconf is replaced
         if self._found is None or self._found[0] is not resolver:
             self._found = resolver, self._find(resolver)
         return self._found[1]
@@ -147,7 +151,7 @@ class ViewTool(Tool):
         from .endpoint import Endpoint
 
         try:
-            endpoint = Endpoint(find_route(resolver, self.url_name), self.method, self._params, self._fields)
+            endpoint = Endpoint(resolver, self.url_name, self._view)
         except UnusableView as error:
             raise self.misdeclared(str(error)) from error
         except SchemaError as error:
@@ -165,14 +169,3 @@ class ViewTool(Tool):
         if "description" in self._options:
             return str(self._options["description"])
         return endpoint.description
-
-    def _check_tokens_reach_it(self) -> None:
-        from .identity import accepting_tokens, is_token_class
-
-        if drf := self._endpoint.drf:
-            shared = set(drf.view.authentication_classes) & set(config().authentication_classes)
-            if any(map(is_token_class, shared)) and not accepting_tokens(self._endpoint.route.view):
-                raise self.misdeclared(
-                    "a decorator wraps its DRF view, so visitors with a token would be anonymous to it; "
-                    "move the decorator onto the class with @method_decorator(..., name='dispatch')"
-                )

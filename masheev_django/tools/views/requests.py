@@ -1,4 +1,4 @@
-"""Sends one request through the project's middleware, in this thread."""
+"""Sends a call's requests through the project's middleware, in this thread."""
 
 from collections.abc import Callable, Sized
 from copy import copy, deepcopy
@@ -24,7 +24,7 @@ from ..context import ToolContext
 from .cookies import CallCookies
 from .identity import accepting_tokens, django_user, token_authenticators
 from .inputs.drf import is_drf
-from .routes import Route
+from .routes import Target
 
 
 @dataclass(slots=True)
@@ -33,8 +33,7 @@ class ViewCall:
 
     ctx: ToolContext
     cookies: CallCookies
-    route: Route
-    kwargs: dict[str, Any]
+    target: Target
     token_authenticators: list[type] = field(default_factory=list)
     zone: tzinfo = field(default_factory=timezone.get_current_timezone)
     reached_view: bool = False
@@ -47,10 +46,8 @@ class ToolRequest(compat.UncachedRequestMixin, WSGIRequest):
     It lacks the visitor's real headers, so their page would be cached under a key that others share.
     """
 
-    def __init__(
-        self, call: ViewCall, method: str, path: str, query: str, body: bytes, content_type: str
-    ) -> None:
-        ctx = call.ctx
+    def __init__(self, call: ViewCall, method: str, query: str, body: bytes, headers: dict[str, str]) -> None:
+        ctx, path = call.ctx, call.target.path
         self.masheev_call = call
         self._visitor_session = _unsaved_copy(ctx.session)
         # Pages that vary by cookie must not be read from a cache as if there were none.
@@ -62,7 +59,7 @@ class ToolRequest(compat.UncachedRequestMixin, WSGIRequest):
             "SCRIPT_NAME": _wsgi_text(get_script_prefix().rstrip("/")),
             "PATH_INFO": _wsgi_text(path),
             "QUERY_STRING": query,
-            "CONTENT_TYPE": content_type,
+            "CONTENT_TYPE": "",
             "CONTENT_LENGTH": str(len(body)),
             "SERVER_NAME": host,
             "SERVER_PORT": "443" if secure else "80",
@@ -76,7 +73,7 @@ class ToolRequest(compat.UncachedRequestMixin, WSGIRequest):
             "wsgi.input": BytesIO(body),
             "wsgi.url_scheme": "https" if secure else "http",
         }
-        super().__init__(environ)
+        super().__init__(environ | headers)
         compat.exempt_from_csrf(self)  # no browser sent it, so no other site can have forged it
         if (user := django_user(ctx)) is not None:
             compat.preset_user(self, user)
@@ -93,42 +90,42 @@ class ToolRequest(compat.UncachedRequestMixin, WSGIRequest):
 def send(
     ctx: ToolContext,
     cookies: CallCookies,
-    route: Route,
-    parsed: dict[str, Any],
+    target: Target,
     method: str,
-    text: str,
-    content_type: str,
+    query: str,
+    body: str,
+    headers: dict[str, str],
 ) -> tuple[ToolRequest, HttpResponseBase]:
     """Sends a request, and returns it with the response, which needs `compat.close_response`.
 
-    `text` is the body, or the query if there is no `content_type`.
+    `headers` are named as in `request.META`. The visitor's session and cookies stay as they were.
     """
-    path, kwargs = route.locate(parsed)
-    call = ViewCall(ctx, cookies, route, kwargs, token_authenticators(ctx))
-    query, body = ("", text.encode()) if content_type else (text, b"")
-    request = ToolRequest(call, method, path, query, body, content_type)
+    call = ViewCall(ctx, cookies, target, token_authenticators(ctx))
+    request = ToolRequest(call, method, query, body.encode(), headers)
     urlconf = get_urlconf()
     try:
-        with (
-            translation.override(translation.get_language()),
-            timezone.override(call.zone),
-        ):
-            response = _handler()(request)
+        with translation.override(translation.get_language()), timezone.override(call.zone):
+            return request, _handler()(request)
     finally:
         set_urlconf(urlconf)
+
+
+def keep_changes(request: ToolRequest, response: HttpResponseBase) -> None:
+    """Gives the visitor what a request changed in their session and cookies, unless it crashed."""
+    call = request.masheev_call
     if response.status_code < 500:
-        cookies.take(response)
+        call.cookies.take(response)
         changed = dict(request.session.items())
-        ctx.session.clear()
-        ctx.session.update(changed)
-    return request, response
+        call.ctx.session.clear()
+        call.ctx.session.update(changed)
 
 
 def _before_view(request: ToolRequest, match: ResolverMatch) -> None:
     call = request.masheev_call
-    if not call.route.is_match(match, call.kwargs):  # middleware changed the path or the URLconf
+    route = call.target.route
+    if route and not route.is_match(match, call.target.kwargs):  # middleware changed the path or the URLconf
         raise Http404
-    if call.token_authenticators and is_drf(call.route):
+    if call.token_authenticators and is_drf(match.func):
         match.func = accepting_tokens(match.func) or match.func
     # A site's middleware resets the zone for a visitor who has chosen none.
     if timezone.get_current_timezone_name() == timezone.get_default_timezone_name():

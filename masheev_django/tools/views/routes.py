@@ -1,10 +1,11 @@
 """Finds the URL pattern behind a name, and builds paths that lead only there."""
 
+import inspect
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from django.urls import (
@@ -17,6 +18,7 @@ from django.urls import (
     reverse,
 )
 
+from ... import compat
 from ..exceptions import InvalidArguments
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
@@ -34,6 +36,7 @@ class Route:
     view: Any
     converters: dict[str, Any]  # for each argument; None for a regular expression's group
     urlconf: Any
+    positional: bool = False  # the pattern's groups have no names, so the view's parameters supply them
 
     @property
     def view_class(self) -> Any:
@@ -43,22 +46,45 @@ class Route:
     def view_initkwargs(self) -> dict[str, Any]:
         return getattr(self.view, "initkwargs", None) or getattr(self.view, "view_initkwargs", {})
 
-    def locate(self, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-        """Returns the path, without the script prefix, and the view's keyword arguments."""
+    def class_methods(self) -> list[str]:
+        """Lists the HTTP methods that a class-based view handles. For a function it is empty."""
+        if not (view_class := self.view_class):
+            return []
+        actions = getattr(self.view, "actions", None) or {}
+        allowed = self.view_initkwargs.get("http_method_names", view_class.http_method_names)
+        return [name.upper() for name in allowed if name in actions or hasattr(view_class, name)]
+
+    def locate(self, arguments: dict[str, Any]) -> "Target":
+        """Builds the path for these arguments. Raises `InvalidArguments` if it would lead elsewhere."""
+        texts = {name: str(arguments[name]) for name in self.converters}
+        target = self._target(texts)
+        if target is None and self.positional and len(texts) == 1:
+            # A catch-all takes "about/", where a link shows "/about/".
+            [(name, text)] = texts.items()
+            bare = text.strip("/")
+            target = self._target({name: bare}) or self._target({name: f"{bare}/"})
+        if target is None:
+            raise InvalidArguments(f"{', '.join(self.converters)}: this tool cannot address that value")
+        return target
+
+    def _target(self, texts: dict[str, str]) -> "Target | None":
         try:
-            kwargs = {name: self._to_python(name, str(arguments[name])) for name in self.converters}
-            path = unquote(reverse(self.name, self.urlconf, kwargs=kwargs))[len(get_script_prefix()) - 1 :]
+            kwargs = {name: self._to_python(name, text) for name, text in texts.items()}
+            given: dict[str, Any] = {"args": list(kwargs.values())} if self.positional else {"kwargs": kwargs}
+            path = unquote(reverse(self.name, self.urlconf, **given))[len(get_script_prefix()) - 1 :]
             match = resolve(path, self.urlconf)
         except (ValueError, NoReverseMatch, Resolver404):
-            match = None
+            return None
         # A value such as "export" or "1/delete" may fit this pattern and yet lead to an earlier one.
-        if match is None or not self.is_match(match, kwargs) or {".", ".."} & set(path.split("/")):
-            raise InvalidArguments(f"{', '.join(self.converters)}: this tool cannot address that value")
-        return path, kwargs
+        leads_here = self.is_match(match, kwargs) and not {".", ".."} & set(path.split("/"))
+        return Target(path, self, kwargs) if leads_here else None
 
     def is_match(self, match: ResolverMatch, kwargs: dict[str, Any]) -> bool:
         same_view = match.func == self.view and match.url_name == self.name.rpartition(":")[2]
-        return same_view and all(self._same(name, match.kwargs.get(name), kwargs[name]) for name in kwargs)
+        if not same_view and (operations := compat.ninja_operations(self.view)):
+            same_view = compat.ninja_operations(match.func) is operations  # the path's first name matches
+        found = dict(zip(kwargs, match.args, strict=False)) if self.positional else match.kwargs
+        return same_view and all(self._same(name, found.get(name), kwargs[name]) for name in kwargs)
 
     def _same(self, name: str, one: Any, other: Any) -> bool:
         converter = self.converters[name]
@@ -71,6 +97,14 @@ class Route:
         if "\0" in text or (converter and not re.fullmatch(converter.regex, text)):
             raise ValueError(name)
         return converter.to_python(text) if converter else text
+
+
+class Target(NamedTuple):
+    """Where a request goes. With a route, it must reach that view with those arguments."""
+
+    path: str  # without the script prefix
+    route: Route | None = None
+    kwargs: dict[str, Any] = {}
 
 
 def find_route(resolver: URLResolver, url_name: str) -> Route:
@@ -86,9 +120,18 @@ def find_route(resolver: URLResolver, url_name: str) -> Route:
         )
     # One name may have several patterns, such as a router's format suffixes.
     route = min(found, key=lambda route: len(route.converters))
-    if "" in route.converters:
+    return _with_names(route) if any(name.isdigit() for name in route.converters) else route
+
+
+def _with_names(route: Route) -> Route:
+    """Names a pattern's groups after the view's parameters."""
+    parameters = list(inspect.signature(route.view).parameters.values())[1:]
+    names = [
+        each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)
+    ]
+    if len(names) < len(route.converters) or not all(name.isdigit() for name in route.converters):
         raise UnusableView("its URL pattern has a group without a name; name it, as in (?P<pk>...)")
-    return route
+    return replace(route, converters=dict.fromkeys(names[: len(route.converters)]), positional=True)
 
 
 def _routes(
@@ -97,7 +140,7 @@ def _routes(
     """Yields each named route, with its name by application namespaces."""
     for entry in resolver.url_patterns:
         regex = entry.pattern.regex
-        names = list(regex.groupindex) or [""] * regex.groups
+        names = list(regex.groupindex) or [str(len(outer) + at) for at in range(regex.groups)]
         converters = outer | {name: entry.pattern.converters.get(name) for name in names}
         if not isinstance(entry, URLResolver):
             if entry.name:

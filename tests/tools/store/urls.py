@@ -3,7 +3,7 @@ from django.urls import include, path, re_path
 from django.views.decorators.cache import never_cache
 from rest_framework.routers import DefaultRouter
 
-from . import api, views
+from . import api, ninja_api, pages, views
 
 router = DefaultRouter()
 router.register("orders", api.Orders, "order")
@@ -36,5 +36,7 @@ urlpatterns = [
     path("sign-out/", views.sign_out, name="sign-out"),
     path("crash/", views.crash, name="crash"),
     path("answer/<kind>/", views.answer, name="answer"),
+    *pages.urlpatterns,
+    *ninja_api.urlpatterns,
     *i18n_patterns(path("local/", views.inspect, name="local")),
 ]

@@ -5,19 +5,26 @@ from typing import Any, Literal
 
 from django.contrib.auth.models import AnonymousUser
 from django.http import HttpRequest
-from rest_framework import filters, mixins, pagination, permissions
+from rest_framework import filters, mixins, pagination, permissions, serializers
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from ..routes import Route, UnusableView
+from ..routes import METHODS, Route, UnusableView
 from .fields import Input, form_input, key_type, serializer_inputs
+from .source import own_methods
 
 _WRITES = ("create", "update", "partial_update")
+_STRICT = (
+    permissions.IsAuthenticated,
+    permissions.IsAdminUser,
+    permissions.DjangoModelPermissions,
+    permissions.IsAuthenticatedOrReadOnly,
+)
 
 
-def is_drf(route: Route) -> bool:
-    """Tells whether a route leads to a DRF view."""
-    return isinstance(route.view_class, type) and issubclass(route.view_class, APIView)
+def is_drf(view: Any) -> bool:
+    """Tells whether a URL's callback is a DRF view."""
+    return isinstance(cls := getattr(view, "cls", None), type) and issubclass(cls, APIView)
 
 
 class DrfView:
@@ -34,6 +41,8 @@ class DrfView:
         view.request.user = AnonymousUser()
         view.swagger_fake_view = True  # the flag by which views already recognise schema generation
         self._declared = route.view_initkwargs
+        self.methods = [each for each in METHODS if each in route.class_methods()]
+        self.can_get = "GET" in self.methods
 
     @property
     def takes_json(self) -> bool:
@@ -43,10 +52,18 @@ class DrfView:
     def needs_sign_in(self) -> bool:
         if type(self.view).get_permissions is not APIView.get_permissions:
             return False
-        strict = [permissions.IsAuthenticated, permissions.IsAdminUser, permissions.DjangoModelPermissions]
-        if self.method != "GET":
-            strict.append(permissions.IsAuthenticatedOrReadOnly)
-        return any(each in strict for each in self.view.permission_classes)
+        return any(self._refuses_anonymous(each()) for each in self.view.permission_classes)
+
+    def _refuses_anonymous(self, permission: Any) -> bool:
+        if isinstance(permission, permissions.AND | permissions.OR):
+            sides = map(self._refuses_anonymous, (permission.op1, permission.op2))  # type: ignore[union-attr]
+            return any(sides) if isinstance(permission, permissions.AND) else all(sides)
+        if not isinstance(permission, _STRICT):
+            return False
+        try:  # a subclass may let some anonymous requests through
+            return not permission.has_permission(self.view.request, self.view)
+        except Exception:
+            return True
 
     @property
     def model(self) -> Any:
@@ -86,6 +103,13 @@ class DrfView:
 
     def _serializer_class(self) -> Any:
         view = self.view
+        # `serializer_class` may describe the answer, so the one that the handler gives the data comes first.
+        for handler in own_methods(type(view), self.action or self.method.lower()):
+            given = [
+                each for each in handler.classes_given("data") if issubclass(each, serializers.Serializer)
+            ]
+            if len(given) == 1 and given[0] is not getattr(view, "serializer_class", None):
+                return given[0]
         default = getattr(view, "serializer_class", None)
         try:
             chosen = view.get_serializer_class() if hasattr(view, "get_serializer_class") else default

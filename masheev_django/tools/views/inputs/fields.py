@@ -1,20 +1,27 @@
 """Maps the fields of forms and serializers to types. The view still does the real validation."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 from decimal import Decimal
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal, NotRequired
 from uuid import UUID
 
 from django import forms
 from django.db import models
+from django.forms.utils import pretty_name
 from django.utils.choices import BaseChoiceIterator, CallableChoiceIterator, flatten_choices
-from pydantic import BeforeValidator, Field
+from django.utils.translation import gettext_lazy
+from pydantic import AfterValidator, BeforeValidator, Field
 from rest_framework import serializers
 
 from ...schemas.parameters import record_type
 from ..routes import UnusableView
 
+ROW = "row"  # the key by which the model picks one of a formset's rows
+_PASSWORD = re.compile(r"pass(word|phrase)(\d|_?confirm\w*|_again)?$", re.IGNORECASE)
 _CHOICES_LISTED = 50
 _DEEPEST = 8
 # The first class that fits wins, so a subclass comes before its parent.
@@ -41,12 +48,40 @@ class Input:
     required: bool = False
     description: str = ""
     nullable: bool = False
+    label: Any = ""
+    field: Any = None  # a form's field, whose widget decides how the value is written
+    choices: Mapping[Any, Any] | None = None  # a serializer's, with their labels
+    rows: "dict[str, Input] | None" = None  # for a formset, the inputs of each row
+    prefix: str = ""  # a formset's
+    secret: bool = False
+    is_file: bool = False
+
+    def label_for(self, name: str) -> str:
+        return str(self.label or pretty_name(name))
 
     @property
     def annotation(self) -> Any:
         kind = self.type | None if self.nullable and self.type is not Any else self.type
         kind = Annotated[kind, Field(description=self.description or None)]
         return kind if self.required else NotRequired[kind]
+
+
+def is_password(name: str, described: Input) -> bool:
+    """Tells whether an input is a password, by its widget or by its name."""
+    return described.secret or (described.type is not bool and bool(_PASSWORD.search(name)))
+
+
+def not_a_choice(given: object, labels: Mapping[str, str]) -> str:
+    """Says that a value is not among the choices, and lists them. Of many, the likeliest come first."""
+    values = [value for value in labels if value]
+    if len(values) > _CHOICES_LISTED:
+        by_words = {words.casefold(): value for value in values for words in (value, labels[value])}
+        close = [by_words[words] for words in get_close_matches(str(given).casefold()[:100], by_words, 5)]
+        values = list(dict.fromkeys(close + values))
+    listed = [value if labels[value] in (value, "") else f"{value} ({labels[value]})" for value in values]
+    more = f", and {len(listed) - _CHOICES_LISTED} more" * (len(listed) > _CHOICES_LISTED)
+    valid = ", ".join(listed[:_CHOICES_LISTED]) or "none"
+    return f"{str(given)[:100]!r} is not a choice. The choices are: {valid}{more}"
 
 
 def key_type(model: Any, field_name: str = "pk") -> Any:
@@ -60,15 +95,44 @@ def key_type(model: Any, field_name: str = "pk") -> Any:
 
 
 def form_inputs(fields: dict[str, forms.Field]) -> dict[str, Input]:
-    """Returns an input for each form field that JSON can fill."""
+    """Returns an input for each form field that a visitor can fill with one value."""
     inputs = {}
     for name, field in fields.items():
         composite = isinstance(field, forms.MultiValueField) and not isinstance(
             field, forms.SplitDateTimeField
         )
-        if not (field.disabled or composite or isinstance(field, forms.FileField)):
+        if not (field.disabled or composite):
             inputs[name] = form_input(name, field)
     return inputs
+
+
+def formset_input(formset: Any) -> Input:
+    """Returns the input for a formset: a list of changes to its rows."""
+    rows = {
+        name: replace(each, required=False, nullable=not each.required)
+        for name, each in form_inputs(formset.form.base_fields).items()
+        if not (each.is_file or each.field.widget.is_hidden or is_password(name, each))
+    }
+    if hasattr(formset, "fk"):  # an inline formset sets its parent itself
+        rows.pop(formset.fk.name, None)
+    if formset.can_delete:
+        rows["DELETE"] = Input(bool, description="Removes the row", label=gettext_lazy("Delete"))
+    which = Input(
+        str,
+        description='As in "[row N, ...]" on the page' + ". Leave it out to add a row" * bool(formset.extra),
+    )
+    row = record_type(
+        {
+            name: each.annotation
+            for name, each in ({ROW: replace(which, required=not formset.extra)} | rows).items()
+        }
+    )
+    return Input(
+        list[row],  # type: ignore[valid-type]
+        description="Only the rows and fields to change",
+        rows=rows,
+        prefix=formset.get_default_prefix(),
+    )
 
 
 def form_input(name: str, field: Any) -> Input:
@@ -82,16 +146,24 @@ def form_input(name: str, field: Any) -> Input:
         kind = _scalar(field)
     if isinstance(field, forms.MultipleChoiceField | forms.ModelMultipleChoiceField):
         kind = list[kind]  # type: ignore[valid-type]
-    return Input(kind, field.required, _description(name, field, choices))
+    return Input(
+        kind,
+        field.required,
+        _description(name, field, choices),
+        label=field.label,
+        field=field,
+        secret=isinstance(field.widget, forms.PasswordInput),
+        is_file=isinstance(field, forms.FileField),
+    )
 
 
 def serializer_inputs(serializer: Any, *, partial: bool, depth: int = 0) -> dict[str, Input]:
-    """Returns an input for each writable serializer field that JSON can fill."""
+    """Returns an input for each writable serializer field."""
     if depth > _DEEPEST:
         raise UnusableView("its serializer is recursive; describe its input with params=")
     inputs = {}
     for name, field in getattr(serializer, "fields", {}).items():
-        if not (field.read_only or isinstance(field, serializers.HiddenField | serializers.FileField)):
+        if not (field.read_only or isinstance(field, serializers.HiddenField)):
             found = _serializer_input(name, field, partial, depth)
             inputs[name] = replace(found, required=field.required and not partial)
     return inputs
@@ -104,16 +176,60 @@ def _serializer_input(name: str, field: Any, partial: bool, depth: int) -> Input
         child = field.child_relation if isinstance(field, serializers.ManyRelatedField) else field.child
         kind = list[_serializer_input(name, child, partial, depth).type]  # type: ignore[misc]
     elif isinstance(field, serializers.Serializer):
-        inputs = serializer_inputs(field, partial=partial, depth=depth + 1)
+        inputs = sendable(serializer_inputs(field, partial=partial, depth=depth + 1))
         kind = record_type({name: each.annotation for name, each in inputs.items()})
     elif isinstance(field, serializers.PrimaryKeyRelatedField):
         kind = key_type(getattr(field.queryset, "model", None))
     elif isinstance(field, serializers.ChoiceField):
         kind, choices = _choices(field.choices.items(), blank=field.allow_blank)
+        if kind is str and field.choices:
+            kind = _one_of({str(value): str(label) for value, label in field.choices.items()})
         kind = list[kind] if isinstance(field, serializers.MultipleChoiceField) else kind
+    elif isinstance(field, serializers.HyperlinkedRelatedField):
+        kind, choices = str, "Its URL in this API"
     else:
         kind = _scalar(field)
-    return Input(kind, description=_description(name, field, choices), nullable=field.allow_null)
+    return Input(
+        kind,
+        description=_description(name, field, choices),
+        nullable=field.allow_null,
+        label=field.label,
+        choices=field.choices if isinstance(field, serializers.ChoiceField) else None,
+        secret=field.style.get("input_type") == "password",
+        is_file=isinstance(field, serializers.FileField),
+    )
+
+
+def sendable(inputs: dict[str, Input]) -> dict[str, Input]:
+    """Leaves out files and passwords. Raises `UnusableView` if the view requires one."""
+    kept = {}
+    for name, each in inputs.items():
+        if not (each.is_file or is_password(name, each)):
+            kept[name] = each
+        elif each.required:
+            raise (
+                UnusableView(f"it requires the file {name!r}, which a model cannot give")
+                if each.is_file
+                else password_refusal(name)
+            )
+    return kept
+
+
+def password_refusal(name: str) -> UnusableView:
+    return UnusableView(
+        f"{name!r} is a password, which must not pass through a chat; link to the page instead"
+    )
+
+
+def _one_of(labels: dict[str, str]) -> Any:
+    """Returns a type for choices that are too many for the schema, whose refusal lists them."""
+
+    def check(given: str) -> str:
+        if given and given not in labels:
+            raise ValueError(not_a_choice(given, labels))
+        return given
+
+    return Annotated[str, AfterValidator(check)]
 
 
 def _scalar(field: Any) -> Any:

@@ -1,78 +1,147 @@
 """Reduces a page to the text that a visitor would read."""
 
-from html.parser import HTMLParser
+from collections.abc import Iterator
+from functools import cached_property
 
-_UNREAD = {"script", "style", "template", "noscript", "svg", "select", "title"}
-_VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"}
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from .forms import options_of, row_keys, split_row_name
+
+_UNREAD = (
+    "head, script, style, template, noscript, svg, datalist, [hidden], [aria-hidden=true],"
+    "dialog:not([open]), [style*='display:none'], [style*='display: none'], [data-masheev-private]"
+)
+_MAIN = "main, [role=main]"
+_SURROUNDINGS = (
+    "header, footer, aside, nav, [role=banner], [role=contentinfo], [role=complementary], [role=navigation],"
+    ".breadcrumb"
+)
+_CONTENT_TAGS = {"main", "article", "section", "form"}  # a header or footer in these is their own
+_WORTH_KEEPING = "h1, [role=alert], [role=status], a[rel=next], a[href^='?']"
 _BLOCKS = {
     *("p", "div", "br", "hr", "li", "ul", "ol", "dl", "dt", "tr", "table", "caption", "pre", "blockquote"),
     *("h1", "h2", "h3", "h4", "h5", "h6", "section", "article", "aside", "header", "footer", "main", "nav"),
     *("form", "fieldset", "legend", "label", "details", "summary", "figure", "address"),
 }
 _SEPARATORS = {"td": " | ", "th": " | ", "dd": " ", "button": " "}
-_READ_INPUTS = {"text", "number", "email", "tel", "url", "date", "time", "datetime-local"}
-_ERROR_CLASSES = {"errorlist", "is-invalid"}
+_READ_INPUTS = {"text", "search", "number", "email", "tel", "url", "date", "time", "datetime-local"}
+_OPTIONS_LISTED = 20
 
 
-class HtmlText(HTMLParser):
-    """Extracts a page's text, links and visible field values. Hidden tokens are left out."""
+class Page:
+    """An HTML page, parsed as a browser parses it."""
 
     def __init__(self, html: str) -> None:
-        super().__init__()
-        self.has_errors = False
-        self.field_names: set[str] = set()
-        self._parts: list[str] = []
-        self._main: list[int] = []  # where <main> starts and ends among the parts
-        self._unread: list[str] = []  # the element being skipped, once for each level that it is open
-        self._link = ""
-        self.feed(html)
-        self.close()
+        self.html = html
+        self.tree = LexborHTMLParser(html)
 
-    def text(self, *, whole: bool) -> str:
-        """Returns the text: unless `whole`, only what is in <main>, if the page has one."""
-        whole = whole or len(self._main) != 2
-        parts = self._parts if whole else self._parts[self._main[0] : self._main[1]]
+    @property
+    def field_names(self) -> set[str]:
+        return {node.attributes["name"] or "" for node in self.tree.css(":is(input, select, textarea)[name]")}
+
+    @property
+    def heading(self) -> str:
+        found = self.tree.css_first(f":is({_MAIN}) h1") or self.tree.css_first("h1")
+        return " ".join(found.text().split()) if found else ""
+
+    def text(self, *, select: str = "", after_change: bool = False) -> str:
+        """Returns the text, links and visible field values of what `select` matches, or else of the content.
+
+        After a change the site's verdict may be in a banner, so then the content is more than `<main>`.
+        """
+        chosen = self.tree.css(select) if select else []
+        chosen = chosen or ([] if after_change else self.tree.css(_MAIN))
+        if chosen:
+            return self._read(chosen, self._unread)
+        whole = [self.tree.root] if self.tree.root else []
+        return self._read(whole, self._unread | set(self._surroundings())) or self._read(whole, self._unread)
+
+    @cached_property
+    def _unread(self) -> set[int]:
+        return {node.mem_id for node in self.tree.css(_UNREAD)}
+
+    def _surroundings(self) -> Iterator[int]:
+        for node in self.tree.css(_SURROUNDINGS):
+            parent = node.parent
+            while parent and parent.tag not in _CONTENT_TAGS:
+                parent = parent.parent
+            if not (parent or node.css_first(_WORTH_KEEPING)):
+                yield node.mem_id
+
+    def _read(self, roots: list[LexborNode], skipped: set[int]) -> str:
+        parts: list[str] = []
+        links: set[str] = set()
+        skipped, rows = set(skipped), row_keys(self.tree.css("input[type=hidden][name$='-id']"))
+        for root in roots:
+            waiting: list[LexborNode | str] = ["\n", root]  # a stack, as a page may nest deeper than Python
+            while waiting:
+                node = waiting.pop()
+                if isinstance(node, str):
+                    parts.append(node)
+                elif node.is_text_node:
+                    parts.append((node.text_content or "").replace("\n", " "))
+                elif node.is_element_node and node.mem_id not in skipped:
+                    if (tag := node.tag or "") in ("input", "select"):
+                        parts.append(_field_text(node, rows))
+                        continue
+                    edge = "\n" if tag in _BLOCKS else ""
+                    parts.append(edge or _SEPARATORS.get(tag, ""))
+                    waiting.append(_link_text(node, links) if tag == "a" else edge)
+                    waiting += reversed(list(node.iter(include_text=True)))
+            skipped.add(root.mem_id)
+            skipped.update(inner.mem_id for inner in root.traverse() if len(roots) > 1)
         lines = (" ".join(line.split()).removeprefix("|").strip() for line in "".join(parts).split("\n"))
         return "\n".join(filter(None, lines))
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        attributes = {name: value or "" for name, value in attrs}
-        if self._unread:
-            self._unread += [tag] * (tag == self._unread[0])
-            return
-        if attributes.get("aria-invalid") == "true" or _ERROR_CLASSES & set(
-            attributes.get("class", "").split()
-        ):
-            self.has_errors = True
-        if tag in ("input", "select", "textarea"):
-            self.field_names.add(attributes.get("name", ""))
-        # Where the end tag is optional, hiding an element could hide the rest of the page.
-        if tag in _UNREAD or ("hidden" in attributes and tag not in {*_VOID, "li", "p", "td", "tr"}):
-            self._unread = [tag]
-        elif tag == "input" and attributes.get("type", "text").lower() in _READ_INPUTS:
-            if attributes.get("value") and "hidden" not in attributes:
-                self.handle_data(f" [{attributes['value']}] ")
-        elif tag == "a":
-            self._link = attributes.get("href", "")
-        self._mark(tag)
-        self._parts.append(_SEPARATORS.get(tag, ""))
 
-    def handle_endtag(self, tag: str) -> None:
-        if self._unread:
-            if tag == self._unread[0]:
-                self._unread.pop()
-            return
-        if tag == "a" and self._link.startswith(("/", "?", "http")):
-            self._parts.append(f" ({self._link})")  # a list's ids are often only here
-            self._link = ""
-        self._mark(tag)
+def check_selector(select: str) -> None:
+    """Raises `SelectolaxError` unless this is a CSS selector."""
+    LexborHTMLParser("").css(select)
 
-    def handle_data(self, data: str) -> None:
-        if not self._unread:
-            self._parts.append(data.replace("\n", " "))
 
-    def _mark(self, tag: str) -> None:
-        if tag == "main":
-            self._main.append(len(self._parts))
-        if tag in _BLOCKS:
-            self._parts.append("\n")
+def _link_text(node: LexborNode, seen: set[str]) -> str:
+    """Gives each address once, since a list's ids are often only there."""
+    address = node.attributes.get("href") or ""
+    if address in seen or not address.startswith(("/", "?", "http")):
+        return ""
+    picture = node.css_first("img[alt]")
+    if node.text(strip=True):
+        name = ""
+    elif node.parser.css_first(f"a[href='{_css_text(address)}']:not(:has(img))"):
+        return ""  # a link with words leads there too
+    else:
+        name = node.attributes.get("aria-label") or (picture and picture.attributes["alt"]) or ""
+    seen.add(address)
+    return f"{name} ({address})"
+
+
+def _css_text(text: str) -> str:
+    return "".join(char if char.isalnum() else f"\\{ord(char):x} " for char in text)
+
+
+def _field_text(node: LexborNode, rows: dict[tuple[str, int], str]) -> str:
+    attributes = node.attributes
+    kind, name = (attributes.get("type") or "text").lower(), attributes.get("name") or ""
+    if node.tag == "select":
+        shown = _select_text(node)
+    elif kind in ("checkbox", "radio"):
+        shown = "x" if "checked" in attributes else " "
+    else:
+        shown = (attributes.get("value") or "") if kind in _READ_INPUTS else ""
+    if shown and (row := split_row_name(name)):
+        return f" [row {rows.get(row[:2], row.position + 1)}, {row.field}: {shown}] "
+    if shown and name and node.tag == "select":
+        return f" [{name}: {shown}] "
+    return shown and f" [{shown}] "
+
+
+def _select_text(node: LexborNode) -> str:
+    options = [option for option in options_of(node) if option.value]
+    if len(options) > _OPTIONS_LISTED:
+        options = [option for option in options if option.selected]
+    return ", ".join(
+        (option.label if option.label == option.value else f"{option.value} = {option.label}")
+        + " (unavailable)" * option.disabled
+        + " (chosen)" * option.selected
+        for option in options
+    )

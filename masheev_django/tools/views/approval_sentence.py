@@ -1,0 +1,95 @@
+"""Words the default approval card: what is changed, and each value from old to new."""
+
+import re
+from typing import Any
+
+from django.db.models import Model
+from django.forms.utils import pretty_name
+from django.template.defaultfilters import yesno
+from django.utils.text import Truncator
+
+from ..context import ToolContext
+from ..declaring.confirm import one_line
+from ..json_values import to_json_value
+from .browsing import Browser
+from .endpoint import Endpoint
+from .form_page import ShownForm, open_form
+from .inputs.fields import Input
+from .pages.encoding import as_text
+from .pages.filling import Change
+from .pages.text import Page
+
+_VALUE_CHARS = 200
+_NAMING_KEYS = ("title", "name", "label", "subject")
+
+
+def approval_sentence(ctx: ToolContext, tool_name: str, endpoint: Endpoint, parsed: dict[str, Any]) -> str:
+    """Returns the sentence, or "" if the site shows nothing. Raises `ToolError` if the call cannot work."""
+    with Browser(ctx, parsed, leaves_trace=False) as browser:
+        if endpoint.form_page is None:
+            subject, changes = _from_api(browser, endpoint, parsed)
+        elif shown := open_form(browser, endpoint, parsed):
+            subject, changes = _subject(shown, endpoint), shown.filled.changes
+        else:
+            return ""
+    if not (subject or changes):
+        return ""
+    heading = f"{pretty_name(tool_name)}: {_short(subject)}" if subject else pretty_name(tool_name)
+    return one_line(". ".join(filter(None, [heading.rstrip("."), "; ".join(map(_worded, changes))])))
+
+
+def _subject(shown: ShownForm, endpoint: Endpoint) -> str:
+    page: Page = shown.page.body
+    if name := _name_of(shown.page.context.get("object"), page.html):
+        return name
+    if endpoint.edits:
+        texts = (each.values[0] for each in shown.filled.form.controls if each.kind == "text")
+        return next(filter(None, texts), page.heading)
+    return page.heading if endpoint.route.converters else ""
+
+
+def _from_api(browser: Browser, endpoint: Endpoint, parsed: dict[str, Any]) -> tuple[str, list[Change]]:
+    if endpoint.method == "POST" or not (endpoint.api and endpoint.api.can_get):
+        return "", []
+    present = browser.send("GET", endpoint.route.locate(parsed))
+    if present.status != 200 or not isinstance(old := present.body, dict):
+        return "", []
+    serializer = getattr(getattr(present.response, "data", None), "serializer", None)
+    subject = _name_of(getattr(serializer, "instance", None), as_text(old))
+    subject = subject or next((old[key] for key in _NAMING_KEYS if isinstance(old.get(key), str)), "")
+    changes = []
+    for name, value in to_json_value(endpoint.data(parsed)).items():
+        described = endpoint.inputs.get(name) or Input(Any)
+        changes.append(
+            Change(described.label_for(name), _shown(old.get(name), described), _shown(value, described))
+        )
+    return subject, changes
+
+
+def _name_of(instance: Any, answer: str) -> str:
+    """Returns a row's name, unless it says more than the site has shown this visitor."""
+    if not isinstance(instance, Model) or type(instance).__str__ is Model.__str__:
+        return ""
+    name, answer = str(instance), answer.casefold()
+    return name if all(word in answer for word in re.findall(r"\w+", name.casefold())) else ""
+
+
+def _shown(value: Any, described: Input) -> str:
+    if isinstance(value, list):
+        return ", ".join(_shown(item, described) for item in value)
+    if isinstance(value, bool):
+        return str(yesno(value))
+    labels = {str(key): str(label) for key, label in (described.choices or {}).items()}
+    return "" if value is None else labels.get(str(value), as_text(value))
+
+
+def _worded(change: Change) -> str:
+    new = f"“{_short(change.new)}”" if change.new else "—"
+    if change.old in ("", change.new):
+        return f"{_short(change.label)}: {new}"
+    return f"{_short(change.label)}: “{_short(change.old)}” → {new}"
+
+
+def _short(text: str) -> str:
+    """Shortens a value, and takes out the marks by which it could pass for the end of itself."""
+    return Truncator(" ".join(re.sub("[“”]", '"', text).split())).chars(_VALUE_CHARS)

@@ -1,0 +1,169 @@
+"""Makes the requests of one call as a browser would: with its cookies, and following redirects."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, Self
+from urllib.parse import parse_qsl, unquote, urljoin, urlsplit
+
+from django.conf import settings
+from django.shortcuts import resolve_url
+from django.urls import NoReverseMatch, get_script_prefix, reverse
+
+from ...compat import close_response
+from ...conf import exceeds, limits
+from ..context import ToolContext
+from ..json_values import to_json_value
+from .cookies import CallCookies
+from .pages.text import Page
+from .requests import ToolRequest, keep_changes, send
+from .routes import Target
+
+_MOST_REDIRECTS = 5
+_ACCEPT_PAGE = "text/html, */*;q=0.8"
+
+
+class Exchange:
+    """A request and its response."""
+
+    def __init__(self, request: ToolRequest, response: Any) -> None:
+        self.request, self.response = request, response
+        self.status: int = response.status_code
+        moved = response.get("Location") if 300 <= self.status < 400 else None
+        self.location: str = response.get("HX-Redirect") or moved or ""
+
+    @property
+    def url(self) -> str:
+        request = self.request  # not `build_absolute_uri`, which raises for a host that is not allowed
+        return f"{request.scheme}://{request.META['HTTP_HOST']}{request.get_full_path()}"
+
+    @property
+    def context(self) -> dict[str, Any]:
+        return getattr(self.response, "context_data", None) or {}
+
+    @property
+    def asks_to_sign_in(self) -> bool:
+        target = urlsplit(self.location)
+        # Whatever its address, a sign-in page is told where to come back to.
+        if any(unquote(urlsplit(value).path) == self.request.path for _, value in parse_qsl(target.query)):
+            return True
+        with suppress(NoReverseMatch):
+            login = urlsplit(resolve_url(settings.LOGIN_URL))
+            return bool(self.location) and target.path == login.path and login.netloc in ("", target.netloc)
+        return False
+
+    @cached_property
+    def body(self) -> Any:
+        """The response's JSON, `Page` or text, or a sentence about a file."""
+        response = self.response
+        kind = response.get("Content-Type", "").partition(";")[0].strip().lower()
+        is_json = kind.endswith(("/json", "+json"))
+        if kind == "text/event-stream" or not (is_json or kind.startswith("text/") or kind.endswith("xml")):
+            return f"The site answered with {kind}, which cannot be read here." if kind else None
+        text = self._content().decode(response.charset, "replace")
+        if settings.DEBUG and self.status >= 400 and "DEBUG = True" in text:
+            return None  # Django's technical page, which lists URLs and settings
+        if is_json:
+            with suppress(ValueError, RecursionError):
+                return json.loads(text)
+        return Page(text) if "html" in kind else text
+
+    def _content(self) -> bytes:
+        if not self.response.streaming:
+            return bytes(self.response.content)
+        content = bytearray()
+        for chunk in self.response:
+            content += chunk
+            if exceeds(len(content), limits().result_bytes):
+                break
+        return bytes(content)
+
+
+class Browser:
+    """Sends one call's requests. Leaving it closes their responses.
+
+    With `leaves_trace=False`, the visitor's session and cookies stay as they were.
+    """
+
+    def __init__(self, ctx: ToolContext, arguments: dict[str, Any], *, leaves_trace: bool = True) -> None:
+        self._ctx, self._arguments, self.leaves_trace = ctx, arguments, leaves_trace
+        self._cookies = CallCookies(ctx)
+        self._responses: list[Any] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for response in self._responses:
+            close_response(response)
+
+    def send(
+        self,
+        method: str,
+        target: Target,
+        query: str = "",
+        body: str = "",
+        *,
+        content_type: str = "",
+        wants_page: bool = False,
+        referrer: str = "",
+        on_trial: bool = False,
+    ) -> Exchange:
+        """Sends a request. What one `on_trial` does to the session and cookies counts only after `keep`."""
+        given = {
+            "CONTENT_TYPE": content_type,
+            "HTTP_ACCEPT": _ACCEPT_PAGE * wants_page,
+            "HTTP_REFERER": referrer,
+        }
+        headers = {name: value for name, value in given.items() if value}
+        request, response = send(self._ctx, self._cookies, target, method, query, body, headers)
+        self._responses.append(response)
+        exchange = Exchange(request, response)
+        if not on_trial:
+            self.keep(exchange)
+        return exchange
+
+    def keep(self, exchange: Exchange) -> None:
+        if self.leaves_trace:
+            keep_changes(exchange.request, exchange.response)
+
+    def follow(self, exchange: Exchange) -> Exchange:
+        """Follows redirects by GET for as long as that is safe, and returns the last exchange."""
+        wants_page = exchange.request.META["HTTP_ACCEPT"] == _ACCEPT_PAGE
+        for _ in range(_MOST_REDIRECTS):
+            repeats_write = exchange.status in (307, 308) and exchange.request.method != "GET"
+            if not exchange.location or repeats_write or exchange.asks_to_sign_in:
+                break
+            address = urlsplit(urljoin(exchange.url, exchange.location))
+            path, prefix = unquote(address.path), get_script_prefix()
+            is_ours = address[:2] == urlsplit(exchange.url)[:2] and path.startswith(prefix)
+            if not is_ours or self._was_supplied(exchange.location, path):
+                break
+            exchange = self.send("GET", Target(path[len(prefix) - 1 :]), address.query, wants_page=wants_page)
+        return exchange
+
+    def _was_supplied(self, location: str, path: str) -> bool:
+        """Tells whether an argument chose the address, which would let the model open any page."""
+        written = unquote(urlsplit(location).path)
+        if {".", ".."} & {*written.split("/")[1:], *path.split("/")}:
+            return True
+        for text in _texts(to_json_value(self._arguments)):
+            with suppress(ValueError):
+                given = unquote(urlsplit(text.strip()).path)
+                if given.strip("/") and given.strip("/") in (written.strip("/"), path.strip("/")):
+                    return True
+                if "/" in given and given.strip("/") and path.rstrip("/").endswith(given.rstrip("/")):
+                    return True
+            with suppress(NoReverseMatch):  # `redirect` also takes a URL's name
+                if unquote(reverse(text)) == path:
+                    return True
+        return False
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    elif isinstance(value, str):
+        yield value

@@ -1,0 +1,77 @@
+"""Reads a view's or a form's source for what its attributes do not tell, without running it."""
+
+import ast
+import inspect
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+
+class Source:
+    """The code of one function. It is empty if that cannot be found."""
+
+    def __init__(self, function: Any, owner: type | None = None) -> None:
+        self._function, self._owner = inspect.unwrap(function), owner
+        try:
+            self._nodes = list(ast.walk(ast.parse(textwrap.dedent(inspect.getsource(self._function)))))
+        except (OSError, TypeError, SyntaxError):
+            self._nodes = []
+
+    def reads(self, attribute: str) -> bool:
+        return any(isinstance(node, ast.Attribute) and node.attr == attribute for node in self._nodes)
+
+    def tests(self, attribute: str) -> bool:
+        """Tells whether it branches on an attribute, as in `if request.POST:` or `request.POST or None`."""
+        tested = [node.test for node in self._nodes if isinstance(node, ast.If | ast.IfExp)]
+        tested += [node.values[0] for node in self._nodes if isinstance(node, ast.BoolOp)]
+        return any(_is_attribute(node, attribute) for node in tested)
+
+    def passes_whole(self, attribute: str) -> bool:
+        """Tells whether it uses an attribute itself, such as `request.GET`, and not only items of it."""
+        parts = {id(node.value) for node in self._nodes if isinstance(node, ast.Attribute | ast.Subscript)}
+        return any(_is_attribute(node, attribute) and id(node) not in parts for node in self._nodes)
+
+    def keys(self, attribute: str, context: type[ast.expr_context]) -> list[str]:
+        """Lists each `key` in `x.attribute["key"]` that is read (`ast.Load`) or assigned (`ast.Store`)."""
+        return [
+            str(node.slice.value)
+            for node in self._nodes
+            if isinstance(node, ast.Subscript) and isinstance(node.ctx, context)
+            if _is_attribute(node.value, attribute) and isinstance(node.slice, ast.Constant)
+        ]
+
+    def classes_given(self, attribute: str) -> list[type]:
+        """Lists the classes that it calls with an attribute, as in `OrderForm(request.POST)`."""
+        found = []
+        for call in (node for node in self._nodes if isinstance(node, ast.Call)):
+            arguments = (inner for each in (*call.args, *call.keywords) for inner in ast.walk(each))
+            if any(_is_attribute(node, attribute) for node in arguments):
+                found.append(self._value(call.func))
+        return list(dict.fromkeys(filter(inspect.isclass, found)))
+
+    def view_classes(self) -> list[type]:
+        """Lists the classes whose `as_view` it calls."""
+        found = (
+            node.value for node in self._nodes if isinstance(node, ast.Attribute) and node.attr == "as_view"
+        )
+        return [each for each in map(self._value, found) if inspect.isclass(each)]
+
+    def _value(self, node: ast.expr) -> Any:
+        if isinstance(node, ast.Name):
+            return self._owner if node.id == "self" else self._function.__globals__.get(node.id)
+        if isinstance(node, ast.Attribute):  # statically, since a lazy object would be set up by a look
+            return inspect.getattr_static(self._value(node.value), node.attr, None)
+        return None
+
+
+def own_methods(cls: type, *names: str) -> Iterator[Source]:
+    """Yields a class's methods of these names, or all, along its ancestry. Frameworks' own are left out."""
+    for ancestor in cls.__mro__:
+        if ancestor.__module__.partition(".")[0] not in ("django", "rest_framework", "builtins"):
+            for name, method in vars(ancestor).items():
+                if (name in names or not names) and inspect.isfunction(method):
+                    yield Source(method, cls)
+
+
+def _is_attribute(node: ast.AST, name: str) -> bool:
+    return isinstance(node, ast.Attribute) and node.attr == name

@@ -1,0 +1,100 @@
+"""Function views with forms, written as sites write them."""
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required, permission_required
+from django.contrib.auth.views import PasswordChangeView
+from django.http import HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path, re_path
+from django.utils.html import format_html
+from django.views.decorators.http import require_POST
+
+from .models import Order
+
+Orders = forms.modelformset_factory(Order, fields=["title", "total"], extra=0, can_delete=True)
+HAND_WRITTEN = []  # the last is the page that `by_hand` shows
+
+
+class NoteForm(forms.ModelForm):
+    class Meta:
+        model = Order
+        fields = ["title", "note", "status", "gift"]
+
+
+class OptionalForm(forms.ModelForm):
+    class Meta:
+        model = Order
+        fields = ["note", "gift"]
+
+
+class SearchForm(forms.Form):
+    q = forms.CharField()
+
+
+@login_required
+def edit(request, pk):
+    form = NoteForm(request.POST or None, instance=get_object_or_404(Order, pk=pk, owner=request.user))
+    if form.is_valid():
+        form.save()
+        messages.success(request, format_html("<b>{}</b> was saved.", form.instance.title))
+        return redirect("/orders/")
+    return render(request, "form.html", {"form": form})
+
+
+def saves_on_get(request, pk):
+    form = OptionalForm(request.POST, instance=Order.objects.get(pk=pk))
+    form.save()
+    request.session["saved"] = True
+    return redirect("/orders/")
+
+
+@require_POST
+def only_post(request, pk):
+    NoteForm(request.POST, instance=Order.objects.get(pk=pk)).save()
+    return JsonResponse({})
+
+
+def edit_all(request):
+    formset = Orders(request.POST or None, queryset=Order.objects.filter(owner=request.user).order_by("pk"))
+    if formset.is_valid():
+        formset.save()
+        return redirect("/orders/")
+    return render(request, "form.html", {"form": formset})
+
+
+def find(request):
+    return JsonResponse(SearchForm(request.GET).data.dict())
+
+
+def by_hand(request):
+    if request.method == "POST":
+        return JsonResponse({"query": request.GET.dict(), "body": dict(request.POST.lists())})
+    return HttpResponse(HAND_WRITTEN[-1])
+
+
+def demanding(request):
+    return HttpResponse(request.POST["code"])
+
+
+def go(request):
+    return redirect(request.POST.get("next") or HAND_WRITTEN[-1])
+
+
+def catch_all(request, address):
+    return JsonResponse({"address": address})
+
+
+urlpatterns = [
+    path("pages/<int:pk>/", edit, name="page-edit"),
+    path("pages/<int:pk>/careless/", saves_on_get, name="saves-on-get"),
+    path("pages/<int:pk>/post/", only_post, name="only-post"),
+    path("pages/all/", edit_all, name="edit-all"),
+    path("pages/find/", find, name="find"),
+    path("pages/by-hand/", by_hand, name="by-hand"),
+    path("pages/demanding/", demanding, name="demanding"),
+    path("pages/go/", go, name="go"),
+    path("pages/guarded/", permission_required("auth.view_user", raise_exception=True)(find), name="guarded"),
+    path("pages/password/", PasswordChangeView.as_view(), name="password"),
+    re_path(r"^pages/tree/((?:\w+/)*)$", catch_all, name="tree"),
+]

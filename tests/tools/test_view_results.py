@@ -1,0 +1,112 @@
+"""What the model is told of a page, and of where a redirect leads."""
+
+from io import StringIO
+
+import pytest
+from django.core.management import CommandError, call_command
+from pydantic import BaseModel
+
+from masheev_django import ToolError
+
+from .conftest import expose, run
+from .store import pages
+
+pytestmark = pytest.mark.usefixtures("store")
+PAGE = """<header><a href=/>Shop</a><nav>Menu</nav></header><aside>Offers</aside>
+<div id=results><a href=/a/><img alt=Lamp></a><a href=/a/>Lamp</a> <a href=/b/><img alt=Shade></a>
+<article><header>New</header>
+<select name=size><option value=1>Small<option value=2 disabled>Large</select></article>
+<p data-masheev-private>Card 4242</p><p style="display:none">Gone</p></div>
+<nav><a href="?page=2">Next</a></nav><footer>Terms</footer>"""
+RESULTS = "Lamp (/a/) Shade (/b/)\nNew\n[size: 1 = Small (chosen), 2 = Large (unavailable)]"
+
+
+class Next(BaseModel):
+    next: str = ""
+
+
+def go(ctx, to="", **arguments):
+    pages.HAND_WRITTEN[:] = [to]
+    expose("go", method="POST", params=Next)
+    return run("view", ctx, **arguments)
+
+
+@pytest.mark.parametrize(
+    ("select", "text"),
+    [
+        (None, f"{RESULTS}\nNext (?page=2)"),
+        ("#results, article", RESULTS),
+        ("#absent", f"{RESULTS}\nNext (?page=2)"),
+    ],
+)
+def test_a_page_is_its_content_or_the_selected_part(select, text):
+    pages.HAND_WRITTEN[:] = [PAGE]
+    expose("by-hand", select=select)
+    assert run("view")["data"] == text
+
+
+def test_a_page_may_nest_deeper_than_python_recurses():
+    pages.HAND_WRITTEN[:] = ["<div>" * 3000 + "Deep"]
+    expose("by-hand")
+    assert run("view")["data"] == "Deep"
+
+
+def test_a_redirect_without_a_message_gives_the_page_and_no_verdict(store):
+    data = go(store.ctx, "/orders/")["data"]
+    assert "Lamp" in data["response"]
+    assert "did not say whether" in data["note"]
+
+
+@pytest.mark.parametrize(
+    "to", ["/crash/", "/missing/", "https://elsewhere.example/orders/", "//elsewhere.example/"]
+)
+def test_a_write_has_not_failed_because_its_next_page_cannot_be_read(store, to):
+    result = go(store.ctx, to)
+    assert result["success"]
+    assert result["data"].keys() == {"redirected_to", "note"}
+    assert "nothing shows whether it worked" in result["data"]["note"]
+
+
+@pytest.mark.parametrize(
+    "address",
+    ["/cart/a/", "/cart/a/?x=1", "../../cart/a/", "/%63art/a/", "http://testserver/cart/a/", "sign-out"],
+)
+def test_an_address_from_the_model_is_never_followed(store, address):
+    store.ctx.session["kept"] = True
+    assert "response" not in go(store.ctx, next=address)["data"]
+    assert dict(store.ctx.session.items()) == {"kept": True}
+
+
+def test_a_result_function_gets_the_response_and_cannot_unsay_a_write(store):
+    def refuse(response):
+        raise ToolError("Out of stock.")
+
+    expose("inspect", result=lambda response: response.status_code)
+    expose("inspect", method="POST", name="refusing", result=refuse)
+    expose("inspect", method="POST", name="faulty", result=lambda response: 1 / 0)
+    assert run("view")["data"] == 200
+    assert run("refusing")["error"] == "Out of stock."
+    assert "could not be read" in run("faulty")["data"]
+
+
+@pytest.mark.parametrize("address", ["a/b/", "/a/b/", "a/b"])
+def test_an_unnamed_group_takes_the_views_name_for_it(address):
+    expose("tree")
+    assert run("view", address=address)["data"] == {"address": "a/b/"}
+
+
+def test_masheev_tools_prints_what_a_visitor_is_offered(user):
+    def printed(*arguments):
+        call_command("masheev_tools", *arguments, stdout=(out := StringIO()))
+        return out.getvalue()
+
+    expose("find", name="find", description="Find an order.")
+    expose("orders", name="orders")
+    expose("nowhere", name="broken")
+    assert printed("find").startswith("find (about ")
+    assert '"required": [\n    "q"' in printed("find")
+    assert "orders is not offered" in printed()
+    assert "no URL is named 'nowhere'" in printed()
+    assert "orders (about " in printed("--user", user.username)
+    with pytest.raises(CommandError, match="There is no tool 'lost'"):
+        printed("lost")
