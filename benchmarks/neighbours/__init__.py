@@ -1,0 +1,1 @@
+"""Runs each greedy or slow neighbour beside a stranger, who chats and loads a page of the site."""
