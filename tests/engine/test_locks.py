@@ -81,13 +81,16 @@ def test_a_wait_for_a_locked_row_ends_in_a_refusal_that_can_be_retried(transacti
 
 
 @on_postgresql
-def test_a_visitor_whose_row_is_locked_leaves_threads_for_others(server, user):
+@pytest.mark.parametrize("opens", ["sessions", "conversations"])
+def test_a_visitor_whose_row_is_locked_leaves_threads_for_others(server, user, opens):
     def waiting_for_locks():
         with connection.cursor() as cursor:
             cursor.execute("SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'")
             return cursor.fetchone()[0]
 
-    def reopen(tab):
+    def open_one(tab):
+        if opens == "conversations":
+            return tab.post("conversations/")
         tab.token = None
         csrf = tab.get("csrf/").json()
         return tab.request("POST", "sessions/", {"inboxId": "default"}, {csrf["headerName"]: csrf["token"]})
@@ -95,8 +98,8 @@ def test_a_visitor_whose_row_is_locked_leaves_threads_for_others(server, user):
     tabs = [server.visitor(user) for _ in range(8)]
     with ThreadPoolExecutor(len(tabs)) as pool:
         with held_elsewhere(row_of(user)):
-            opening = [pool.submit(reopen, tab) for tab in tabs]
-            wait_until(lambda: waiting_for_locks() == 2)
+            opening = [pool.submit(open_one, tab) for tab in tabs]
+            wait_until(lambda: waiting_for_locks() >= 2)
             assert server.visitor().say("Hello.")["status"] == "done"
             assert waiting_for_locks() <= 2
             assert not all(each.done() for each in opening)
