@@ -185,8 +185,18 @@ def test_pages_share_cookies_only_within_a_browser(user):
     first, second, elsewhere = Page(laptop), Page(laptop), Page(phone)
     first.call(setting("basket", "1"))
     assert elsewhere.exchange() == elsewhere.call() == {}
-    assert first.exchange(phone) == first.exchange(Client()) == {}
+    for other in (phone, Client()):
+        assert not first.post("sessions/current/cookies/", browser=other).cookies
     assert list(second.exchange()) == ["basket"]
+
+
+def test_a_page_is_told_to_open_another_session_once_its_django_session_is_another():
+    page, blocking, other_tab = Page(), Page(), Page()
+    page.exchange()
+    del page.browser.cookies["sessionid"], blocking.browser.cookies["sessionid"]
+    assert page.post("sessions/current/cookies/").json()["code"] == "session_ended"
+    assert blocking.exchange() == {}  # or it would open sessions for ever
+    assert blocking.post("sessions/current/cookies/", browser=other_tab.browser).status_code == 401
 
 
 @pytest.mark.parametrize("signed_in", [True, False])

@@ -39,7 +39,8 @@ def test_a_guest_and_the_assistant_share_a_basket(site, model, page, polling):
     by_hand(page, "/basket/add/apples/")
     model.script(call("add", item="pears"), call("add_in_page"), call("add", item="plums"), "Added.")
     chat.ask("More fruit", "Added.")
-    assert page.evaluate("baskets") == ["apples,pears", "apples,pears,figs", "apples,pears,figs,plums"]
+    first, _, last = page.evaluate("baskets")  # the second may already have the third call's cookie
+    assert (first, last) == ("apples,pears", "apples,pears,figs,plums")
     [cookie] = [each for each in page.context.cookies() if each["name"] == "basket"]
     assert (cookie["httpOnly"], cookie["sameSite"], cookie["expires"] > 0) == (True, "Lax", True)
     signature = cookie["value"].strip('"').rpartition(":")[2]
@@ -57,6 +58,15 @@ def test_a_guest_and_the_assistant_share_a_basket(site, model, page, polling):
     assert page.evaluate("baskets")[-2:] == ["limes", ""]
     assert "basket" not in {each["name"] for each in page.context.cookies()}
     assert len(sockets) == (0 if polling else 1)
+
+
+def test_the_basket_is_still_shared_after_the_browser_has_lost_its_cookies(site, model, page):
+    page.goto(site.page(html()))
+    model.script(call("add", item="pears"), "Added.", call("add", item="figs"), "Added again.")
+    chat = Chat(page).open().ask("Pears", "Added.")
+    page.context.clear_cookies()
+    chat.ask("Figs", "Added again.")
+    assert by_hand(page, "/basket/") == {"items": ["figs"]}
 
 
 def test_a_call_ends_without_its_page_and_the_next_page_gets_its_cookie(site, model, page):

@@ -13,10 +13,11 @@ from django.db.models import QuerySet
 
 from ...models import CookieJar, Session
 from ...models.encryption import decrypt, encrypt
-from ...models.session import hash_secret
+from ...models.session import hash_secret, session_store
 from ...tools import IN_PROCESS, Cookie, Jar, WorkingJar, registry
 from ..base import compiled_sql
 from ..base.db import write_transaction
+from ..base.identity import session_ended
 
 
 def has_view_tools() -> bool:
@@ -43,10 +44,14 @@ def exchange_cookies(
 
     A token alone is not enough: only the browser that opened the session has its Django session too.
     """
-    browser = _browser(session)
-    if session.api_key_id or not has_view_tools() or (browser and browser != hash_secret(django_session_key)):
+    if session.api_key_id or not has_view_tools():
         return [], ""
     jar = _read(session)
+    if _browser(session) not in ("", hash_secret(django_session_key)):
+        # The page then opens a session that does match, unless its browser keeps no cookies at all.
+        if jar.shown_at or (django_session_key and session_store().exists(django_session_key)):
+            raise session_ended()
+        return [], ""
     before = jar.model_copy()
     answer = jar.exchange(shown, path, receipt)
     if jar != before:  # most exchanges change nothing, and need no lock
