@@ -106,7 +106,7 @@ def test_an_iterator_keeps_its_connection_between_awaits():
 
 
 @pytest.mark.parametrize("option", ["read_only", "idempotent"])
-def test_a_call_that_is_safe_to_interrupt_is_cancelled_at_its_timeout(option):
+def test_a_call_that_is_safe_to_interrupt_is_cancelled_at_its_timeout(option, caplog):
     ended = []
 
     async def act():
@@ -117,7 +117,7 @@ def test_a_call_that_is_safe_to_interrupt_is_cancelled_at_its_timeout(option):
 
     calls = run(act, 2, timeout=0.05, **{option: True})
     assert [(each.state, each.late_result) for each in calls] == [("unknown", None)] * 2
-    wait_until(lambda: len(ended) == 2)
+    wait_until(lambda: len(ended) == 2 and "cancelled at its timeout" in caplog.text)
 
 
 def test_any_other_call_runs_to_its_end_and_its_result_is_kept():

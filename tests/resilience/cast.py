@@ -36,7 +36,7 @@ class Cast(Provider):
         world.enter_context(patch.object(provider_pool, "test_providers", [self]))
         world.enter_context(registry.isolated(empty=True))
         self._declare("act")
-        self._declare("look_up", idempotent=True)
+        self._declare("look_up", idempotent=True, read_only=True)
         self._declare("notify", needs_approval=True)
         self._declare("credit", needs_approval="staff")
         self._declare("refund", _REFUND, needs_approval=self._staff_above_a_total)

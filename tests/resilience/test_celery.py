@@ -11,7 +11,7 @@ from masheev_django.engine.base.broker import TASK_NAME
 from masheev_django.models import ToolCall
 from tests import settings
 from tests.site.models import Entry, Release
-from tests.support import call, wait_until
+from tests.support import call, calls, wait_until
 
 from .scenes import ANSWER, MORE_TOOLS, mid_tool, outcome, runs, states, stored
 
@@ -109,3 +109,16 @@ def test_a_project_with_no_celery_app_is_told_so(make_server):
         AssertionError, match=r"(?s)masheev\.E004.*export.*import it in the project's __init__"
     ):
         server.manage("check")
+
+
+def test_background_and_server_calls_share_one_order(start, site, model):
+    server, _ = start(*site)
+    model.script(calls(call("export", key="a"), call("echo", text="x"), call("export", key="b")), ANSWER)
+    (visitor := server.visitor()).say("Export twice.", wait=0)
+    wait_until(lambda: runs("a"))
+    assert states(visitor.transcript()["turn"]) == ["running", "ready", "ready"]
+    Release.objects.bulk_create([Release(key="a"), Release(key="b")])
+
+    assert states(outcome(visitor)) == ["succeeded"] * 3
+    ran = Entry.objects.exclude(tool="worker").values_list("tool", flat=True)
+    assert list(ran) == ["slow", "echo", "slow"]

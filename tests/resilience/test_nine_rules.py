@@ -217,6 +217,11 @@ class Conversations(RuleBasedStateMachine):
             assert approver is None or (deed.call_id, approver) in self.approved
 
     @invariant()
+    def a_replys_writes_never_overlap(self):
+        writing = ToolCall.objects.filter(read_only=False, state__in=["offered", "running"])
+        assert set(Counter(writing.values_list("message", flat=True)).values()) <= {1}
+
+    @invariant()
     def the_first_outcome_stands(self):
         """Rules 6 and 8."""
         calls = ToolCall.objects.exclude(finished_at=None).values_list("pk", "state", "result")

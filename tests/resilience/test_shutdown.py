@@ -3,8 +3,8 @@ import signal
 import pytest
 
 from masheev_django.models import ToolCall
-from tests.site.models import Release
-from tests.support import wait_until
+from tests.site.models import Entry, Release
+from tests.support import call, calls, wait_until
 
 from .scenes import ANSWER, mid_answer, mid_tool, outcome, prepare, runs, states, stored, texts, through
 
@@ -34,4 +34,21 @@ def test_sigterm_hands_turns_over_after_a_short_wait_for_tools(start, make_serve
     leaving.process.wait(30)
     if kind != "uvicorn":  # which ends by raising the signal again, and so waits for no thread
         assert ToolCall.objects.get(conversation=stuck.conversation_id).late_result["success"]
+    assert "Traceback" not in leaving.log
+
+
+def test_an_async_tool_outlives_a_shutdown_and_the_next_call_waits_for_it(serve_two, model, tmp_path):
+    leaving, staying = serve_two()
+    model.script(calls(call("await_file", path=str(tmp_path / "go")), call("echo", text="next")), ANSWER)
+    (visitor := leaving.visitor()).say("One, then the other.", wait=0)
+    wait_until(ToolCall.objects.filter(state="running").exists)
+
+    leaving.send_signal(signal.SIGTERM)
+    wait_until(ToolCall.objects.filter(state="unknown").exists)
+    assert ToolCall.objects.get(name="echo").held_until
+    (tmp_path / "go").touch()
+
+    assert states(outcome(through(staying, visitor))) == ["unknown", "succeeded"]
+    assert list(Entry.objects.values_list("tool", flat=True)) == ["await_file", "echo"]
+    leaving.process.wait(30)
     assert "Traceback" not in leaving.log

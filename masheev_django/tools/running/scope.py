@@ -105,8 +105,13 @@ async def arun_scoped(
     timeout, returned = asyncio.timeout(seconds), False
     async with _entered_on_a_thread(_call_scope(tool, ctx)) as call:
         if call.may_run:
-            async with timeout:
-                call.result, returned = await tool.arun(ctx, parsed), True
+            try:
+                async with timeout:
+                    call.result, returned = await tool.arun(ctx, parsed), True
+            except TimeoutError as error:
+                if timeout.expired():
+                    error.add_note(f"It was cancelled at its timeout of {seconds} seconds.")
+                raise
     return None if timeout.expired() and not returned else call.result
 
 

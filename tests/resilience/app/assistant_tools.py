@@ -1,8 +1,10 @@
+import asyncio
 import os
 from pathlib import Path
 
 from masheev_django import ToolContext, tool
 from tests.site.assistant_tools import record, slow
+from tests.site.models import Entry
 from tests.support import wait_until
 
 
@@ -25,6 +27,14 @@ def mail_all(ctx: ToolContext) -> str:
     """Write to everyone, in a Celery worker."""
     record(ctx, "mail_all")
     return "mailed"
+
+
+@tool(public=True)
+async def await_file(path: str) -> str:
+    """Wait for a file, then note that the tool ran to its end."""
+    await asyncio.to_thread(wait_until, Path(path).exists, timeout=120)
+    await Entry.objects.acreate(tool="await_file")
+    return "released"
 
 
 @tool(public=True)

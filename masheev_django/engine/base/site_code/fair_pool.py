@@ -78,18 +78,18 @@ class FairPool:
                 del self._held[key]
 
     def _start(self, share: Share, job: Job) -> None:
-        self._threads.submit(self._run, share, job)
         self._count(share, 1)
+        self._threads.submit(self._run, share, job)
 
     def _run(self, share: Share, job: Job) -> None:
         Job(lambda: _with_fresh_connections(job.work), job.future).run()
-        with self._lock, suppress(RuntimeError):  # Python is exiting, so what has not started never will
+        with self._lock, suppress(RuntimeError):  # Python is exiting, and starts no more threads
             self._count(share, -1)
             while self._free and (turn := next(filter(self._has_room, self._waiting), None)):
                 queue = self._waiting.pop(turn)
-                self._start(turn, queue.popleft())
-                if queue:
+                if len(queue) > 1:
                     self._waiting[turn] = queue
+                self._start(turn, queue.popleft())
 
     def _watch(self) -> None:
         """Looks later whether the next job is still waiting, since a moment's queue is no news."""
