@@ -6,7 +6,7 @@ from inspect import signature
 import pytest
 
 from masheev_django import signals, view_tool
-from masheev_django.conf import Config, Limits, ModelConfig, Prices
+from masheev_django.conf import Config, Limits, ModelConfig, Prices, Threads
 from masheev_django.tools.declaring.options import Options
 
 from .pages import PAGES, ROOT, text_of
@@ -58,7 +58,9 @@ def test_every_setting_option_check_and_signal_is_documented(page, names):
     assert [name for name in names if f"`{name}`" not in text_of(f"docs/{page}")] == []
 
 
-def test_the_table_of_limits_has_every_limit_with_its_default():
-    rows = re.findall(r"^\| `(\w+)` \| ([\d,]+) \|", text_of("docs/settings.md"), re.M)
+@pytest.mark.parametrize("section", [Limits, Threads])
+def test_a_sections_table_has_every_setting_with_its_default(section):
+    text = text_of("docs/settings.md").partition(f"\n## {section.__name__}\n")[2].partition("\n## ")[0]
+    rows = re.findall(r"^\| `(\w+)` \| ([\d,]+) \|", text, re.M)
     documented = {name.lower(): int(default.replace(",", "")) for name, default in rows}
-    assert documented == Limits().model_dump()
+    assert documented == section().model_dump()
