@@ -10,7 +10,7 @@ from .search import search
 STAFF_APPROVE_ABOVE = Decimal(100)
 
 
-@tool(public=True)
+@tool(public=True, read_only=True)
 def search_products(query: str, max_price: Decimal | None = None) -> list[dict] | str:
     """Find what the shop sells, with prices and details.
 
@@ -23,7 +23,7 @@ def search_products(query: str, max_price: Decimal | None = None) -> list[dict] 
     return products or "The shop has no such product."
 
 
-@tool
+@tool(read_only=True)
 def list_orders(ctx: ToolContext) -> list[dict] | str:
     """List the customer's past orders and purchases. Only for when no order number is known."""
     orders = [
