@@ -241,7 +241,7 @@ def test_a_dropped_stream_stops_nothing_and_the_next_run_has_the_rest(agent, nod
 
 
 def test_a_failed_turn_is_a_run_error_and_running_again_replaces_its_text(agent, model):
-    model.script(fail(400), say("Half an", cut=True), fail(400), "A whole answer.")
+    model.script(fail(401), say("Half an", cut=True), fail(401), "A whole answer.")
     assert agent.say("Go")["type"] == "RUN_ERROR"
     while agent.run()["type"] == "RUN_ERROR":
         assert model.replies

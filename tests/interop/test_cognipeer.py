@@ -87,9 +87,9 @@ def test_history_context_and_a_json_answer(sdk, model):
     turn = sdk.post(f"/{made['conversationId']}/message", content="1 + 2", **options)
 
     assert turn["output"] == {"sum": 3}
-    opening, *rest = [each["content"] for each in model.requests[0]["messages"][1:]]
-    assert "Base ten." in opening and opening.endswith("Hi")
-    assert rest == ["Hello", "1 + 2"]
+    *earlier, latest = [each["content"] for each in model.requests[0]["messages"][1:]]
+    assert earlier == ["Hi", "Hello"]
+    assert "Base ten." in latest and latest.endswith("1 + 2")
 
 
 def test_conversations_and_messages_can_be_read(sdk, server, other_user):
@@ -123,7 +123,7 @@ def test_a_waiting_approval_is_a_clear_error_and_cannot_be_skipped(sdk, model):
 
 
 def test_a_failed_turn_has_its_message_as_content(sdk, model):
-    model.script(fail(400))
+    model.script(fail(400), fail(400))
     turn = sdk.create("Go")
     assert turn["status"] == "error" and turn["content"] == turn["error"]["message"]
 

@@ -163,7 +163,7 @@ def test_an_inbox_that_wants_a_sign_in_says_so(visit, inbox):
 
 
 def test_switching_the_inbox_off_for_a_while_loses_nothing(visit, inbox, model):
-    model.script(fail(400))
+    model.script(fail(400), fail(400))
     chat = visit(EMBEDDED)
     chat.say("First")
     expect(chat.errors).to_be_visible()

@@ -35,7 +35,7 @@ def test_axe_finds_no_violation_in_either_scheme(server, new_page, model, inbox,
 
     expect(chat.root.get_by_role("button").first).to_be_visible()
     audit()
-    model.script(call("show"), call("broken"), DOCUMENT, call("send_note", to="sam"), fail(400))
+    model.script(call("show"), call("broken"), DOCUMENT, call("send_note", to="sam"), fail(400), fail(400))
     page.evaluate("void Masheev.sendMessage('Hello')")
     expect(chat.button("Agree and continue")).to_be_visible()
     audit()
@@ -124,7 +124,7 @@ def test_a_phone_gets_the_whole_screen_less_its_keyboard(server, new_page, model
 
 
 def test_arabic_is_translated_and_runs_right_to_left(visit, model):
-    model.script(fail(400))
+    model.script(fail(400), fail(400))
     chat = visit(EMBEDDED, language="ar")
     chat.root.get_by_role("textbox", name="الرسالة").fill("مرحبًا")
     chat.button("إرسال").click()
