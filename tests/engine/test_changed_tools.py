@@ -1,5 +1,6 @@
 """A deploy changes a tool while a call to it waits."""
 
+import importlib
 import runpy
 from contextlib import contextmanager
 from uuid import UUID
@@ -33,6 +34,19 @@ def refund(amount: int, wipe: bool = False):
     """Refund an amount in cents."""
     pay(amount)
 '''
+URLS = """
+from django.urls import path
+from django.views import View
+
+def pay(request, cents):
+    return {amount}
+
+class Pay(View):
+    def post(self, request, cents):
+        return pay(request, cents)
+
+urlpatterns = [path("pay/<int:cents>/", {view}, name="pay")]
+"""
 CHANGES = [
     ("cents?", "dollars?"),
     ("in cents", "in dollars"),
@@ -168,6 +182,20 @@ def test_a_view_tool_is_the_same_in_every_language_but_not_at_another_url():
     german, french, elsewhere = of("local", "de"), of("local", "fr"), of("contact", "de")
     assert german[0] != french[0]
     assert german[1] == french[1] != elsewhere[1]
+
+
+@pytest.mark.parametrize("view", ["pay", "Pay.as_view()"])
+def test_a_view_tool_changes_with_its_views_code(tmp_path, monkeypatch, view):
+    monkeypatch.syspath_prepend(tmp_path)
+    found = []
+    for index, amount in enumerate(["cents", "cents  # as before", "cents * 100"]):
+        name = f"urls_{len(view)}_{index}"
+        (tmp_path / f"{name}.py").write_text(URLS.format(view=view, amount=amount))
+        importlib.invalidate_caches()
+        with registry.isolated(empty=True):
+            view_tool("pay", method="POST", name="pay", description="Pay.", urlconf=name)
+            found.append(fingerprint(registry.get("pay")))
+    assert found[0] == found[1] != found[2]
 
 
 @pytest.mark.parametrize(("description", "runs"), [(PICK["description"], True), ("Pick and pay.", False)])
