@@ -57,7 +57,7 @@ def test_refusals_are_shown(admin_client, inbox):
     Inbox.objects.update(tokens_per_day=0)
     assert Caller().open().try_say("Hello").status_code == 429
     text = read(admin_client, "inbox_usage", inbox.pk)
-    assert "Refused by the budget 1 1 today" in text and "Refusals by day" in text
+    assert "The budget refused 1 message, 1 of them today" in text and "Refusals by day" in text
 
 
 def test_the_form_says_what_the_budget_means_for_one_visitor(admin_client, inbox):

@@ -1,13 +1,17 @@
 """The budget in serving processes: crowds, stops, crashes and locks."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from django.db import connection, transaction
+from django.test.utils import CaptureQueriesContext
 
 from masheev_django import Chat
 from masheev_django.engine import estimated_tokens, tokens_left
 from masheev_django.engine.limits import reservations
+from masheev_django.engine.limits.budget import Busy
 from masheev_django.engine.steps.budget_meter import BudgetMeter
 from masheev_django.models import Conversation, DailyUsage, Inbox, Reservation
 from tests.api.client import Caller
@@ -58,6 +62,34 @@ def test_calls_wait_for_reservations_and_can_be_stopped_meanwhile(server, model)
     assert {turn["status"] for turn in at_once(outcome, visitors)} == {"done"}
     assert tokens_left(inbox) == 20_000 - 7 * 15
     assert not Reservation.objects.exists()
+
+
+def test_a_waiting_call_writes_nothing_and_is_woken_when_room_is_made(transactional_db, model, monkeypatch):
+    limit(6000)
+    monkeypatch.setattr("masheev_django.engine.limits.waiting._LOOK_AGAIN_SECONDS", 3600)
+    reserve, looks = reservations.Claim.reserve, []
+
+    def watched(claim, *, look_first):
+        with CaptureQueriesContext(connection) as queries:
+            result = reserve(claim, look_first=look_first)
+        if look_first and isinstance(result, Busy):
+            looks.append({query["sql"].split()[0] for query in queries})
+        return result
+
+    def ask():
+        with closing(connection):
+            return Chat().send("Hello.").content
+
+    monkeypatch.setattr(reservations.Claim, "reserve", watched)
+    model.script(say(ANSWER, gate=(gate := Gate())))
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(ask)
+        gate.wait()
+        second = pool.submit(ask)
+        wait_until(lambda: looks)
+        gate.release()
+        assert (first.result(), second.result()) == (ANSWER, "OK.")
+    assert looks == [{"SELECT"}]
 
 
 def test_a_stopped_call_is_charged_an_estimate_and_released(server, model):
@@ -138,7 +170,7 @@ def test_a_locked_user_holds_up_no_row_that_the_inbox_shares(server, model, user
             cursor.execute("SELECT count(*) FROM pg_locks WHERE NOT granted")
             return cursor.fetchone()[0]
 
-    opening = threading.Thread(target=blocked.say, args=["Hello."])
+    opening = threading.Thread(target=blocked.post, args=["conversations/"])
     with transaction.atomic():
         type(user).objects.select_for_update().get(pk=user.pk)
         opening.start()

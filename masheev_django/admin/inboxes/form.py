@@ -69,13 +69,14 @@ class InboxForm(forms.ModelForm):  # type: ignore[type-arg]
             field.help_text = f"{field.help_text} 0 refuses every message. {self._share_in_words()}"
 
     def _share_in_words(self) -> str:
+        rule = "One visitor may use a sixth at once, and more as the day goes on."
         if not (budget := engine.daily_tokens(self.instance)):
-            return "One visitor may use a sixth at once, and more as the day goes on."
+            return rule
         share = int(engine.first_share(budget))
-        messages = share // (self._fixed_tokens(self.instance.instructions) + _TOKENS_PER_MESSAGE) + 1
+        chats = share // (self._fixed_tokens(self.instance.instructions) + _TOKENS_PER_MESSAGE) + 1
         return (
-            f"One visitor may use a sixth at once, and more as the day goes on. Of {budget:,} that is "
-            f"{share:,} tokens, or about {messages:,} short message{pluralize(messages)} with nothing cached."
+            f"{rule} Of {budget:,} that is {share:,} tokens: about {chats:,} short "
+            f"question{pluralize(chats)} with nothing cached, and fewer in a long conversation."
         )
 
     def _fixed_tokens(self, instructions: str) -> int:
