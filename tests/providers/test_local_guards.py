@@ -94,6 +94,7 @@ async def test_a_call_whose_values_were_given_goes_through_as_it_was_written(ans
         ("I want 10 dollars back on AB-10", '{"amount": -10}', [10]),
         ("Cancel two seats", '{"seats": -2}', [2]),
         ("The mugs came chipped", '{"amount": 10}', []),
+        ("Repay booking 310", '{"booking_id": 310, "amount": 310}', [310]),
         ("Refund 4411", '{"order_id": 44}', [4411]),
         ("Refund it", '{"orderId": "x9"}', []),
         ("Refund it", '{"pk": 1}', []),

@@ -25,7 +25,7 @@ def is_identifier(name: str) -> bool:
 def doubtful(
     request: ModelRequest, tool: ToolSpec, arguments: dict[str, Any], spelled_out: Callable[[], list[float]]
 ) -> dict[str, Any]:
-    """The identifiers and numbers in a call that nobody has mentioned.
+    """The identifiers and numbers in a call that nobody has mentioned, or that repeat its identifier.
 
     `spelled_out` gives the numbers that the visitor wrote in words. It is slow, so it is asked last.
     """
@@ -44,7 +44,13 @@ def doubtful(
 
     doubts = {name: value for name, value in arguments.items() if is_doubtful(name, value)}
     in_words = spelled_out() if any(not isinstance(value, str) for value in doubts.values()) else []
-    return {name: value for name, value in doubts.items() if value not in in_words}
+    doubts = {name: value for name, value in doubts.items() if value not in in_words}
+    # A small model copies an id into the next number, where the id's own mention would vouch for it.
+    ids = [value for name, value in arguments.items() if is_identifier(name) and value not in _SMALL_COUNTS]
+    copies = {
+        name: value for name, value in _given(arguments).items() if value in ids and not is_identifier(name)
+    }
+    return doubts | copies
 
 
 def _given(arguments: dict[str, Any]) -> dict[str, Any]:
