@@ -5,7 +5,7 @@ from unittest.mock import patch
 from masheev_django.engine.flows import approvals
 from masheev_django.engine.state import calls
 from masheev_django.engine.state.transition import transition
-from masheev_django.engine.steps import authorize, model_call, tool_call
+from masheev_django.engine.steps import authorize, model_call, tool_call, tool_run
 from masheev_django.models import CallState
 
 
@@ -21,7 +21,8 @@ def remove_claim():
             calls.move_call(t, call, CallState.RUNNING)
         calls.record_result(t, call, result)
 
-    patch.multiple(tool_call, move_call=move_unless_claiming, record_result=claim_and_record).start()
+    patch.object(tool_call, "move_call", move_unless_claiming).start()
+    patch.object(tool_run, "record_result", claim_and_record).start()
 
 
 def remove_fence():
