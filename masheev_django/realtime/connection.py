@@ -20,7 +20,7 @@ _MESSAGE_TOO_BIG = 1009
 
 
 class Connection(DirectDispatchMixin, AsyncWebsocketConsumer):
-    channel_layer_alias = ""  # one doorbell serves the whole process, so a socket needs no channel
+    channel_layer_alias = ""  # one channel serves the whole process, so a socket needs none
 
     closing = False
     _handling: asyncio.Task[None] | None = None

@@ -57,7 +57,7 @@ class _Query:
 
 @cache
 def _compiled(alias: str, model: Any, names: tuple[str, ...], order: Any, lookups: Any) -> _Query:
-    """`lookups` pairs each name with whether its value is `None`, which changes the SQL."""
+    """Compiles a query. `lookups` pairs each name with whether its value is `None`, which changes the SQL."""
     assert model._meta.app_label == "masheev", "the host's models are read through its own managers"
     filters = {}
     for lookup, is_null in lookups:
@@ -76,7 +76,7 @@ def columns(model: Any) -> tuple[str, ...]:
 def values(
     model: type[Model], names: tuple[str, ...], *, order: tuple[str, ...] = (), **lookups: Any
 ) -> list[list[Any]]:
-    """As `filter(**lookups).order_by(*order).values_list(*names)`, for lookups of one plain value."""
+    """Reads as `filter(**lookups).order_by(*order).values_list(*names)` does, for plain lookups."""
     database = connection()
     shape = tuple((lookup, value is None) for lookup, value in lookups.items())
     return _compiled(database.alias, model, names, order, shape).run(database, lookups)
@@ -88,7 +88,7 @@ def select(model: type[M], *, order: tuple[str, ...] = (), **lookups: Any) -> li
 
 
 def find(model: type[M], **lookups: Any) -> M | None:
-    """The lookups must be unique."""
+    """Returns the row that these unique lookups match, if there is one."""
     return next(iter(select(model, **lookups)), None)
 
 
@@ -123,6 +123,7 @@ def _updating(alias: str, model: Any, changed: tuple[str, ...], matched: tuple[s
 
 
 def update(model: type[Model], pk: Any, changes: dict[str, Any], **only_if: Any) -> None:
+    """Sets columns of one row, if it also matches `only_if`."""
     database = connection()
     sql, fields = _updating(database.alias, model, tuple(changes), tuple(only_if))
     given = zip(fields, (*changes.values(), pk, *only_if.values()), strict=True)
@@ -138,7 +139,7 @@ def _inserting(alias: str, model: Any, count: int) -> str:
 
 
 def insert(model: type[M], rows: Sequence[M]) -> None:
-    """The rows must have their keys already."""
+    """Inserts rows, which must have their keys already."""
     database = connection()
     for start in range(0, len(rows), _ROWS_PER_INSERT):
         batch = rows[start : start + _ROWS_PER_INSERT]

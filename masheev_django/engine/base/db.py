@@ -22,12 +22,16 @@ _SET_TIMEOUTS = (
 
 
 def connection() -> BaseDatabaseWrapper:
+    """Returns this thread's connection to the database that holds conversations."""
     return connections[router.db_for_write(Conversation)]
 
 
 @contextmanager
 def write_queue(database: BaseDatabaseWrapper) -> Iterator[None]:
-    """A thread that is already in a transaction may hold SQLite's lock, so it must not queue."""
+    """Returns the lock that orders this process's writes on SQLite.
+
+    A thread that is already in a transaction may hold SQLite's own lock, so it must not queue.
+    """
     if database.vendor != "sqlite" or database.in_atomic_block:
         yield
         return
@@ -41,6 +45,7 @@ def write_queue(database: BaseDatabaseWrapper) -> Iterator[None]:
 
 @contextmanager
 def write_transaction() -> Iterator[None]:
+    """Opens a short transaction that will write."""
     database = connection()
     outermost = not database.in_atomic_block
     with (
@@ -55,7 +60,7 @@ def write_transaction() -> Iterator[None]:
 
 
 def must_run_inline() -> bool:
-    """Whether other connections would miss this thread's rows, or wait on its lock."""
+    """Tells whether other connections would miss this thread's rows, or wait on its lock."""
     database = connection()
     if database.vendor == "sqlite":
         return database.in_atomic_block or database.is_in_memory_db()  # type: ignore[attr-defined]

@@ -35,12 +35,14 @@ class Commit:
 
 
 class Draft(NamedTuple):
+    """An answer's text while it is being written."""
+
     id: UUID
     text: str
 
 
 class Listener:
-    """One reader's place in line. Whatever it misses, it reads from the database instead."""
+    """Holds one reader's unread commits. Whatever it misses, it reads from the database instead."""
 
     __slots__ = ("_loop", "_thread", "_woken", "commits", "draft", "seq", "stale", "wants_text")
 
@@ -76,6 +78,8 @@ class Listener:
 
 
 class Hub:
+    """Passes commits and streamed text to the listeners in this process."""
+
     def __init__(self) -> None:
         self.drafts: dict[UUID, Draft] = {}  # of the model calls that stream in this process
         self.revocations = 0  # grows when sessions end, so that feeds check theirs before they send again
@@ -130,13 +134,15 @@ class Hub:
                 listener.wake()
 
     def notify(self, conversation_id: UUID) -> None:
-        """Something changed that this process did not see."""
+        """Makes a conversation's listeners read the database, after a change that this process did not
+        see.
+        """
         self.activity += 1
         for listener in self.listeners(conversation_id):
             listener.mark_stale()
 
     def fullest_text(self, conversation_id: UUID, stored: Draft) -> str:
-        """The stored draft lags behind a model call that streams here."""
+        """Returns a draft's text, which is longer than the stored one if it streams in this process."""
         live = self.drafts.get(conversation_id)
         return (
             live.text if live and live.id == stored.id and len(live.text) > len(stored.text) else stored.text

@@ -1,4 +1,4 @@
-"""Who a session is, judged afresh from the database each time."""
+"""Loads a session and checks that it still stands, from the database each time."""
 
 from typing import Any
 from uuid import UUID
@@ -21,6 +21,7 @@ def password_stamp(user: Any) -> str:
 
 
 def load_session(**lookup: Any) -> Session | None:
+    """Reads a session with its inbox, user and API key."""
     session = compiled_sql.find(Session, **lookup)
     if session is None or not (inbox := compiled_sql.find(Inbox, pk=session.inbox_id)):
         return None
@@ -52,14 +53,17 @@ def lost_access(session: Session) -> Voided | None:
 
 
 def has_ended(session: Session) -> bool:
-    """Expiry is no part of this: it shuts the doors, but a turn that is under way may finish."""
+    """Tells whether a session was ended, or lost its user, password or key.
+
+    Expiry is no part of this: it refuses new input, but a turn that is under way may finish.
+    """
     if session.ended or lost_access(session):
         return True
     return session.user is not None and session.password_stamp != password_stamp(session.user)
 
 
 def is_revoked(session: Session) -> bool:
-    """`has_ended`, and also looks whether the Django session that signed the visitor in still does."""
+    """Tells whether a session has ended, or the Django session that signed its visitor in has."""
     if has_ended(session):
         return True
     if session.user is None or not session.ends_with_login:
@@ -88,14 +92,17 @@ def _admitted(session: Session | None) -> Session:
 
 
 def authenticate(token: str) -> Session:
+    """Returns the live session that has this token. Raises a `MasheevError` otherwise."""
     return _admitted(load_session(token_hash=hash_secret(token)))
 
 
 def reauthenticate(session_id: UUID) -> Session:
+    """Reads a session again, and raises a `MasheevError` if it no longer stands."""
     return _admitted(load_session(pk=session_id))
 
 
 def tool_context(session: Session, conversation: Conversation, *, revoked: bool, **call: Any) -> ToolContext:
+    """Builds the `ctx` that tools and hooks get."""
     return ToolContext(
         user=session.user or AnonymousUser(),
         session=session_store() if revoked else session.django_session,

@@ -15,7 +15,7 @@ logger = logging.getLogger("masheev.engine")
 
 
 def log_event(event: str, conversation: Conversation, **fields: object) -> None:
-    """Each field is also an attribute of the record, for formatters that write JSON."""
+    """Logs an event. Each field is also an attribute of the record, for formatters that write JSON."""
     if logger.isEnabledFor(logging.INFO):
         fields = {"conversation": conversation.pk, "inbox": conversation.inbox_id, **fields}
         extra = {
@@ -35,7 +35,7 @@ def _tracer() -> Any:
 
 
 class TurnSpan:
-    """The part of a turn that one process runs without a pause. It is the parent of the other spans."""
+    """Traces the part of a turn that one process runs without a pause. It is the other spans' parent."""
 
     def __init__(self, conversation: Conversation) -> None:
         self.turn_id = conversation.turn_id
@@ -90,6 +90,8 @@ class TurnSpan:
 
 
 class Outcome:
+    """Records on a span how its model call or tool call ended."""
+
     def __init__(self, span: Any) -> None:
         self._span = span
 

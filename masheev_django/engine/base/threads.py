@@ -53,7 +53,7 @@ if hasattr(os, "register_at_fork"):
 
 @receiver(connection_created)
 def _wait_longer_for_sqlite(*, connection: BaseDatabaseWrapper, **kwargs: object) -> None:
-    """SQLite keeps no queue, so beside another busy process a thread can miss every chance for 5 seconds."""
+    """Raises the busy timeout. Beside another busy process a thread can miss every chance for 5 seconds."""
     if connection.vendor == "sqlite" and threading.current_thread().name.startswith("masheev-"):
         seconds = max(_SQLITE_PATIENCE_SECONDS, connection.settings_dict["OPTIONS"].get("timeout", 0))
         connection.connection.execute(f"PRAGMA busy_timeout = {round(seconds * 1000)}")

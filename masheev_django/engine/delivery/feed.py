@@ -1,4 +1,4 @@
-"""A conversation's frames for one session: in order, with no gap and no repeat."""
+"""Sends a conversation's frames to one session: in order, with no gap and no repeat."""
 
 import time
 from collections.abc import Iterator
@@ -23,12 +23,14 @@ _TRUST_SESSION_SECONDS = 3
 def follow_conversation(
     session: Session, conversation_id: UUID, after: int = 0, *, deltas: bool = True
 ) -> Iterator["Feed"]:
-    """Following a conversation also claims, for this session, the client calls that are offered to it."""
+    """Opens a feed, which also claims for this session the client calls that are offered to it."""
     with hub.listen(conversation_id, wants_text=deltas) as listener:
         yield Feed(session, conversation_id, after, listener)
 
 
 class Feed:
+    """Keeps one client's place in a conversation, and gives the frames that follow it."""
+
     def __init__(self, session: Session, conversation_id: UUID, after: int, listener: Listener) -> None:
         self.session = session
         self.conversation_id = conversation_id
@@ -41,14 +43,14 @@ class Feed:
         self.trust(session)
 
     def watch_from_start(self, first_commit: Commit | None) -> None:
-        """Nothing is history to the client that started the conversation, and nothing need be read for it."""
+        """Starts from the commit that made the conversation, which spares a first read."""
         self.history_ends = 0
         if first_commit:
             self._listener.commits.appendleft(first_commit)
             self._listener.stale = False
 
     def trust(self, session: Session) -> None:
-        """The door has just authenticated this session again."""
+        """Takes a session that the door has just authenticated, so that it need not be checked again yet."""
         self.session = session
         self._trusted = (time.monotonic() + _TRUST_SESSION_SECONDS, hub.revocations)
 

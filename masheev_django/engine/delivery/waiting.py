@@ -1,4 +1,4 @@
-"""Waiting for a turn or for events, for doors that answer with one response."""
+"""Waits for a turn or for events, for doors that answer with one response."""
 
 import asyncio
 from contextlib import suppress
@@ -18,7 +18,7 @@ from ..state.serializers import open_calls_of
 from ..state.transition import tick
 from .feed import Frame, follow_conversation
 
-# Where no sweeper rings for other processes' changes, as in a script, a waiter looks for itself.
+# Where no sweeper looks for other processes' changes, as in a script, a waiter looks for itself.
 _LOOK_AGAIN_SECONDS = 2
 
 

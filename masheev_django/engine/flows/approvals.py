@@ -1,4 +1,4 @@
-"""Approving and declining."""
+"""Takes a visitor's or staff's decision on an approval."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -27,6 +27,7 @@ _REASON_CHARS = 1000
 
 
 def decide_as_visitor(session: Session, conversation_id: UUID, decision: Decision) -> Receipt:
+    """Approves or declines a call that waits for this session's visitor."""
     with transition(conversation_id, session) as t:
         approval, call = _load(t, decision.approval_id)
         if approval.approver != Approver.VISITOR:
@@ -38,7 +39,7 @@ def decide_as_visitor(session: Session, conversation_id: UUID, decision: Decisio
 
 
 def why_not_decide(approval: Approval, user: Any) -> str | None:
-    """Why this user may not decide this approval as staff, or `None` if they may."""
+    """Returns why this user may not decide this approval as staff, or `None` if they may."""
     if approval.approver != Approver.STAFF:
         return "Only the visitor can decide this request."
     tool = find_server_tool(approval.tool_name)
@@ -71,6 +72,7 @@ def why_void(approval: Approval) -> Voided | None:
 def decide_as_staff(
     approval_id: UUID, user: Any, approved: bool, reason: str = "", owner: Session | None = None
 ) -> Receipt:
+    """Approves or declines a call that waits for staff."""
     conversation_id = Approval.objects.filter(pk=approval_id).values_list("conversation", flat=True).first()
     if conversation_id is None:
         raise NotFound("unknown_approval", "There is no such request, or its conversation was deleted.")
@@ -111,7 +113,7 @@ def _decide(
 
 
 def _follow_visitor(t: Transition, call: ToolCall, session: Session) -> None:
-    """After a reload the session that spoke is gone, and the one that decided is where the visitor is."""
+    """Moves the turn to the session that decided, since after a reload the one that spoke is gone."""
     tools = (*session.tools, *t.turn.options.get("tools", ()))
     if call.kind != CallKind.CLIENT or any(tool["name"] == call.name for tool in tools):
         # A server call keeps the Django session, language and time zone in which it was shown, if it can.

@@ -1,4 +1,4 @@
-"""Calls that run in a page or a program: handing them over, and taking their answers."""
+"""Hands calls to the page or program that runs them, and takes their answers."""
 
 from collections import defaultdict
 from uuid import UUID
@@ -70,6 +70,7 @@ def _claim(t: Transition, session: Session, call: ToolCall) -> None:
 
 
 def answer_call(session: Session, conversation_id: UUID, answer: ActionResult) -> Receipt:
+    """Stores the result of a call that this session claimed. Sending the same one again is harmless."""
     result = client_result(answer.result, session.visit.get("time_zone", ""))
     with transition(conversation_id, session) as t:
         call = _own_call(t, session, answer.invocation_id)

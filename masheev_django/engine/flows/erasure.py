@@ -1,4 +1,4 @@
-"""Deleting conversations, visitors, and whatever has outlived its use."""
+"""Deletes conversations, visitors, and whatever has outlived its use."""
 
 import time
 from contextlib import suppress
@@ -28,7 +28,7 @@ _SESSION_GRACE = timedelta(hours=1)
 
 
 def delete_conversation(conversation_id: UUID, owner: Session | None = None) -> None:
-    """Its approvals stay, as the record of who allowed what."""
+    """Stops and deletes a conversation. Its approvals stay, as the record of who allowed what."""
     with write_transaction():
         with transition(conversation_id, owner) as t:
             stop_turn(t, outcomes.DELETED)
@@ -66,7 +66,7 @@ def on_user_deleted(*, instance: Any, using: str, **kwargs: Any) -> None:
 
 
 def delete_expired() -> bool:
-    """One bounded round of housekeeping. Says whether there is more."""
+    """Deletes one batch of expired rows, and returns whether there are more."""
     now = timezone.now()
     expired = Session.objects.filter(expires_at__lt=now - _SESSION_GRACE)
     open_calls = ToolCall.objects.filter(finished_at=None)

@@ -1,4 +1,4 @@
-"""Handing a conversation to a person, and back. Meanwhile messages are stored and the assistant is silent."""
+"""Hands a conversation to a person, and back. Meanwhile messages are stored and the assistant is silent."""
 
 from typing import Any
 from uuid import UUID
@@ -17,6 +17,7 @@ from .messages import checked_text
 
 
 def request_handoff(session: Session, conversation_id: UUID, requested: bool) -> None:
+    """Asks for a person as the visitor, or takes that back."""
     if requested and not session.inbox.handoff_allowed:
         raise Forbidden("handoff_not_allowed", _("This chat cannot be passed to a person."))
     rates.count_message(session.visitor)  # each request may send mail
@@ -29,12 +30,13 @@ def request_handoff(session: Session, conversation_id: UUID, requested: bool) ->
 
 
 def take_over(conversation_id: UUID) -> None:
+    """Gives the conversation to staff, and stops its turn."""
     with transition(conversation_id) as t:
         _take_over(t)
 
 
 def reply_as_staff(conversation_id: UUID, user: Any, content: str) -> None:
-    """Takes the conversation over, if need be."""
+    """Stores a staff message, and takes the conversation over if need be."""
     content = checked_text(content)
     with transition(conversation_id) as t:
         _take_over(t)
@@ -42,6 +44,7 @@ def reply_as_staff(conversation_id: UUID, user: Any, content: str) -> None:
 
 
 def hand_back(conversation_id: UUID) -> None:
+    """Gives the conversation back to the assistant."""
     with transition(conversation_id) as t:
         set_handoff(t, Handoff.NONE)
 

@@ -1,4 +1,4 @@
-"""What a visitor does with a conversation: start it, write in it, stop, retry and rate."""
+"""Takes what a visitor does with a conversation: start it, write in it, stop, retry and rate."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -43,6 +43,7 @@ class Receipt(NamedTuple):
 
 
 def checked_text(content: str) -> str:
+    """Returns a message's text ready to store, or refuses it as empty or too long."""
     if exceeds(len(content), limit := limits().message_chars):
         message = format_lazy(_("A message may have at most {limit} characters."), limit=limit)
         raise TooLarge("message_too_long", message)
@@ -59,7 +60,10 @@ def start_conversation(
     name: str = "",
     instructions: str | None = None,
 ) -> Receipt:
-    """`name` is the client's own id for the conversation: if it is taken, the message goes there."""
+    """Makes a conversation.
+
+    `name` is the client's own id for it: if that is taken, the message goes there.
+    """
     if message and message.client_message_id and not name:
         name = f"{message.client_message_id}\n{message.content}"
     if session.api_key_id is None and any(entry.role != "user" for entry in earlier):
@@ -106,7 +110,7 @@ def find_conversation_by_name(session: Session, name: str) -> UUID | None:
 def send_message(
     session: Session, conversation_id: UUID, message: NewMessage, *, instructions: str | None = None
 ) -> Receipt:
-    """`instructions` are for this turn alone, and as untrusted as a page's."""
+    """Stores a visitor's message. `instructions` are for its turn alone, and as untrusted as a page's."""
     fields = _message_fields(session, message, instructions)
     size = _stored_bytes(fields)
     with _reporting_refusal(session), transition(conversation_id, session) as t:
@@ -124,6 +128,7 @@ def send_message(
 
 
 def request_stop(session: Session, conversation_id: UUID) -> Receipt:
+    """Stops the turn that is under way, if there is one."""
     with transition(conversation_id, session) as t:
         receipt = Receipt(conversation_id, t.conversation.turn_id, repeated=not t.conversation.in_turn)
         stop_turn(t, outcomes.STOPPED)

@@ -11,11 +11,12 @@ def _signer(inbox_slug: str) -> signing.Signer:
 
 
 def sign_instructions(inbox_slug: str, text: str) -> str:
-    """Has no timestamp, so that a page can be cached for any length of time."""
+    """Signs text as the site's own, with no timestamp, so that a page can be cached for any time."""
     return _signer(inbox_slug).sign_object(text)
 
 
 def read_instructions(inbox_slug: str, signed: str) -> str:
+    """Returns the text that `sign_instructions` signed for this inbox, or refuses it."""
     try:
         return str(_signer(inbox_slug).unsign_object(signed))
     except signing.BadSignature:

@@ -1,4 +1,4 @@
-"""What a session may read."""
+"""Reads conversations, transcripts and turns for the session that owns them."""
 
 from uuid import UUID
 
@@ -23,6 +23,7 @@ def conversations_of(session: Session) -> QuerySet[Conversation]:
 
 
 def own_conversation(session: Session, conversation_id: UUID) -> Conversation:
+    """Returns a conversation if it is this session's. Anyone else's is refused as unknown."""
     conversation = compiled_sql.find(Conversation, pk=conversation_id)
     if conversation is None:
         raise no_such_conversation()

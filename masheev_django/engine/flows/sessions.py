@@ -1,4 +1,4 @@
-"""Opening, changing and ending sessions."""
+"""Opens, changes and ends sessions."""
 
 import json
 import secrets
@@ -66,7 +66,7 @@ class Caller:
 def in_process_caller(
     user: Any, context: dict[str, Any] | None, session: SessionBase | None, origin: str
 ) -> Caller:
-    """The site's own code, acting as `user` in the active language and time zone."""
+    """Describes the site's own code, acting as `user` in the active language and time zone."""
     address = urlsplit(origin if "//" in origin else f"//{origin}")
     visit = Visit(
         host=address.netloc,
@@ -108,7 +108,7 @@ def open_session(
     signed_instructions: str | None = None,
     previous_token: str | None = None,
 ) -> tuple[Session, str]:
-    """Returns the session and its token, which is not stored."""
+    """Stores a new session, and returns it with its token, which is not stored."""
     if caller.api_key and caller.api_key.inbox_id != inbox.pk:
         raise NotAuthenticated("bad_credentials", f"This API key is not for the inbox {inbox.slug!r}.")
     identity.check_inbox_admits(inbox, signed_in=caller.user is not None)
@@ -138,7 +138,7 @@ def open_session(
 
 
 def shared_key_session(caller: Caller) -> Session:
-    """The session that all of an API key's requests share, for protocols that open none of their own."""
+    """Returns the session that all of an API key's requests share, for protocols that open none."""
     assert caller.api_key is not None
     identity.check_inbox_admits(caller.api_key.inbox, signed_in=True)
     session = _build(caller.api_key.inbox, caller, token_hash=secrets.token_hex(32))
@@ -180,7 +180,7 @@ def update_tools(session: Session, definitions: list[dict[str, Any]]) -> None:
 
 
 def end_at_logout(*, request: Any, user: Any, **kwargs: Any) -> None:
-    """Receives `user_logged_out`. Flushing the Django session would do, but one in a cookie cannot be."""
+    """Ends a user's sessions on `user_logged_out`. A Django session in a cookie cannot be flushed."""
     if user is None:
         return
     sessions = Session.objects.filter(visitor=user_visitor(user), ends_with_login=True)

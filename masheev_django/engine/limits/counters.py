@@ -1,4 +1,4 @@
-"""Numbers that hold across processes without a shared cache."""
+"""Keeps numbers that hold across processes without a shared cache."""
 
 import math
 import time

@@ -1,4 +1,4 @@
-"""How often a visitor, or an address, may do things."""
+"""Limits how often a visitor, or an address, may do things."""
 
 import ipaddress
 from functools import lru_cache
@@ -74,7 +74,7 @@ def count_session(visitor: str) -> None:
 
 
 def count_small_action(visitor: str) -> None:
-    """Ratings, progress notes and tool updates each store a row, so they are bounded too."""
+    """Counts a rating, progress note or tool update, since each of those stores a row too."""
     per_minute = limits().messages_per_minute
     message = _("That was too many requests. Please wait a moment.")
     _count(f"actions:{visitor}", per_minute and per_minute * 30, 60, message)

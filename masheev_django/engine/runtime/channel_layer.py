@@ -18,11 +18,12 @@ _GROUP = "masheev"
 _GATHER_SECONDS = 0.02
 _PATIENCE_SECONDS = 5
 _RETRY_SECONDS = 1
-_MEMBERSHIP_SECONDS = 60  # so that rings are not sent to a dead process for a day
+_MEMBERSHIP_SECONDS = 60  # so that notifications are not sent to a dead process for a day
 _RENEW_SECONDS = 5
 
 
 async def run_channel_layer(worker: Worker) -> None:
+    """Sends and receives notifications for as long as the worker lives, if the site has a layer."""
     if DEFAULT_CHANNEL_LAYER not in channel_layers:
         return
     # An instance of our own, since one cannot receive on two loops and the site's consumers use theirs.
@@ -43,7 +44,7 @@ class _Notifier:
         self._failing = False
 
     def notify(self, conversation_id: UUID) -> None:
-        """Any thread may call this."""
+        """Queues a notification for the other processes. Any thread may call it."""
         self._changed.add(conversation_id)
         if not self._pending.is_set():
             with suppress(RuntimeError):  # the loop has closed
@@ -53,7 +54,7 @@ class _Notifier:
         while await self._pending.wait():
             self._pending.clear()
             changed = [self._changed.pop().hex for _ in range(len(self._changed))]
-            message = {"type": "masheev.ring", "from": self._worker.id.hex, "conversations": changed}
+            message = {"type": "masheev.changed", "from": self._worker.id.hex, "conversations": changed}
             try:
                 async with asyncio.timeout(_PATIENCE_SECONDS):
                     await self._layer.group_send(_GROUP, message)

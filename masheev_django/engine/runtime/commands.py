@@ -1,4 +1,4 @@
-"""How doors reach the engine.
+"""Runs the engine's functions for a door, and makes sure that a worker takes up what they start.
 
 A serving process has a worker. Anywhere else, such as a shell, a test or Celery, the caller becomes one
 until the conversation ends or pauses.
@@ -44,6 +44,7 @@ async def ensure_worker() -> AsyncIterator[Worker]:
 
 
 async def finish_work(worker: Worker) -> None:
+    """Waits until the worker holds no lease."""
     await asyncio.sleep(0)  # lets it hear of the latest change
     while worker.runs:
         await worker.idle.wait()

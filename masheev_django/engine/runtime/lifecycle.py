@@ -34,7 +34,7 @@ _starting = threading.Lock()
 
 
 def start_on_this_loop() -> None:
-    """Under ASGI, turns share the server's loop, so that text reaches a socket without changing threads."""
+    """Starts the worker on the ASGI server's loop, so that text reaches a socket on the same thread."""
     if is_serving():
         return
     worker = current_worker.serving = Worker(contextvars.Context())
@@ -49,7 +49,7 @@ def start_on_this_loop() -> None:
 
 
 def start_on_own_thread() -> None:
-    """For a server with no loop to share. A request calls it, so a pre-fork parent never does."""
+    """Starts the worker on a loop of its own. A request calls it, so a pre-fork parent never does."""
     with _starting:
         if is_serving():
             return
@@ -89,14 +89,14 @@ async def stop_serving() -> None:
 
 
 def _stop_at_exit() -> None:
-    """For a loop on another thread than the one that exits, as under WSGI and `runserver`."""
+    """Stops a worker whose loop is not on the thread that exits, as under WSGI and `runserver`."""
     if (worker := current_worker.serving) and worker.loop.is_running():
         with suppress(Exception):
             asyncio.run_coroutine_threadsafe(stop_serving(), worker.loop).result(_WAIT_FOR_TOOLS_SECONDS * 2)
 
 
 def _release_leases(worker: Worker, *, spare_tools: bool) -> bool:
-    """Says whether it kept any lease for a tool's sake."""
+    """Gives up this worker's leases, and returns whether it kept any for a tool's sake."""
     kept = False
     held = Conversation.objects.filter(due_at__isnull=False, lease_owner=worker.id)
     for conversation_id in list(held.values_list("pk", flat=True)):
@@ -116,7 +116,7 @@ async def _delete_expired(worker: Worker, sweeper: Sweeper) -> None:
 
 
 async def _warm_up(worker: Worker) -> None:
-    """So that the first visitor does not wait for an SDK's import. A failure shows on the first turn."""
+    """Builds the providers, so that the first visitor does not wait. A failure shows on the first turn."""
     with suppress(Exception):
         for alias in config().models:
             await worker.providers.provider(alias)

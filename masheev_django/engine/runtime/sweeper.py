@@ -1,4 +1,4 @@
-"""A serving process's watch over the database, which makes cron and the channel layer unnecessary."""
+"""Polls the database from each serving process, which makes cron and the channel layer unnecessary."""
 
 import logging
 import math
@@ -35,6 +35,8 @@ _RESYNC_SECONDS = 60
 
 
 class Sweeper:
+    """Finds deadlines that have passed, leases that have lapsed, and other processes' changes."""
+
     def __init__(self) -> None:
         self._looked_at = timezone.now()
         self._resync_at = time.monotonic() + _RESYNC_SECONDS
@@ -100,7 +102,7 @@ class Sweeper:
             )
 
     def notify_listeners(self) -> None:
-        """One query finds what other processes did, however many sockets are open."""
+        """Wakes listeners for what other processes did, with one query however many sockets are open."""
         now = timezone.now()
         _notify_if_behind(Conversation.objects.filter(updated_at__gte=self._looked_at - _OVERLAP))
         self._looked_at = now
@@ -123,7 +125,7 @@ def _resync_listeners() -> None:
 
 
 def _notify_if_behind(conversations: QuerySet[Conversation]) -> set[UUID]:
-    """Returns the ids that it found."""
+    """Wakes the listeners that lag behind these conversations, and returns the ids that exist."""
     rows = conversations.values_list("pk", "seq", Length("draft"))
     for conversation_id, seq, written in rows:
         for listener in hub.listeners(conversation_id):

@@ -50,7 +50,7 @@ class Run:
 
 
 class Worker:
-    """It keeps no state that matters: each committed change says in full what there is to do."""
+    """Starts and cancels steps. It keeps no state that matters: each commit says what there is to do."""
 
     def __init__(self, context: contextvars.Context) -> None:
         self.id = uuid4()
@@ -69,7 +69,7 @@ class Worker:
         return conversation_id in self.runs
 
     def on_commit(self, commit: Commit) -> None:
-        """Any thread may call this."""
+        """Takes up the work that a transition left to do. Any thread may call it."""
         with suppress(RuntimeError):  # the loop has closed
             self.loop.call_soon_threadsafe(self._start_work, commit)
 
@@ -157,7 +157,7 @@ class Worker:
 
 
 async def repeat_every(seconds: float, job: Callable[[], Awaitable[object]]) -> None:
-    """Repeats a chore for ever. A spell of failures is logged once."""
+    """Repeats a job for ever. A spell of failures is logged once."""
     failing = False
     while True:
         await asyncio.sleep(seconds)
@@ -168,12 +168,13 @@ async def repeat_every(seconds: float, job: Callable[[], Awaitable[object]]) -> 
             if not failing:
                 expected = isinstance(error, DATABASE_UNUSABLE)
                 logger.warning(
-                    DATABASE_ADVICE if expected else "A chore failed: %r", error, exc_info=not expected
+                    DATABASE_ADVICE if expected else "A periodic job failed: %r", error, exc_info=not expected
                 )
             failing = True
 
 
 async def run_upkeep(worker: Worker) -> None:
+    """Stores drafts, renews leases and locks, and looks for others' changes, while the worker lives."""
     locks_renewed = time.monotonic()
 
     async def once() -> None:
@@ -190,7 +191,7 @@ async def run_upkeep(worker: Worker) -> None:
 
 
 def _check_runs(runs: list[Run]) -> list[UUID]:
-    """Returns the conversations that no longer exist."""
+    """Stores drafts and renews leases, and returns the conversations that no longer exist."""
     _store_drafts(runs)
     stored = Conversation.objects.filter(pk__in=[run.conversation.pk for run in runs])
     versions = dict(stored.values_list("pk", "version"))
@@ -211,7 +212,7 @@ def _check_runs(runs: list[Run]) -> list[UUID]:
 
 
 def _store_drafts(runs: list[Run]) -> None:
-    """Readers in other processes follow the stored text, and a stop that comes from there keeps it."""
+    """Stores streamed text, which readers in other processes follow, and a stop from there keeps."""
     grown: list[tuple[Run, Draft]] = [
         (run, draft)
         for run in runs

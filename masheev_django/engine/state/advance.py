@@ -9,6 +9,7 @@ from .turns import awaits_staff, end_turn, pause_turn, request_model_call, run_t
 
 
 def advance(t: Transition) -> None:
+    """Continues, pauses or ends the turn, starts the next queued one, and updates the lease."""
     conversation = t.conversation
     if conversation.in_turn:
         _continue_turn(t)

@@ -33,7 +33,7 @@ class Rows:
         return row
 
     def track(self, row: M) -> M:
-        """Later assignments to its fields will be written. Replace a JSON value; do not mutate it."""
+        """Writes later assignments to a row's fields. Replace a JSON value; do not mutate it."""
         self._tracked.append((row, vars(row).copy()))
         return row
 
@@ -157,7 +157,7 @@ class Transition:
         return call
 
     def call(self, call_id: UUID) -> ToolCall | None:
-        """Any call of this conversation, open or not."""
+        """Returns any call of this conversation, open or not."""
         if known := next((call for call in self._calls if call.pk == call_id), None):
             return known
         finished = compiled_sql.find(ToolCall, conversation=self.conversation.pk, pk=call_id)

@@ -1,4 +1,4 @@
-"""How a call moves between states. Its approval, when it has one, moves with it."""
+"""Moves a call between states. Its approval, when it has one, moves with it."""
 
 import json
 from typing import Any, NamedTuple
@@ -28,6 +28,7 @@ def move_call(t: Transition, call: ToolCall, state: CallState, *, seconds: float
 
 
 def announce_call(t: Transition, call: ToolCall) -> None:
+    """Tells clients the call's open state."""
     update = {"invocation_id": call.pk, "tool_name": call.name, "state": str(call.state)}
     t.emit(ActionUpdate.model_validate(update))
 
@@ -82,6 +83,7 @@ def refuse_call(t: Transition, call: ToolCall, result: Result, voided: str = "")
 
 
 def handle_lost_runner(t: Transition, call: ToolCall, reason: str) -> None:
+    """Runs an idempotent call again, and marks any other as unknown."""
     if call.idempotent and call.attempts < _MOST_ATTEMPTS:
         move_call(t, call, CallState.READY)
     else:
@@ -140,7 +142,7 @@ def request_approval(t: Transition, call: ToolCall, ask: ApprovalNeeded) -> None
 
 
 def _has_too_many_requests(t: Transition) -> bool:
-    """One visitor must not be able to bury the queue, or the operators' mail."""
+    """Tells whether this visitor is at their limit, which keeps one from burying the staff's queue."""
     waiting = {"visitor": t.conversation.visitor, "approver": Approver.STAFF, "state": ApprovalState.PENDING}
     return exceeds(Approval.objects.filter(**waiting).count() + 1, limits().staff_approvals_per_visitor)
 

@@ -1,4 +1,4 @@
-"""Whether the assistant or a person has a conversation."""
+"""Records whether the assistant or a person has a conversation."""
 
 from ... import signals
 from ...models import Conversation, Handoff

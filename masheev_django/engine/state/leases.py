@@ -1,4 +1,4 @@
-"""Which process runs a conversation."""
+"""Decides which process runs a conversation."""
 
 from datetime import timedelta
 
@@ -15,6 +15,7 @@ class LeaseLost(Exception):
 
 
 def check_fence(t: Transition, fence: int) -> None:
+    """Raises `LeaseLost` if the lease has changed hands since it had this number."""
     if t.conversation.fence != fence or t.conversation.lease_owner is None:
         raise LeaseLost
 
@@ -24,13 +25,13 @@ def tools_run(t: Transition) -> bool:
 
 
 def has_lapsed(t: Transition) -> bool:
-    """Our own lease is merely late if we are still at work, as after a database outage."""
+    """Tells whether the lease has run out. Ours is only late if we are still at work, as after an outage."""
     until = t.conversation.lease_until
     return until is not None and until <= t.now and not _is_running_here(t)
 
 
 def _is_running_here(t: Transition) -> bool:
-    """Holding the lease is not enough: work that we dropped must lapse, so that it is found again."""
+    """Tells whether this worker holds the lease and has not dropped the work, which must lapse."""
     worker, conversation = current_worker.get(), t.conversation
     return worker is not None and worker.id == conversation.lease_owner and worker.is_running(conversation.pk)
 

@@ -1,4 +1,4 @@
-"""What the model is told about calls that have no result of their own. Each fits after "because"."""
+"""Words for the model about calls that have no result of their own. Each reason fits after "because"."""
 
 from ...models import CallState, Voided
 from ...tools import Result, failure

@@ -1,4 +1,4 @@
-"""What time alone does to a conversation: deadlines pass, and leases lapse."""
+"""Applies what time alone does to a conversation: deadlines pass, and leases lapse."""
 
 from datetime import timedelta
 
@@ -16,7 +16,7 @@ _LOOK_AGAIN_SECONDS = 3
 
 
 def apply_deadlines(t: Transition) -> None:
-    """Comes first in every transition, so that nothing depends on when a sweeper happens to look."""
+    """Handles whatever is overdue. It comes first in every transition, so no sweeper's timing matters."""
     conversation = t.conversation
     if conversation.due_at is None or conversation.due_at > t.now:
         return
@@ -38,6 +38,7 @@ def apply_deadlines(t: Transition) -> None:
 
 
 def give_up_lease(t: Transition) -> None:
+    """Voids the holder's draft and running calls, and frees the lease for another process."""
     for call in t.open_calls:
         if call.kind == CallKind.SERVER and call.state == CallState.RUNNING:
             handle_lost_runner(t, call, outcomes.RUNNER_LOST)

@@ -1,4 +1,4 @@
-"""Rows as a visitor's client may see them."""
+"""Turns rows into the shapes that a visitor's client may see."""
 
 from typing import Any
 
@@ -48,7 +48,7 @@ def _sources(message: Message) -> list[dict[str, Any]] | None:
 
 
 def shown(call: ToolCall) -> dict[str, Any]:
-    """A result's `data` and `error` are for the model alone."""
+    """Returns the part of a call's result that is for the page. `data` and `error` are the model's alone."""
     result = call.result or {}
     parts = (
         ("display", "events") if result.get("display") == "silent" else ("display", "components", "events")
@@ -80,6 +80,7 @@ def open_calls_of(conversation: Conversation) -> list[ToolCall]:
 
 
 def in_page(call: ToolCall) -> bool:
+    """Tells whether a page or a program is running the call now."""
     return call.kind == CallKind.CLIENT and call.state == CallState.RUNNING
 
 

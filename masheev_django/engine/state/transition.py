@@ -1,4 +1,4 @@
-"""The one way to change a conversation."""
+"""`transition`, the one way to change a conversation."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -50,7 +50,7 @@ def transition(target: UUID | Conversation, owner: Session | None = None) -> Ite
 
 
 def tick(conversation_id: UUID) -> None:
-    """A transition with no input, which is enough to pass deadlines, recover, and renew or take the lease."""
+    """Makes a transition with no input, which passes deadlines, recovers, and renews or takes the lease."""
     with transition(conversation_id):
         pass
 

@@ -1,4 +1,4 @@
-"""How a turn starts, pauses and ends."""
+"""Starts, pauses and ends turns, and holds the error messages that visitors see for a failed one."""
 
 from typing import Any
 from uuid import uuid4
@@ -88,6 +88,7 @@ def pause_turn(t: Transition, status: Status) -> None:
 
 
 def end_turn(t: Transition, status: Status, *, announce: bool = True, error: Problem | None = None) -> None:
+    """Gives the turn its final status, and tells clients, the log and signal receivers."""
     conversation = t.conversation
     _set_status(t, status, error)
     conversation.draft_id, conversation.draft = None, ""
@@ -112,6 +113,7 @@ def fail_turn(t: Transition, cause: MasheevError | str) -> None:
 
 
 def stop_turn(t: Transition, reason: str, *, keep_staff_approvals: bool = False) -> None:
+    """Ends the turn as stopped, keeping its text so far and closing its open calls."""
     if not t.conversation.in_turn:
         return
     _keep_draft(t, MessageState.STOPPED)

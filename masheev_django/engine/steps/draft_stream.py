@@ -11,6 +11,8 @@ _PAUSE_SECONDS = 0.05
 
 
 class DraftStream(TextBuffer):
+    """A model's text, which goes to the conversation's listeners as it grows."""
+
     def __init__(self, conversation_id: UUID, draft_id: UUID, restart: Callable[[], Awaitable[UUID]]) -> None:
         """`restart` voids the stored draft, and gives the id of the next."""
         super().__init__()

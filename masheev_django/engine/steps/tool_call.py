@@ -51,6 +51,8 @@ class StepRunner(Protocol):
 
 
 class ToolCallStep:
+    """Authorizes one ready call, and then asks for its approval, offers it, or claims and runs it."""
+
     def __init__(
         self,
         worker: StepRunner,
@@ -79,7 +81,7 @@ class ToolCallStep:
             overdue.cancel()
 
     async def _give_up(self) -> None:
-        """Tools that hang keep their threads, and may leave none. A call that has started is not affected."""
+        """Fails a call that never got a thread, as when hung tools hold them all."""
         with suppress(LeaseLost, NotFound, ClaimInDoubt):
             await arun_db_with_retry(self._refusal(Refused(outcomes.not_run(outcomes.SERVER_BUSY))))
 

@@ -34,6 +34,8 @@ class VisitorLockLost(Exception):
 
 @dataclass(frozen=True, slots=True)
 class VisitorLock:
+    """A row that one of a visitor's calls holds at a time, and that expires like a lease."""
+
     visitor: str
     ticket: int = field(default_factory=lambda: secrets.randbits(62))
 
