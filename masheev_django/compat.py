@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -231,7 +231,8 @@ def _decorator_values(view: Any, name: str) -> Iterator[Any]:
         if name in variables:
             yield variables[name]
         for decorator in variables.get("decorators", ()):  # `method_decorator` applies them at each call
-            yield from _decorator_values(decorator(lambda request: None), name)
+            with suppress(Exception):  # one of the site's own may need the real view
+                yield from _decorator_values(decorator(lambda request: None), name)
         view = getattr(view, "__wrapped__", None)
 
 

@@ -87,6 +87,24 @@ def test_a_function_views_edit_keeps_what_was_not_named(store, params):
     )
 
 
+def test_a_form_view_with_initial_values_is_an_edit_by_either_of_its_urls():
+    schema = expose("article", method="POST").parameters
+    assert (list(schema["properties"]), schema.get("required")) == (["pk", "slug", "title", "text"], None)
+    assert schema["properties"]["text"]["description"] == "Plain text. No links"
+    kept = {"title": "Milk", "text": "Boil water.", "revision": 7}
+    assert run("view", pk=1, title="Milk")["data"] == kept | {"pk": 1}
+    assert run("view", slug="tea", title="Milk")["data"] == kept | {"slug": "tea"}
+    for neither_or_both in ({}, {"pk": 1, "slug": "tea"}):
+        with pytest.raises(ToolError, match="Give pk or else slug"):
+            run("view", **neither_or_both)
+
+
+def test_a_form_is_fetched_from_a_view_that_hands_the_request_on():
+    pages.HAND_WRITTEN[:] = ["<form method=post><input name=title><input name=note value=kept></form>"]
+    expose("delegating", method="POST", params=Title)
+    assert run("view", title="New")["data"]["body"] == {"title": ["New"], "note": ["kept"]}
+
+
 def test_a_view_that_saves_on_a_get_is_left_as_it_was(store):
     tool = expose("saves-on-get", method="POST")
     with pytest.raises(ToolError):
@@ -171,6 +189,12 @@ def test_a_formsets_rows_are_changed_by_their_ids(store):
     )
     assert run("view", store.ctx, rows=rows)["success"]
     assert list(Order.objects.filter(owner=store.ctx.user).values_list("title", "total")) == [("Lamp", 7)]
+
+
+def test_a_null_in_a_row_never_blanks_the_field(store):
+    expose("edit-all", method="POST")
+    run("view", store.ctx, rows=[{"row": store.own.pk, "title": None, "total": 7}])
+    assert Order.objects.values_list("title", "total").get(pk=store.own.pk) == ("Lamp", 7)
 
 
 def test_the_card_has_labels_and_old_and_new_values(store):

@@ -77,6 +77,11 @@ def test_an_address_from_the_model_is_never_followed(store, address):
     assert dict(store.ctx.session.items()) == {"kept": True}
 
 
+def test_a_next_page_that_raises_does_not_fail_the_write(store, settings):
+    settings.DEBUG_PROPAGATE_EXCEPTIONS = True
+    assert "nothing shows whether it worked" in go(store.ctx, "/crash/")["data"]["note"]
+
+
 def test_a_result_function_gets_the_response_and_cannot_unsay_a_write(store):
     def refuse(response):
         raise ToolError("Out of stock.")

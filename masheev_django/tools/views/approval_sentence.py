@@ -17,6 +17,7 @@ from .form_page import ShownForm, open_form
 from .inputs.fields import Input
 from .pages.encoding import as_text
 from .pages.filling import Change
+from .pages.forms import split_row_name
 from .pages.text import Page
 
 _VALUE_CHARS = 200
@@ -40,12 +41,19 @@ def approval_sentence(ctx: ToolContext, tool_name: str, endpoint: Endpoint, pars
 
 def _subject(shown: ShownForm, endpoint: Endpoint) -> str:
     page: Page = shown.page.body
-    if name := _name_of(shown.page.context.get("object"), page.html):
+    context, keys = shown.page.context, set(map(str, shown.page.request.masheev_call.target.kwargs.values()))
+    rows = (each for each in context.values() if issubclass(type(each), Model) and str(each.pk) in keys)
+    if name := _name_of(context.get("object") or _only(list(rows)), page.html):
         return name
-    if endpoint.edits:
-        texts = (each.values[0] for each in shown.filled.form.controls if each.kind == "text")
-        return next(filter(None, texts), page.heading)
-    return page.heading if endpoint.route.converters else ""
+    typed = (
+        each for each in shown.filled.form.controls if each.kind == "text" and not split_row_name(each.name)
+    )
+    first = next(filter(None, (each.values[0] for each in typed)), "") if endpoint.edits else ""
+    return first or (page.heading if endpoint.route.converters else "")
+
+
+def _only(rows: list[Model]) -> Model | None:
+    return rows[0] if len(set(rows)) == 1 else None
 
 
 def _from_api(browser: Browser, endpoint: Endpoint, parsed: dict[str, Any]) -> tuple[str, list[Change]]:

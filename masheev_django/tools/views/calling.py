@@ -30,11 +30,25 @@ def call_view(ctx: ToolContext, endpoint: Endpoint, parsed: dict[str, Any]) -> A
         else:
             query, body, content_type = _encoded(endpoint, data)
             first = browser.send(endpoint.method, target, query, body, content_type=content_type)
-        last = browser.follow(first) if first.request.masheev_call.reached_view else first
+        last = _next_page(browser, first)
         result = read_response(first, last, data, endpoint.options.select or "")
         if result.error or not endpoint.options.result or (last is not first and last.status >= 300):
             return result
         return _converted(endpoint, last)
+
+
+def _next_page(browser: Browser, first: Exchange) -> Exchange:
+    if not (first.location and first.request.masheev_call.reached_view):
+        return first
+    try:
+        last = browser.follow(first)
+        last.body  # noqa: B018 (a stream may fail only as it is read)
+    except Exception:
+        if first.request.method == "GET":
+            raise
+        logger.exception("The page after a change could not be read.")
+        return first
+    return last
 
 
 def _encoded(endpoint: Endpoint, data: dict[str, Any]) -> tuple[str, str, str]:

@@ -55,15 +55,17 @@ class Endpoint:
         if self.method not in (methods := (self.api or self._view).methods):
             raise UnusableView(f"the view does not take {self.method}; set method= to {' or '.join(methods)}")
         self._forms = self._form_classes()
-        self.form_prefix: str | None = getattr(next(iter(self._forms), None), "prefix", None)
+        self.form_prefix: str | None = (
+            getattr(self._forms[0], "prefix", None) if len(self._forms) == 1 else None
+        )
         # Where the form is shown. A browser sends back whatever the visitor did not change in it.
         self.form_page = find_route(resolver, options.form_page) if options.form_page else None
         if not self.form_page and self._may_show_form():
             self.form_page = route
         self.is_page_known = bool(options.form_page) or self._view.is_generic
-        # Only a generic view says whether its model form makes a row or changes one.
         has_model_form = any(issubclass(each, forms.BaseModelForm) for each in self._forms)
-        self.edits = self._view.edits or (has_model_form and not self._view.is_generic)
+        may_start_filled = self.form_page or (has_model_form and not self._view.is_generic)
+        self.edits = self._view.edits or bool(may_start_filled and self._view.starts_filled(self._forms))
 
         self.inputs: dict[str, Input] = {}  # by the view's names for them
         self._renamed: dict[str, str] = {}
@@ -168,19 +170,28 @@ class Endpoint:
 
     def _url_inputs(self) -> dict[str, Input]:
         known = self.drf.lookup_types() if self.drf else self.ninja.path_types() if self.ninja else {}
-        converters = (self.form_page.converters if self.form_page else {}) | self.route.converters
-        return {
-            name: Input(
-                known.get(name, str) if self.ninja or not each else _CONVERTED.get(type(each), str), True
-            )
-            for name, each in converters.items()
-        }
+        inputs = {}
+        for route in filter(None, (self.form_page, self.route)):
+            variants = (route, *route.alternatives)
+            for name, converter in (pair for each in variants for pair in each.converters.items()):
+                kind = (
+                    known.get(name, str)
+                    if self.ninja or not converter
+                    else _CONVERTED.get(type(converter), str)
+                )
+                is_shared = all(name in each.converters for each in variants)
+                inputs[name] = Input(kind, is_shared, "" if is_shared else f"Give {route.argument_sets}")
+        return inputs
 
     def _model_shape(self) -> Any:
         model = self.options.params
         for form in self._forms:  # for their labels and widgets
             self.inputs |= inputs_of_forms([form]) if issubclass(form, forms.BaseForm) else {}
-        added: dict[str, Any] = {n: each.type for n, each in self._url.items() if n not in model.model_fields}
+        added: dict[str, Any] = {
+            n: (each.type, ... if each.required else None)
+            for n, each in self._url.items()
+            if n not in model.model_fields
+        }
         return create_model(model.__name__, __base__=model, **added)
 
     def _record_shape(self) -> Any:
@@ -216,7 +227,9 @@ class Endpoint:
     def _selected(self, found: dict[str, Input]) -> dict[str, Input]:
         inputs, fields = sendable(found), self.options.fields
         if fields is None:
-            return inputs
+            # An edit's hidden fields are the page's, such as the revision that it started from.
+            is_pages = self.edits and self.form_page
+            return {n: each for n, each in inputs.items() if not (is_pages and each.is_hidden)}
         # A page may show fields that no class declares.
         is_open = self.form_page and (self.options.form_page or all(map(is_dynamic, self._forms)))
         for name in fields:

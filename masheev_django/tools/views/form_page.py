@@ -68,7 +68,8 @@ def _why_not_sent(first: Exchange, page: Exchange, endpoint: Endpoint, parsed: d
     else:
         reason = _NO_FORM
     # The page may say why, as that of a product which is sold out does.
-    text = page.body.text() if page.status == 200 and isinstance(page.body, Page) else ""
+    is_read = page.status == 200 and isinstance(page.body, Page) and not endpoint.options.result
+    text = page.body.text(select=endpoint.options.select or "") if is_read else ""
     return f"{reason} The page says:\n{text[:_PAGE_CHARS]}" if text else reason
 
 

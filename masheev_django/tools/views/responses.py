@@ -55,7 +55,7 @@ def read_response(
     data: dict[str, Any] = {"messages": remarks} if remarks else {}
     if first.location:
         data["redirected_to"] = last.location or last.request.get_full_path()
-        if writes and not any(notice.level >= SUCCESS for notice in notices):
+        if writes and not any(notice.level == SUCCESS for notice in notices):
             data["note"] = _UNCONFIRMED if shown or remarks else _UNKNOWN
     if not data:
         return ToolResult(data=shown, events=events)

@@ -37,6 +37,11 @@ class Route:
     converters: dict[str, Any]  # for each argument; None for a regular expression's group
     urlconf: Any
     positional: bool = False  # the pattern's groups have no names, so the view's parameters supply them
+    alternatives: tuple["Route", ...] = ()  # patterns of the same name that take other arguments
+
+    @property
+    def argument_sets(self) -> str:
+        return " or else ".join(" and ".join(each.converters) for each in (self, *self.alternatives))
 
     @property
     def view_class(self) -> Any:
@@ -56,9 +61,16 @@ class Route:
 
     def locate(self, arguments: dict[str, Any]) -> "Target":
         """Builds the path for these arguments. Raises `InvalidArguments` if it would lead elsewhere."""
+        if self.alternatives:
+            given = [
+                each for each in (self, *self.alternatives) if each.converters.keys() <= arguments.keys()
+            ]
+            if len(given) != 1:
+                raise InvalidArguments(f"Give {self.argument_sets}.")
+            return replace(given[0], alternatives=()).locate(arguments)
         texts = {name: str(arguments[name]) for name in self.converters}
         target = self._target(texts)
-        if target is None and self.positional and len(texts) == 1:
+        if target is None and list(self.converters.values()) == [None]:
             # A catch-all takes "about/", where a link shows "/about/".
             [(name, text)] = texts.items()
             bare = text.strip("/")
@@ -120,7 +132,19 @@ def find_route(resolver: URLResolver, url_name: str) -> Route:
         )
     # One name may have several patterns, such as a router's format suffixes.
     route = min(found, key=lambda route: len(route.converters))
-    return _with_names(route) if any(name.isdigit() for name in route.converters) else route
+    if any(name.isdigit() for name in route.converters):
+        return _with_names(route)
+    # Others may reach the same view by something else, such as a path in place of an id.
+    peers = [
+        each for each in found if (each.name, len(each.converters)) == (route.name, len(route.converters))
+    ]
+    others = {frozenset(each.converters): each for each in reversed(peers) if _is_same_view(each, route)}
+    del others[frozenset(route.converters)]
+    return replace(route, alternatives=tuple(others.values()))
+
+
+def _is_same_view(one: Route, other: Route) -> bool:
+    return bool((one.view_class or one.view) == (other.view_class or other.view))
 
 
 def _with_names(route: Route) -> Route:

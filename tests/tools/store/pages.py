@@ -8,6 +8,7 @@ from django.http import HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, re_path
 from django.utils.html import format_html
+from django.views import generic
 from django.views.decorators.http import require_POST
 
 from .models import Order
@@ -30,6 +31,12 @@ class OptionalForm(forms.ModelForm):
 
 class SearchForm(forms.Form):
     q = forms.CharField()
+
+
+class RevisionForm(forms.Form):
+    title = forms.CharField()
+    text = forms.CharField(help_text="Plain <b>text</b>.<br>No links.")
+    revision = forms.IntegerField(widget=forms.HiddenInput)
 
 
 @login_required
@@ -81,6 +88,23 @@ def go(request):
     return redirect(request.POST.get("next") or HAND_WRITTEN[-1])
 
 
+def delegating(request):
+    return by_hand(request)
+
+
+class Prefilled(generic.FormView):
+    """An edit that is no `UpdateView`."""
+
+    template_name = "form.html"
+    form_class = RevisionForm
+
+    def get_initial(self):
+        return {"title": "Tea", "text": "Boil water.", "revision": 7}
+
+    def form_valid(self, form):
+        return JsonResponse(form.cleaned_data | self.kwargs)
+
+
 def catch_all(request, address):
     return JsonResponse({"address": address})
 
@@ -92,6 +116,9 @@ urlpatterns = [
     path("pages/all/", edit_all, name="edit-all"),
     path("pages/find/", find, name="find"),
     path("pages/by-hand/", by_hand, name="by-hand"),
+    path("pages/delegating/", delegating, name="delegating"),
+    path("pages/articles/<int:pk>/", Prefilled.as_view(), name="article"),
+    path("pages/articles/named/<slug:slug>/", Prefilled.as_view(), name="article"),
     path("pages/demanding/", demanding, name="demanding"),
     path("pages/go/", go, name="go"),
     path("pages/guarded/", permission_required("auth.view_user", raise_exception=True)(find), name="guarded"),

@@ -11,7 +11,7 @@ from django import forms
 from django.core.exceptions import ImproperlyConfigured
 from django.template import TemplateDoesNotExist
 from django.template.loader import select_template
-from django.views.generic.edit import BaseDeleteView, BaseUpdateView, FormMixin
+from django.views.generic.edit import BaseCreateView, BaseDeleteView, BaseUpdateView, FormMixin
 from django.views.generic.list import MultipleObjectMixin
 
 from .... import compat
@@ -28,9 +28,9 @@ class DjangoView:
 
     def __init__(self, route: Route, method: str) -> None:
         self._route, self._method = route, method
-        self._source = None if route.view_class else Source(route.view)
+        self._sources = [] if route.view_class else list(Source(route.view).with_helpers())
         # A function may do no more than call a class-based view.
-        delegates = self._source.view_classes() if self._source else []
+        delegates = [each for source in self._sources for each in source.view_classes()]
         self._class = route.view_class or (delegates[0] if len(delegates) == 1 else None)
 
     @property
@@ -47,22 +47,34 @@ class DjangoView:
     def edits(self) -> bool:
         return issubclass(self._class or object, BaseUpdateView)
 
+    def starts_filled(self, form_classes: list[Any]) -> bool:
+        """Tells whether the form may start with stored values, which a partial post would erase."""
+        if issubclass(self._class or object, BaseCreateView):
+            return False
+        if any(issubclass(each, forms.BaseModelForm) for each in form_classes):
+            return True
+        sources = [
+            *self._sources[:1],
+            *(source for each in form_classes for source in own_methods(each, "__init__")),
+        ]
+        has_own_initial = any(own_methods(self._class or object, "get_initial"))
+        return has_own_initial or any(source.mentions("initial") for source in sources)
+
     def may_show_form(self, *, takes_form: bool) -> bool:
         """Tells whether a GET is worth trying. A function that never looks at the method would act on it."""
         if "GET" not in self.methods:
             return False
         if self._class:
             return not self._is_delete_without_page()
-        assert self._source
-        return takes_form or self._source.reads("method") or self._source.tests("POST")
+        return takes_form or any(each.reads("method") or each.tests("POST") for each in self._sources)
 
     def form_classes(self) -> list[Any]:
         """Returns the forms and formsets that the view binds to this method's data."""
         data = "GET" if self._method == "GET" else "POST"
         if data == "POST" and self.is_generic:
             return self._generic_forms()
-        handlers = ("get", "get_queryset", "get_context_data") if data == "GET" else (self._method.lower(),)
-        sources = [self._source] if self._source else own_methods(self._class or object, *handlers)
+        handlers = () if data == "GET" else ("dispatch", self._method.lower())
+        sources = self._sources or own_methods(self._class or object, *handlers)
         found = [
             each for source in sources for each in source.classes_given(data) if issubclass(each, _FORMS)
         ]
@@ -81,7 +93,7 @@ class DjangoView:
 
     def demanded_keys(self) -> list[str]:
         """Lists what the view reads as `request.POST["key"]`, and so fails without."""
-        sources = [self._source] if self._source else own_methods(self._class or object, "post")
+        sources = self._sources[:1] or own_methods(self._class or object, "post")
         return [key for source in sources for key in source.keys("POST", ast.Load)]
 
     @cached_property
@@ -120,16 +132,16 @@ class DjangoView:
 
 
 def inputs_of_forms(classes: list[Any]) -> dict[str, Input]:
-    """Returns the inputs of one form and any number of formsets."""
+    """Returns the inputs of a view's forms and formsets."""
     formsets = [each for each in classes if issubclass(each, forms.BaseFormSet)]
     plain = [each for each in classes if each not in formsets]
-    if len(plain) > 1:
-        names = " and ".join(each.__name__ for each in plain)
-        raise UnusableView(f"it has several forms, {names}; name one with params=")
-    inputs = form_inputs(plain[0].base_fields) if plain else {}
-    for name in _added_fields(plain[0]) if plain else ():
-        if name not in plain[0].base_fields:
-            inputs[name] = Input(str, description="Only if the page's form has this field")
+    inputs: dict[str, Input] = {}
+    for form in plain:
+        inputs |= form_inputs(form.base_fields)
+        added = (name for name in _added_fields(form) if name not in form.base_fields)
+        inputs |= dict.fromkeys(added, Input(str, description="Only if the page's form has this field"))
+    if len(plain) > 1:  # a request may be meant for only one of them
+        inputs = {name: replace(each, required=False) for name, each in inputs.items()}
     for formset in formsets:
         inputs["rows" if len(formsets) == 1 else f"{formset.get_default_prefix()}_rows"] = formset_input(
             formset
@@ -146,7 +158,7 @@ def as_on_page(described: Input, *, edits: bool) -> Input:
     """Makes an input optional where the page will supply its value."""
     if (field := described.field) is None:
         return described
-    supplied = edits or field.initial is not None or field.widget.is_hidden
+    supplied = edits or field.initial is not None or described.is_hidden
     return replace(
         described, required=described.required and not supplied, nullable=edits and not field.required
     )

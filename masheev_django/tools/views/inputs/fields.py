@@ -13,6 +13,7 @@ from django import forms
 from django.db import models
 from django.forms.utils import pretty_name
 from django.utils.choices import BaseChoiceIterator, CallableChoiceIterator, flatten_choices
+from django.utils.html import strip_tags
 from django.utils.translation import gettext_lazy
 from pydantic import AfterValidator, BeforeValidator, Field
 from rest_framework import serializers
@@ -55,6 +56,10 @@ class Input:
     prefix: str = ""  # a formset's
     secret: bool = False
     is_file: bool = False
+
+    @property
+    def is_hidden(self) -> bool:
+        return bool(self.field and self.field.widget.is_hidden)
 
     def label_for(self, name: str) -> str:
         return str(self.label or pretty_name(name))
@@ -109,9 +114,9 @@ def form_inputs(fields: dict[str, forms.Field]) -> dict[str, Input]:
 def formset_input(formset: Any) -> Input:
     """Returns the input for a formset: a list of changes to its rows."""
     rows = {
-        name: replace(each, required=False, nullable=not each.required)
+        name: replace(each, required=False)
         for name, each in form_inputs(formset.form.base_fields).items()
-        if not (each.is_file or each.field.widget.is_hidden or is_password(name, each))
+        if not (each.is_file or each.is_hidden or is_password(name, each))
     }
     if hasattr(formset, "fk"):  # an inline formset sets its parent itself
         rows.pop(formset.fk.name, None)
@@ -276,7 +281,8 @@ def _literal(value: Any) -> Any:
 
 def _description(name: str, field: Any, choices: str) -> str:
     label = field.label if field.label and _words(field.label) != _words(name) else ""
-    return ". ".join(str(part).rstrip(".") for part in (label, field.help_text, choices) if part)
+    help_text = " ".join(strip_tags(re.sub("<(?=br|li|p)", " <", str(field.help_text or ""))).split())
+    return ". ".join(str(part).rstrip(".") for part in (label, help_text, choices) if part)
 
 
 def _words(text: object) -> list[str]:

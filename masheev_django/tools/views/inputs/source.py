@@ -11,14 +11,31 @@ class Source:
     """The code of one function. It is empty if that cannot be found."""
 
     def __init__(self, function: Any, owner: type | None = None) -> None:
-        self._function, self._owner = inspect.unwrap(function), owner
+        self._function = inspect.unwrap(function)
+        self._owner = owner or _bound_class(function)
         try:
             self._nodes = list(ast.walk(ast.parse(textwrap.dedent(inspect.getsource(self._function)))))
         except (OSError, TypeError, SyntaxError):
             self._nodes = []
 
+    def with_helpers(self, depth: int = 3) -> Iterator["Source"]:
+        """Yields this, and the functions to which it hands `request`."""
+        yield self
+        for call in (node for node in self._nodes if depth and isinstance(node, ast.Call)):
+            is_given = any(isinstance(each, ast.Name) and each.id == "request" for each in call.args)
+            if is_given and inspect.isfunction(helper := self._value(call.func)):
+                yield from Source(helper, self._owner).with_helpers(depth - 1)
+
     def reads(self, attribute: str) -> bool:
         return any(isinstance(node, ast.Attribute) and node.attr == attribute for node in self._nodes)
+
+    def mentions(self, word: str) -> bool:
+        """Tells whether it has a word as an attribute, a variable, a keyword or a string."""
+        return any(
+            word == getattr(node, part, None)
+            for node in self._nodes
+            for part in ("attr", "id", "arg", "value")
+        )
 
     def tests(self, attribute: str) -> bool:
         """Tells whether it branches on an attribute, as in `if request.POST:` or `request.POST or None`."""
@@ -71,6 +88,12 @@ def own_methods(cls: type, *names: str) -> Iterator[Source]:
             for name, method in vars(ancestor).items():
                 if (name in names or not names) and inspect.isfunction(method):
                     yield Source(method, cls)
+
+
+def _bound_class(function: Any) -> type | None:
+    """Returns the class of the object whose method is behind any decorators."""
+    method = inspect.unwrap(function, stop=inspect.ismethod)
+    return type(method.__self__) if inspect.ismethod(method) else None
 
 
 def _is_attribute(node: ast.AST, name: str) -> bool:

@@ -106,6 +106,11 @@ def options_of(select: LexborNode) -> list[Option]:
     return [option._replace(selected=index in marked) for index, option in enumerate(options)]
 
 
+def css_escaped(text: str) -> str:
+    """Escapes text for a quoted string in a selector."""
+    return "".join(char if char.isalnum() else f"\\{ord(char):x} " for char in text)
+
+
 def split_row_name(name: str) -> RowName | None:
     found = _ROW_NAME.fullmatch(name)
     return RowName(found[1], int(found[2]), found[3]) if found else None
@@ -191,8 +196,7 @@ def _button(form: LexborNode, node: LexborNode | None) -> Button:
 
 
 def _label_of(node: LexborNode) -> str:
-    labels = node.parser.css("label[for]") if node.id else []
-    label = next((each for each in labels if each.attributes["for"] == node.id), None)
+    label = node.parser.css_first(f"label[for='{css_escaped(node.id)}']") if node.id else None
     if label is None and node.tag == "input":  # round a select, its text would include the options
         label = _ancestor(node, "label")
     text = label.text() if label else node.attributes.get("aria-label") or ""

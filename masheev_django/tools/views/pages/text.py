@@ -5,7 +5,7 @@ from functools import cached_property
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from .forms import options_of, row_keys, split_row_name
+from .forms import css_escaped, options_of, row_keys, split_row_name
 
 _UNREAD = (
     "head, script, style, template, noscript, svg, datalist, [hidden], [aria-hidden=true],"
@@ -90,7 +90,7 @@ class Page:
                     waiting += reversed(list(node.iter(include_text=True)))
             skipped.add(root.mem_id)
             skipped.update(inner.mem_id for inner in root.traverse() if len(roots) > 1)
-        lines = (" ".join(line.split()).removeprefix("|").strip() for line in "".join(parts).split("\n"))
+        lines = (" ".join(line.split()).strip("| ") for line in "".join(parts).split("\n"))
         return "\n".join(filter(None, lines))
 
 
@@ -107,16 +107,12 @@ def _link_text(node: LexborNode, seen: set[str]) -> str:
     picture = node.css_first("img[alt]")
     if node.text(strip=True):
         name = ""
-    elif node.parser.css_first(f"a[href='{_css_text(address)}']:not(:has(img))"):
+    elif node.parser.css_first(f"a[href='{css_escaped(address)}']:not(:has(img))"):
         return ""  # a link with words leads there too
     else:
         name = node.attributes.get("aria-label") or (picture and picture.attributes["alt"]) or ""
     seen.add(address)
     return f"{name} ({address})"
-
-
-def _css_text(text: str) -> str:
-    return "".join(char if char.isalnum() else f"\\{ord(char):x} " for char in text)
 
 
 def _field_text(node: LexborNode, rows: dict[tuple[str, int], str]) -> str:
