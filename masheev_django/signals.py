@@ -8,4 +8,4 @@ tool_finished = Signal()  # sender=ToolCall, call
 turn_finished = Signal()  # sender=Conversation, conversation, turn
 handoff_requested = Signal()  # sender=Conversation, conversation
 budget_low = Signal()  # sender=Inbox, inbox, spent, budget; once a day, at 80%
-budget_refused = Signal()  # sender=Inbox, inbox, share; at the day's first refusal
+budget_refused = Signal()  # sender=Inbox, inbox, share; at the day's first, and when many are shut out

@@ -135,6 +135,7 @@ class ProviderError(Exception):
         # For `too_long`, where the service says so: its window for input and output, and its longest output.
         self.context_tokens = context_tokens
         self.output_tokens = output_tokens
+        self.began = False  # the model had started on its answer, so the service may bill for it
 
     @property
     def retryable(self) -> bool:

@@ -41,6 +41,7 @@ class Reader(ABC):
     complete = False  # the reply is whole, though usage may follow
     ended = False  # nothing follows
     gave_text = False
+    began = False  # an event has come that was no error
 
     def take(self, data: bytes) -> str | None:
         """Takes in one event, and returns the text that it adds."""
@@ -131,6 +132,7 @@ class HostedProvider(CheckedProvider):
                 partial(self._read, path, to_json(sent), headers or {}, reader), on_text
             )
         except ProviderError as error:
+            error.began = reader.began
             blame_tool(
                 error, [tool.get("function", tool).get("name", "") for tool in body.get("tools") or ()]
             )
@@ -161,6 +163,7 @@ class HostedProvider(CheckedProvider):
             try:
                 for data in split(chunk):
                     text += reader.take(data) or ""
+                    reader.began = True
                     if reader.ended:
                         watch.end_within(_DRAIN_SECONDS)
                         break

@@ -3,10 +3,12 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from asgiref.sync import sync_to_async
 
-from masheev_django import Chat, tool
+from masheev_django import Chat, signals, tool
 from masheev_django.conf import Prices
 from masheev_django.engine import tokens_left
+from masheev_django.engine.completion.retries import Attempts
 from masheev_django.engine.limits import usage
 from masheev_django.engine.limits.budget import billed_tokens
 from masheev_django.models import Conversation, Counter, DailyUsage, Inbox, Message, Reservation
@@ -219,3 +221,40 @@ def test_new_identities_at_one_address_share_a_bound_on_bytes(model, configure):
     codes = [guest("192.0.2.1").try_say("x" * 10_000).status_code for _ in range(6)]
     assert codes == [200] * 5 + [429]
     assert guest("192.0.2.2").say("x" * 10_000)["status"] == "done"
+
+
+def test_a_stream_that_breaks_before_any_text_is_charged_once_the_model_has_begun(model, configure):
+    configure(MODELS={"default": {"RETRIES": 0}})
+    inbox = limit(100_000)
+    model.script(fail(503), say([""], cut=True))
+    Chat().send("word " * 3000)
+    assert tokens_left(inbox) == 100_000
+    Chat().send("word " * 3000)
+    assert tokens_left(inbox) < 95_000
+
+
+def test_a_failed_attempt_holds_no_tokens_while_it_waits_for_its_retry(model, monkeypatch):
+    limit(100_000)
+    reserved, recover = [], Attempts.recover
+
+    async def look_and_recover(*arguments):
+        reserved.append(await sync_to_async(Reservation.objects.count)())
+        return await recover(*arguments)
+
+    monkeypatch.setattr(Attempts, "recover", look_and_recover)
+    model.script(fail(429, {"Retry-After": "0"}))
+    assert Chat().send("hi").content == "OK."
+    assert reserved == [0]
+
+
+def test_operators_hear_when_all_guests_are_shut_out_also_after_an_earlier_refusal(model):
+    limit(200_000)
+    model.default, shares = say("Hi.", usage=(20_000, 0)), []
+
+    def note(*, share, **kwargs):
+        shares.append(share)
+
+    signals.budget_refused.connect(note)
+    spend_until_refused([guest("192.0.2.1")] * 10)
+    spend_until_refused(guest(f"10.{number}.0.1") for number in range(20))
+    assert shares == ["visitor", "guests"]

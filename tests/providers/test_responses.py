@@ -135,7 +135,7 @@ async def test_a_conversation_begun_on_chat_completions_continues(server, provid
     server.stream(end())
     await ask(provider, HELLO, entry)
     assert server.sent["input"][2:] == [
-        {"role": "assistant", "content": "Looking."},
+        {"type": "message", "role": "assistant", "content": "Looking."},
         {"type": "function_call", "call_id": "id0", "name": "search", "arguments": "{}"},
         {"type": "function_call_output", "call_id": "id0", "output": "ok"},
     ]

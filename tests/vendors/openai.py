@@ -49,6 +49,13 @@ class OpenAI(StandIn):
         if exchange.path not in (f"{self.prefix}/responses", f"{self.prefix}/chat/completions"):
             yield f"Invalid URL (POST {exchange.path})"
 
+    @rule("ggml-org/llama.cpp: tools/server/server-chat.cpp; other servers share this stand-in's format")
+    def answers_have_a_type(self, exchange):
+        if any(
+            item.get("role") == "assistant" and "type" not in item for item in exchange.body.get("input", ())
+        ):
+            yield "Cannot determine type of 'item'"
+
     @rule("openai/_client.py", 401)
     def valid_key(self, exchange):
         if exchange.headers["Authorization"] != f"Bearer {self.key}":

@@ -49,6 +49,9 @@ class Meter:
     def record(self, alias: str, used: Usage, *, cut_off: bool) -> None:
         """Takes what the attempt used, also if it failed or was cancelled."""
 
+    async def settle(self) -> None:
+        """Gives back what a failed attempt had reserved."""
+
 
 async def complete(
     alias: str,
@@ -96,6 +99,7 @@ async def _try_alias(
             async with pool.slots.held_by(meter.visitor):
                 return await _attempt(provider, attempts, fitted, text, meter)
         except ProviderError as error:
+            await meter.settle()  # or whoever gets the slot might wait for tokens that we still hold
             if not await attempts.recover(error, fitted):
                 raise
 
@@ -111,8 +115,8 @@ async def _attempt(
         with meter.span(provider.config) as outcome:
             reply = await provider.stream(request, text.add)
             outcome.answered(reply.finish, reply.usage)
-    except (ProviderError, ImproperlyConfigured):
-        billed = bool(text.pieces)
+    except (ProviderError, ImproperlyConfigured) as error:
+        billed = bool(text.pieces) or (isinstance(error, ProviderError) and error.began)
         raise
     finally:
         usage = (reply and reply.usage) or _estimate_usage(fitted, text, reply) if billed else Usage(0, 0)

@@ -112,7 +112,8 @@ def report_refusal(inbox: Inbox, refusal: BudgetSpent) -> None:
             inbox.slug,
             refusal.kind,
         )
-        if _is_first_today(inbox, "refused"):
+        # These two shut out many at once, which is news even after one visitor's refusal.
+        if _is_first_today(inbox, "refused") or refusal.kind in ("guests", "inbox"):
             send_signal(inbox_key(inbox.pk), signals.budget_refused, Inbox, inbox=inbox, share=refusal.kind)
 
 

@@ -78,7 +78,7 @@ class BudgetMeter(Meter):
         with self._lock:
             if self._closed:
                 raise LeaseLost
-            self._settle()
+            self._settle()  # an answer that was not stored
             try:
                 outcome = claim.reserve(look_first=look_first)
             except BudgetSpent as refusal:
@@ -123,6 +123,9 @@ class BudgetMeter(Meter):
             if spending:
                 spending.report()
 
+    async def settle(self) -> None:
+        await arun_db(self._settle)
+
     async def aclose(self) -> None:
         """Settles what is left, and reserves no more. If this is lost, the lease's end releases it."""
         if self._is_asking or self._spending:
@@ -137,6 +140,7 @@ class BudgetMeter(Meter):
             self._settle()
 
     def _settle(self) -> None:
-        if self._spending:
-            with self.settling(write_transaction()):
-                pass
+        with self._lock:
+            if self._spending:
+                with self.settling(write_transaction()):
+                    pass

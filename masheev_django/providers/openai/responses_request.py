@@ -104,7 +104,7 @@ def _assistant_items(entry: Entry, data_key: str) -> list[Item]:
     layout = filed_under(data_key, entry.provider_data) or []
     messages_left = sum(place["type"] == "message" for place in layout)
     text = entry.text
-    items: list[Item] = [] if messages_left or not text else [{"role": "assistant", "content": text}]
+    items: list[Item] = [] if messages_left or not text else [_assistant_text(text)]
     reasoning: list[Item] = []
     lost_reasoning = False
     for place in layout:
@@ -132,7 +132,7 @@ def _assistant_items(entry: Entry, data_key: str) -> list[Item]:
 def _assistant_message(text: str, place: Item) -> Item | None:
     if not text:
         return None
-    message = {"type": "message", "role": "assistant", "content": text}
+    message = _assistant_text(text)
     if "id" in place:
         part = {"type": "output_text", "text": text, "annotations": []}
         return message | {"status": "completed", "content": [part]} | _fields(place, "id", "phase")
@@ -154,6 +154,11 @@ def _alternating(items: list[Item]) -> list[Item]:
             last["content"] = f"{first}\n\n{second}" if both_text else _parts(first) + _parts(second)
             continue
         if role == "user" and last.get("type") == "function_call_output":
-            joined.append({"role": "assistant", "content": AFTER_RESULTS})
+            joined.append(_assistant_text(AFTER_RESULTS))
         joined.append(item)
     return joined
+
+
+def _assistant_text(text: str) -> Item:
+    """Writes an earlier answer. OpenAI can do without its `type`, but llama.cpp cannot."""
+    return {"type": "message", "role": "assistant", "content": text}

@@ -38,12 +38,20 @@ class PydanticAIProvider(CheckedProvider):
         self._secrets = secrets_in(config, *private, *headers.values(), *self._adapter.environment_keys)
 
     async def stream(self, request: ModelRequest, on_text: Callable[[str], None]) -> Reply:
+        began = False
+
+        def on_progress() -> None:
+            nonlocal began
+            began = True
+            watch.progressed()
+
         try:
             async with unless_stalled(self.config.timeout) as watch:
                 return await self._markup.run(
-                    lambda feed: self._adapter.stream(request, feed, watch.progressed), on_text
+                    lambda feed: self._adapter.stream(request, feed, on_progress), on_text
                 )
         except ProviderError as error:
+            error.began = began
             blame_tool(error, [tool.name for tool in request.tools])
             raise loggable(error, self._secrets) from None
 
