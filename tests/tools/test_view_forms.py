@@ -32,7 +32,7 @@ FORMS = [
     "<input name=a value=1 disabled><fieldset disabled><input name=b value=2></fieldset>"
     "<input name=c readonly>",
     "<template><input name=a></template><noscript><input name=b></noscript><div hidden><input name=c></div>",
-    "<button type=button name=a>No</button><button name=b value=1>Yes</button><input type=submit name=c>",
+    "<button type=button name=a>No</button><button name=b value=1>Yes</button>",
     "<input name=a form=other value=1></form><form id=other></form><input name=b value=2 form=ours><form>",
     "</div><input name=a value=late></form><input name=b value=outside><form>",
 ]
@@ -64,7 +64,8 @@ def test_a_form_is_sent_as_chromium_sends_it(page):
 
     page.route("**/*", answer)
     for controls in FORMS:
-        html = f"<div><form method=post id=ours>{BOX}{controls}<button form=ours>Go</button></form></div>"
+        go = "" if "<button" in controls else "<button form=ours>Go</button>"
+        html = f"<div><form method=post id=ours>{BOX}{controls}{go}</form></div>"
         page.goto("http://localhost/pages/by-hand/")
         page.fill("[name=q]", "new")
         with page.expect_navigation():
@@ -136,6 +137,42 @@ def test_a_button_picks_its_form_and_is_sent():
     assert post(html, button="add", q="x") == {"q": ["x"], "add": [""]}
     assert "needs button=" in post(html, q="x")
     assert "no form with the button 'burn'" in post(html, button="burn", q="x")
+
+
+def test_of_several_named_buttons_none_is_pressed_by_guess(store):
+    buttons = "<button name=delete>Delete</button><button name=save>Save</button>"
+    assert post(f"<form method=post>{BOX}{buttons}</form>", q="x").endswith("button=: 'Delete', 'Save'.")
+    assert post(f"<form method=post>{BOX}{buttons}<button>Go</button></form>", q="x") == {"q": ["x"]}
+    tool = expose("by-hand", method="POST", fields=["q"], button="save")
+    assert card(tool, store.ctx, q="x") == "View. Q: “old” → “x” [Save]"
+
+
+@pytest.mark.parametrize(("url_name", "method"), [("resend", "POST"), ("purge", "DELETE")])
+def test_a_view_whose_get_acts_is_not_fetched(store, mailoutbox, url_name, method):
+    assert card(expose(url_name, method=method), store.ctx) == ""
+    assert not mailoutbox
+    assert run("view", store.ctx)["success"]
+    assert len(mailoutbox) == 1
+
+
+def test_a_model_form_that_is_not_shown_is_never_posted_in_part(store):
+    expose("drawn-elsewhere", method="POST")
+    assert not run("view", store.ctx, pk=store.own.pk, title="Shade", status="o")["success"]
+    assert Order.objects.values_list("title", "note").get(pk=store.own.pk) == ("Lamp", "Ring twice")
+
+
+def test_a_prefixed_form_shown_again_is_not_passed_off_as_accepted():
+    expose("rejecting", method="POST", params=Title)
+    assert "may not have been accepted" in run("view", title="x")["data"]["note"]
+
+
+def test_a_declared_default_is_filled_in():
+    class Quantity(BaseModel):
+        quantity: int = 5
+
+    pages.HAND_WRITTEN[:] = ["<form method=post><input name=quantity value=1></form>"]
+    expose("by-hand", method="POST", params=Quantity)
+    assert run("view")["data"]["body"] == {"quantity": ["5"]}
 
 
 def test_a_hidden_value_picks_among_the_forms_of_a_list():

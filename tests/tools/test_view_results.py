@@ -3,6 +3,7 @@
 from io import StringIO
 
 import pytest
+from django.contrib.messages import SUCCESS, WARNING
 from django.core.management import CommandError, call_command
 from pydantic import BaseModel
 
@@ -16,18 +17,20 @@ PAGE = """<header><a href=/>Shop</a><nav>Menu</nav></header><aside>Offers</aside
 <div id=results><a href=/a/><img alt=Lamp></a><a href=/a/>Lamp</a> <a href=/b/><img alt=Shade></a>
 <article><header>New</header>
 <select name=size><option value=1>Small<option value=2 disabled>Large</select></article>
-<p data-masheev-private>Card 4242</p><p style="display:none">Gone</p></div>
+<div data-masheev-private><article>Card 4242</article></div><p style="display:none">Gone</p></div>
 <nav><a href="?page=2">Next</a></nav><footer>Terms</footer>"""
 RESULTS = "Lamp (/a/) Shade (/b/)\nNew\n[size: 1 = Small (chosen), 2 = Large (unavailable)]"
 
 
 class Next(BaseModel):
     next: str = ""
+    part: str = ""
+    level: int | None = None
 
 
-def go(ctx, to="", **arguments):
+def go(ctx, to="", result=None, **arguments):
     pages.HAND_WRITTEN[:] = [to]
-    expose("go", method="POST", params=Next)
+    expose("go", method="POST", params=Next, result=result)
     return run("view", ctx, **arguments)
 
 
@@ -75,6 +78,39 @@ def test_an_address_from_the_model_is_never_followed(store, address):
     store.ctx.session["kept"] = True
     assert "response" not in go(store.ctx, next=address)["data"]
     assert dict(store.ctx.session.items()) == {"kept": True}
+
+
+@pytest.mark.parametrize(("to", "part"), [("/{}/a/", "cart"), ("/inspect/{}", "?action=close")])
+def test_a_redirect_whose_view_or_query_the_model_chose_is_not_followed(store, to, part):
+    assert "response" not in go(store.ctx, to, part=part)["data"]
+
+
+def test_a_redirect_that_only_carries_the_models_value_is_followed(store):
+    assert go(store.ctx, "/pages/tree/{}/", part="lamp")["data"]["response"] == {"address": "lamp/"}
+
+
+@pytest.mark.parametrize(
+    ("to", "level", "verdict"),
+    [
+        ("/accounts/login/", SUCCESS, "done"),
+        ("/accounts/login/?next=/pages/go/", SUCCESS, "done"),
+        ("/accounts/login/", None, "unknown"),
+        ("/orders/?from=/pages/go/", None, "unknown"),
+        ("/orders/", WARNING, "unknown"),
+        ("/accounts/login/?next=/pages/go/", None, "refused"),
+    ],
+)
+def test_a_write_is_called_done_or_refused_only_on_evidence(store, settings, to, level, verdict):
+    settings.LOGIN_URL = "/accounts/login/"
+    result = go(store.ctx, to, level=level)
+    assert verdict == (
+        "refused" if not result["success"] else "unknown" if "note" in result["data"] else "done"
+    )
+
+
+def test_a_result_function_keeps_the_doubt_about_a_write(store):
+    data = go(store.ctx, "/orders/", result=lambda response: response.status_code)["data"]
+    assert (data["response"], "did not say" in data["note"]) == (200, True)
 
 
 def test_a_next_page_that_raises_does_not_fail_the_write(store, settings):

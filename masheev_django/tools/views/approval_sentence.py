@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from django.db import DEFAULT_DB_ALIAS, transaction
 from django.db.models import Model
 from django.forms.utils import pretty_name
 from django.template.defaultfilters import yesno
@@ -11,6 +12,7 @@ from django.utils.text import Truncator
 from ..context import ToolContext
 from ..declaring.confirm import one_line
 from ..json_values import to_json_value
+from ..running.atomic import lazy_atomic
 from .browsing import Browser
 from .endpoint import Endpoint
 from .form_page import ShownForm, open_form
@@ -26,17 +28,20 @@ _NAMING_KEYS = ("title", "name", "label", "subject")
 
 def approval_sentence(ctx: ToolContext, tool_name: str, endpoint: Endpoint, parsed: dict[str, Any]) -> str:
     """Returns the sentence, or "" if the site shows nothing. Raises `ToolError` if the call cannot work."""
+    button = ""
     with Browser(ctx, parsed, leaves_trace=False) as browser:
         if endpoint.form_page is None:
             subject, changes = _from_api(browser, endpoint, parsed)
         elif shown := open_form(browser, endpoint, parsed):
             subject, changes = _subject(shown, endpoint), shown.filled.changes
+            button = f"[{_short(shown.filled.button.caption)}]" if shown.filled.button.name else ""
         else:
             return ""
-    if not (subject or changes):
+    if not (subject or changes or button):
         return ""
     heading = f"{pretty_name(tool_name)}: {_short(subject)}" if subject else pretty_name(tool_name)
-    return one_line(". ".join(filter(None, [heading.rstrip("."), "; ".join(map(_worded, changes))])))
+    sentence = ". ".join(filter(None, [heading.rstrip("."), "; ".join(map(_worded, changes))]))
+    return one_line(f"{sentence} {button}".rstrip())
 
 
 def _subject(shown: ShownForm, endpoint: Endpoint) -> str:
@@ -59,7 +64,9 @@ def _only(rows: list[Model]) -> Model | None:
 def _from_api(browser: Browser, endpoint: Endpoint, parsed: dict[str, Any]) -> tuple[str, list[Change]]:
     if endpoint.method == "POST" or not (endpoint.api and endpoint.api.can_get):
         return "", []
-    present = browser.send("GET", endpoint.route.locate(parsed))
+    with lazy_atomic(DEFAULT_DB_ALIAS):
+        present = browser.send("GET", endpoint.route.locate(parsed))
+        transaction.set_rollback(True)
     if present.status != 200 or not isinstance(old := present.body, dict):
         return "", []
     serializer = getattr(getattr(present.response, "data", None), "serializer", None)

@@ -1,15 +1,17 @@
 """Makes the requests of one call as a browser would: with its cookies, and following redirects."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, Self
-from urllib.parse import parse_qsl, unquote, urljoin, urlsplit
+from urllib.parse import parse_qsl, unquote, unquote_plus, urljoin, urlsplit
 
 from django.conf import settings
+from django.contrib.auth import REDIRECT_FIELD_NAME
 from django.shortcuts import resolve_url
-from django.urls import NoReverseMatch, get_script_prefix, reverse
+from django.urls import NoReverseMatch, Resolver404, get_script_prefix, resolve, reverse
 
 from ...compat import close_response
 from ...conf import exceeds, limits
@@ -44,10 +46,22 @@ class Exchange:
 
     @property
     def asks_to_sign_in(self) -> bool:
+        """Tells whether it seems to redirect to a sign-in page, which is told where to come back to."""
+        return bool(self._return_names) or self._leads_to_login
+
+    @property
+    def surely_asks_to_sign_in(self) -> bool:
+        names = self._return_names
+        return REDIRECT_FIELD_NAME in names or bool(names and self._leads_to_login)
+
+    @property
+    def _return_names(self) -> set[str]:
+        pairs = parse_qsl(urlsplit(self.location).query)
+        return {name for name, value in pairs if unquote(urlsplit(value).path) == self.request.path}
+
+    @property
+    def _leads_to_login(self) -> bool:
         target = urlsplit(self.location)
-        # Whatever its address, a sign-in page is told where to come back to.
-        if any(unquote(urlsplit(value).path) == self.request.path for _, value in parse_qsl(target.query)):
-            return True
         with suppress(NoReverseMatch):
             login = urlsplit(resolve_url(settings.LOGIN_URL))
             return bool(self.location) and target.path == login.path and login.netloc in ("", target.netloc)
@@ -138,17 +152,22 @@ class Browser:
             address = urlsplit(urljoin(exchange.url, exchange.location))
             path, prefix = unquote(address.path), get_script_prefix()
             is_ours = address[:2] == urlsplit(exchange.url)[:2] and path.startswith(prefix)
-            if not is_ours or self._was_supplied(exchange.location, path):
+            if not is_ours or self._was_supplied(exchange.location, path, address.query):
                 break
             exchange = self.send("GET", Target(path[len(prefix) - 1 :]), address.query, wants_page=wants_page)
         return exchange
 
-    def _was_supplied(self, location: str, path: str) -> bool:
+    def _was_supplied(self, location: str, path: str, query: str) -> bool:
         """Tells whether an argument chose the address, which would let the model open any page."""
         written = unquote(urlsplit(location).path)
         if {".", ".."} & {*written.split("/")[1:], *path.split("/")}:
             return True
+        fixed = _fixed_words(path)
         for text in _texts(to_json_value(self._arguments)):
+            if (words := _words(text)) and words <= fixed:  # it may have picked the view
+                return True
+            if "=" in text and unquote_plus(text.rpartition("?")[2]) in unquote_plus(query):
+                return True
             with suppress(ValueError):
                 given = unquote(urlsplit(text.strip()).path)
                 if given.strip("/") and given.strip("/") in (written.strip("/"), path.strip("/")):
@@ -159,6 +178,19 @@ class Browser:
                 if unquote(reverse(text)) == path:
                     return True
         return False
+
+
+def _fixed_words(path: str) -> set[str]:
+    """Returns the words of a path that its URL pattern spells out, and does not capture."""
+    with suppress(Resolver404):
+        match = resolve(path[len(get_script_prefix()) - 1 :])
+        for captured in (*match.args, *match.captured_kwargs.values()):  # type: ignore[attr-defined]
+            path = re.sub(rf"(?<![^\W_]){re.escape(str(captured))}(?![^\W_])", "/", path, count=1)
+    return _words(path)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", text.casefold()))
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -1,17 +1,20 @@
 """Makes the requests that one call of a view tool needs."""
 
 import logging
+from dataclasses import replace
 from typing import Any
 
 from ..context import ToolContext
 from ..declaring.server import call_sync
 from ..exceptions import ToolError
 from ..json_values import json_text, to_json_value
+from ..results.cards import Card
+from ..results.conversion import ToolResult
 from .browsing import Browser, Exchange
 from .endpoint import Endpoint
 from .form_page import open_form
 from .pages.encoding import form_encoded
-from .responses import read_response
+from .responses import Remarked, read_response
 
 logger = logging.getLogger("masheev.tools")
 
@@ -23,18 +26,21 @@ def call_view(ctx: ToolContext, endpoint: Endpoint, parsed: dict[str, Any]) -> A
     data, target = endpoint.data(parsed), endpoint.route.locate(parsed)
     with Browser(ctx, parsed) as browser:
         if shown := open_form(browser, endpoint, parsed):
+            sent = shown.filled.names
             body, referrer = shown.filled.body, shown.page.url
             first = browser.send(
                 "POST", target, shown.query, body, content_type=_FORM, wants_page=True, referrer=referrer
             )
         else:
+            sent = {f"{endpoint.form_prefix}-{name}" if endpoint.form_prefix else name for name in data}
             query, body, content_type = _encoded(endpoint, data)
             first = browser.send(endpoint.method, target, query, body, content_type=content_type)
         last = _next_page(browser, first)
-        result = read_response(first, last, data, endpoint.options.select or "")
+        result = read_response(first, last, sent, endpoint.options.select or "")
         if result.error or not endpoint.options.result or (last is not first and last.status >= 300):
             return result
-        return _converted(endpoint, last)
+        note = result.data.get("note") if isinstance(result.data, Remarked) else None
+        return _with_note(_converted(endpoint, last), note)
 
 
 def _next_page(browser: Browser, first: Exchange) -> Exchange:
@@ -62,6 +68,18 @@ def _encoded(endpoint: Endpoint, data: dict[str, Any]) -> tuple[str, str, str]:
         return query, form_encoded(data, fields, prefix), _FORM
     body = data.get(ninja.body_argument) if ninja and ninja.body_argument else data
     return query, json_text(to_json_value(body)), "application/json"
+
+
+def _with_note(value: Any, note: str | None) -> Any:
+    """Keeps the doubt about a change beside a result that does not settle it."""
+    if not note or (isinstance(value, dict) and isinstance(value.get("success"), bool)):
+        return value
+    if isinstance(value, Card):
+        value = ToolResult(card=value)
+    if not isinstance(value, ToolResult):
+        return {"note": note, "response": value}
+    is_settled = value.error or value.success is not None
+    return value if is_settled else replace(value, data={"note": note, "response": value.data})
 
 
 def _converted(endpoint: Endpoint, last: Exchange) -> Any:

@@ -64,7 +64,7 @@ class Endpoint:
             self.form_page = route
         self.is_page_known = bool(options.form_page) or self._view.is_generic
         has_model_form = any(issubclass(each, forms.BaseModelForm) for each in self._forms)
-        may_start_filled = self.form_page or (has_model_form and not self._view.is_generic)
+        may_start_filled = self.form_page or has_model_form
         self.edits = self._view.edits or bool(may_start_filled and self._view.starts_filled(self._forms))
 
         self.inputs: dict[str, Input] = {}  # by the view's names for them

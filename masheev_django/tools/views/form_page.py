@@ -74,7 +74,7 @@ def _why_not_sent(first: Exchange, page: Exchange, endpoint: Endpoint, parsed: d
 
 
 def _candidates(page: Exchange, endpoint: Endpoint, parsed: dict[str, Any]) -> Iterator[tuple[Form, Button]]:
-    """Yields each form that posts to the view, with the button to press."""
+    """Yields each form that posts to the view, with each button that might be meant."""
     if page.status != 200 or not isinstance(page.body, Page):
         return
     path = get_script_prefix().rstrip("/") + endpoint.route.locate(parsed).path
@@ -82,10 +82,13 @@ def _candidates(page: Exchange, endpoint: Endpoint, parsed: dict[str, Any]) -> I
     for form in read_forms(page.body.tree, page.body.html):
         buttons = [each for each in form.buttons if each.posts and _leads_to(path, each, page)]
         found = found or bool(buttons)
-        pressed = next((each for each in buttons if not wanted or each.is_called(wanted)), None)
+        if wanted:
+            buttons = [each for each in buttons if each.is_called(wanted)][:1]
+        # A button without a name asks for nothing in particular, so it is the plain way to submit.
+        buttons = [each for each in buttons if not each.name][:1] or buttons
         # A form with errors was bound to the empty request, and shows none of the present values.
-        if pressed and not (form.has_errors and endpoint.edits) and (wanted or _is_same_form(form, endpoint)):
-            yield form, pressed
+        if buttons and not (form.has_errors and endpoint.edits) and (wanted or _is_same_form(form, endpoint)):
+            yield from ((form, each) for each in buttons)
     if not (found or wanted or endpoint.options.form_page):
         yield from ((form, form.buttons[0]) for form in _from_context(page))
 
@@ -114,11 +117,13 @@ def _is_same_form(form: Form, endpoint: Endpoint) -> bool:
 
 def _filled(candidates: list[tuple[Form, Button]], endpoint: Endpoint, parsed: dict[str, Any]) -> FilledForm:
     """Fills the one form that takes the values."""
-    values = endpoint.data(parsed, only_named=True)
+    named = endpoint.data(parsed, only_named=True)
+    # A default of the tool's stands for the model's word, but must not erase what the page holds.
+    defaults = {} if endpoint.edits else {name: each for name, each in endpoint.data(parsed).items() if each}
     filled, refusals = [], []
     for form, button in candidates:
         try:
-            filled.append(FilledForm(form, button, values, endpoint.inputs, endpoint.form_prefix))
+            filled.append(FilledForm(form, button, named, defaults, endpoint.inputs, endpoint.form_prefix))
         except InvalidArguments as refusal:
             refusals.append(refusal)
     if not filled:
@@ -128,5 +133,8 @@ def _filled(candidates: list[tuple[Form, Button]], endpoint: Endpoint, parsed: d
     filled = [each for each in filled if each.overridden == fewest]
     sent = {tuple(pair for pair in each.pairs if pair[0] != "csrfmiddlewaretoken") for each in filled}
     if len(sent) > 1:
-        raise ToolError("Several of the page's forms fit, so nothing was sent. The tool needs button=.")
+        buttons = ", ".join(dict.fromkeys(repr(each.button.caption) for each in filled))
+        raise ToolError(
+            f"Several forms or buttons fit, so nothing was sent. The tool needs button=: {buttons}."
+        )
     return filled[0]

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
-from django.contrib.messages import ERROR, SUCCESS, get_messages
+from django.contrib.messages import ERROR, SUCCESS, WARNING, get_messages
 from django.contrib.messages.storage.base import Message
 from django.forms import BaseForm, BaseFormSet
 from django.utils.safestring import SafeData
@@ -26,6 +26,10 @@ class ViewCrashed(Exception):
     """Reports a 5xx. Its body may hold a traceback, so none of it is kept."""
 
 
+class Remarked(dict[str, Any]):
+    """A response's data together with what is known about it, as distinct from a view's own JSON."""
+
+
 def read_response(
     first: Exchange, last: Exchange, sent: Collection[str] = (), select: str = ""
 ) -> ToolResult:
@@ -41,32 +45,32 @@ def read_response(
     if errors:
         return ToolResult(error=_FORM_ERRORS, data=errors, events=events)
     remarks = [_message_text(notice) for notice in notices]
+    data: dict[str, Any] = {"messages": remarks} if remarks else {}
     if not first.location and isinstance(first.body, Page) and sent:
         if first.body.tree.css_first(ERRORS):
             return ToolResult(error=_FORM_ERRORS, data=_data(first), events=events)
-        if writes and first.body.field_names >= set(sent):
-            remarks.append(_FORM_AGAIN)
+        if writes and first.body.field_names >= set(sent) and not _confirms(notices):
+            data["note"] = _FORM_AGAIN
 
     arrived = not last.location and last.status < 300
     shown = _data(last, select, after_change=writes) if arrived or not first.location else None
     if isinstance(shown, str) and remarks:
         said = {line for remark in remarks for line in remark.splitlines()}
         shown = "\n".join(line for line in shown.splitlines() if line not in said)
-    data: dict[str, Any] = {"messages": remarks} if remarks else {}
     if first.location:
         data["redirected_to"] = last.location or last.request.get_full_path()
-        if writes and not any(notice.level == SUCCESS for notice in notices):
+        if writes and not _confirms(notices):
             data["note"] = _UNCONFIRMED if shown or remarks else _UNKNOWN
     if not data:
         return ToolResult(data=shown, events=events)
-    return ToolResult(data=data if shown is None else data | {"response": shown}, events=events)
+    return ToolResult(data=Remarked(data if shown is None else data | {"response": shown}), events=events)
 
 
 def _refusal(exchange: Exchange) -> ToolResult | None:
     request, status = exchange.request, exchange.status
     if status >= 500:
         raise ViewCrashed(f"{request.method} {request.path!r} answered {status}")
-    if exchange.location and exchange.asks_to_sign_in:
+    if exchange.location and _was_turned_away(exchange):
         return ToolResult(error=_NOT_ALLOWED, data=_data(exchange))
     if status >= 400:
         error = f"The site answered {status} {exchange.response.reason_phrase}."
@@ -76,6 +80,17 @@ def _refusal(exchange: Exchange) -> ToolResult | None:
             error="The site turned the request away before it reached the view.", data=_data(exchange)
         )
     return None
+
+
+def _was_turned_away(exchange: Exchange) -> bool:
+    """Tells whether a redirect asks for sign-in. A write that worked may lead there too."""
+    if exchange.request.method == "GET" or not exchange.request.masheev_call.reached_view:
+        return exchange.asks_to_sign_in
+    return exchange.surely_asks_to_sign_in and not _confirms(_new_messages(exchange))
+
+
+def _confirms(notices: list[Message]) -> bool:
+    return any(SUCCESS <= notice.level < WARNING for notice in notices)
 
 
 def _data(exchange: Exchange, select: str = "", *, after_change: bool = False) -> Any:

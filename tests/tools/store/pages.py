@@ -4,12 +4,15 @@ from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required, permission_required
 from django.contrib.auth.views import PasswordChangeView
+from django.core.mail import send_mail
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, re_path
 from django.utils.html import format_html
 from django.views import generic
 from django.views.decorators.http import require_POST
+from rest_framework.decorators import api_view
+from rest_framework.response import Response
 
 from .models import Order
 
@@ -85,7 +88,14 @@ def demanding(request):
 
 
 def go(request):
-    return redirect(request.POST.get("next") or HAND_WRITTEN[-1])
+    if level := request.POST.get("level"):
+        messages.add_message(request, int(level), "A message.")
+    return redirect(request.POST.get("next") or HAND_WRITTEN[-1].format(request.POST.get("part")))
+
+
+def rejecting(request):
+    verdict = "<p>No.</p>" if request.method == "POST" else ""
+    return HttpResponse(f"<form method=post>{verdict}<input name=p-title></form>")
 
 
 def delegating(request):
@@ -105,6 +115,35 @@ class Prefilled(generic.FormView):
         return JsonResponse(form.cleaned_data | self.kwargs)
 
 
+class Resend(generic.View):
+    def post(self, request):
+        send_mail("Your receipt", "", None, ["customer@example.com"])
+        return JsonResponse({})
+
+    def get(self, request):
+        return self.post(request)
+
+
+@api_view(["GET", "DELETE"])
+def purge(request):
+    send_mail("Purged", "", None, ["customer@example.com"])
+    return Response({})
+
+
+class DrawnElsewhere(generic.FormView):
+    form_class = NoteForm
+
+    def get(self, request, pk):
+        return redirect("/orders/")
+
+    def get_form_kwargs(self):
+        return super().get_form_kwargs() | {"instance": Order.objects.get(pk=self.kwargs["pk"])}
+
+    def form_valid(self, form):
+        form.save()
+        return redirect("/orders/")
+
+
 def catch_all(request, address):
     return JsonResponse({"address": address})
 
@@ -120,6 +159,10 @@ urlpatterns = [
     path("pages/articles/<int:pk>/", Prefilled.as_view(), name="article"),
     path("pages/articles/named/<slug:slug>/", Prefilled.as_view(), name="article"),
     path("pages/demanding/", demanding, name="demanding"),
+    path("pages/resend/", Resend.as_view(), name="resend"),
+    path("pages/purge/", purge, name="purge"),
+    path("pages/<int:pk>/elsewhere/", DrawnElsewhere.as_view(), name="drawn-elsewhere"),
+    path("pages/rejecting/", rejecting, name="rejecting"),
     path("pages/go/", go, name="go"),
     path("pages/guarded/", permission_required("auth.view_user", raise_exception=True)(find), name="guarded"),
     path("pages/password/", PasswordChangeView.as_view(), name="password"),

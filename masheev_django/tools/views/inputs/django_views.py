@@ -11,6 +11,7 @@ from django import forms
 from django.core.exceptions import ImproperlyConfigured
 from django.template import TemplateDoesNotExist
 from django.template.loader import select_template
+from django.views.generic.base import RedirectView, TemplateResponseMixin
 from django.views.generic.edit import BaseCreateView, BaseDeleteView, BaseUpdateView, FormMixin
 from django.views.generic.list import MultipleObjectMixin
 
@@ -18,7 +19,7 @@ from .... import compat
 from ..routes import METHODS, Route, UnusableView
 from .drf import filterset_inputs
 from .fields import Input, form_inputs, formset_input
-from .source import Source, own_methods
+from .source import Source, get_may_write, own_methods
 
 _FORMS = (forms.BaseForm, forms.BaseFormSet)
 
@@ -65,7 +66,13 @@ class DjangoView:
         if "GET" not in self.methods:
             return False
         if self._class:
-            return not self._is_delete_without_page()
+            if get_may_write(self._class) or issubclass(self._class, RedirectView):
+                return False
+            if self.is_generic or takes_form:
+                return not self._is_delete_without_page()
+            draws_page = any(each.mentions("render") for each in own_methods(self._class, "get"))
+            posts_by_get = any(each.calls_own("get") for each in own_methods(self._class, "post"))
+            return (draws_page or issubclass(self._class, TemplateResponseMixin)) and not posts_by_get
         return takes_form or any(each.reads("method") or each.tests("POST") for each in self._sources)
 
     def form_classes(self) -> list[Any]:

@@ -11,7 +11,7 @@ from rest_framework.views import APIView
 
 from ..routes import METHODS, Route, UnusableView
 from .fields import Input, form_input, key_type, serializer_inputs
-from .source import own_methods
+from .source import get_may_write, own_methods
 
 _WRITES = ("create", "update", "partial_update")
 _STRICT = (
@@ -42,7 +42,9 @@ class DrfView:
         view.swagger_fake_view = True  # the flag by which views already recognise schema generation
         self._declared = route.view_initkwargs
         self.methods = [each for each in METHODS if each in route.class_methods()]
-        self.can_get = "GET" in self.methods
+        # Whether a GET has a handler of its own, and so shows the object without changing it.
+        get = self.actions.get("get", "get")
+        self.can_get = "GET" in self.methods and get != self.action and not get_may_write(type(view), get)
 
     @property
     def takes_json(self) -> bool:

@@ -23,7 +23,7 @@ class NinjaOperation:
         name = route.name.rpartition(":")[2]
         named = [each for each in every if name == (getattr(each, "url_name", "") or each.view_func.__name__)]
         self.methods = [each for each in METHODS if any(each in one.methods for one in named or every)]
-        self.can_get = any("GET" in each.methods for each in every)
+        self.can_get = any("GET" in each.methods and method not in each.methods for each in every)
         self._operation = next((each for each in every if method in each.methods), every[0])
         self._parts = compat.ninja_parameter_models(self._operation)
         self.function = self._operation.view_func

@@ -6,6 +6,8 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
+_WRITERS = ("post", "put", "patch", "delete", "create", "update", "partial_update", "destroy")
+
 
 class Source:
     """The code of one function. It is empty if that cannot be found."""
@@ -13,6 +15,8 @@ class Source:
     def __init__(self, function: Any, owner: type | None = None) -> None:
         self._function = inspect.unwrap(function)
         self._owner = owner or _bound_class(function)
+        code = getattr(self._function, "__code__", None)
+        self._self = code.co_varnames[0] if self._owner and code and code.co_argcount else ""
         try:
             self._nodes = list(ast.walk(ast.parse(textwrap.dedent(inspect.getsource(self._function)))))
         except (OSError, TypeError, SyntaxError):
@@ -24,7 +28,8 @@ class Source:
         for call in (node for node in self._nodes if depth and isinstance(node, ast.Call)):
             is_given = any(isinstance(each, ast.Name) and each.id == "request" for each in call.args)
             if is_given and inspect.isfunction(helper := self._value(call.func)):
-                yield from Source(helper, self._owner).with_helpers(depth - 1)
+                owner = self._owner if ast.unparse(call.func).startswith(f"{self._self}.") else None
+                yield from Source(helper, owner).with_helpers(depth - 1)
 
     def reads(self, attribute: str) -> bool:
         return any(isinstance(node, ast.Attribute) and node.attr == attribute for node in self._nodes)
@@ -36,6 +41,12 @@ class Source:
             for node in self._nodes
             for part in ("attr", "id", "arg", "value")
         )
+
+    def calls_own(self, *names: str) -> bool:
+        """Tells whether it calls one of these methods on `self` or `super()`."""
+        called = (node.func for node in self._nodes if isinstance(node, ast.Call))
+        methods = (each for each in called if isinstance(each, ast.Attribute) and each.attr in names)
+        return any(ast.unparse(each.value).partition("(")[0] in (self._self, "super") for each in methods)
 
     def tests(self, attribute: str) -> bool:
         """Tells whether it branches on an attribute, as in `if request.POST:` or `request.POST or None`."""
@@ -75,7 +86,7 @@ class Source:
 
     def _value(self, node: ast.expr) -> Any:
         if isinstance(node, ast.Name):
-            return self._owner if node.id == "self" else self._function.__globals__.get(node.id)
+            return self._owner if node.id == self._self else self._function.__globals__.get(node.id)
         if isinstance(node, ast.Attribute):  # statically, since a lazy object would be set up by a look
             return inspect.getattr_static(self._value(node.value), node.attr, None)
         return None
@@ -88,6 +99,14 @@ def own_methods(cls: type, *names: str) -> Iterator[Source]:
             for name, method in vars(ancestor).items():
                 if (name in names or not names) and inspect.isfunction(method):
                     yield Source(method, cls)
+
+
+def get_may_write(cls: type, get: str = "get") -> bool:
+    """Tells whether a view's GET handler is, or calls, one of its handlers for a change."""
+    writers = [getattr(cls, name) for name in _WRITERS if hasattr(cls, name)]
+    return getattr(cls, get, None) in writers or any(
+        each.calls_own(*_WRITERS) for each in own_methods(cls, get)
+    )
 
 
 def _bound_class(function: Any) -> type | None:

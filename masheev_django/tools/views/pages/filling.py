@@ -34,14 +34,18 @@ class FilledForm:
         form: Form,
         button: Button,
         values: Mapping[str, Any],
+        defaults: Mapping[str, Any],
         inputs: Mapping[str, Input],
         prefix: str | None,
     ) -> None:
         self.form, self.button = form, button
         self.changes: list[Change] = []
+        self.names: set[str] = set()  # of the controls that were filled
         self.overridden = 0  # how many hidden values were changed
         self._controls = [replace(control) for control in form.controls]
-        for name, value in values.items():
+        shown = {control.name for control in form.controls}
+        unnamed = {name: each for name, each in defaults.items() if self._page_name(name, prefix) in shown}
+        for name, value in {**unnamed, **values}.items():
             described = inputs.get(name) or Input(Any)
             if described.rows is None:
                 self._fill(name, self._page_name(name, prefix), value, described)
@@ -80,6 +84,7 @@ class FilledForm:
             values = _values(argument, control, part)
             self.overridden += control.kind == "hidden" and values != control.values
             control.values = values
+            self.names.add(key)
             label = control.label or described.label_for(argument.rpartition(".")[2])
             self.changes.append(Change(f"{row}, {label}" if row else label, old, _shown(control)))
 

@@ -60,6 +60,10 @@ class Button(NamedTuple):
     action: str  # where it submits to; "" for the page itself
     posts: bool
 
+    @property
+    def caption(self) -> str:
+        return self.text or self.name
+
     def is_called(self, name: str) -> bool:
         return name in (self.name, self.value, f"{self.name}={self.value}", self.text)
 

@@ -52,7 +52,8 @@ class Page:
         chosen = self.tree.css(select) if select else []
         chosen = chosen or ([] if after_change else self.tree.css(_MAIN))
         if chosen:
-            return self._read(chosen, self._unread)
+            private = {each.mem_id for each in self.tree.css("[data-masheev-private] *")}
+            return self._read(chosen, self._unread | private)
         whole = [self.tree.root] if self.tree.root else []
         return self._read(whole, self._unread | set(self._surroundings())) or self._read(whole, self._unread)
 
