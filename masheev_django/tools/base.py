@@ -21,6 +21,7 @@ class BaseTool(ABC):
     read_only = False  # it changes nothing, so it may run beside other calls
     approval_permission = ""  # that staff need to approve a call
     # Each of these says that a method runs the site's code, which may be slow and may query the database.
+    computes_listing = False  # `description`, `parameters` or `allows`
     checks_permission = False  # `allows`
     conditional = False  # `approver`
     computes_sentence = False  # `sentence`

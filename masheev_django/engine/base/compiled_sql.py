@@ -65,7 +65,10 @@ def _compiled(alias: str, model: Any, names: tuple[str, ...], order: Any, lookup
         field = model._meta.pk if name == "pk" else model._meta.get_field(name)
         filters[lookup] = None if is_null else _Slot(lookup, getattr(field, "target_field", field))
     rows = model._base_manager.filter(**filters).order_by(*order).values_list(*names)
-    return _Query(*compat.compile_queryset(rows, alias))
+    sql, slots, converters = compat.compile_queryset(rows, alias)
+    # It reads one table, and drivers scan a statement's whole text each time that it runs.
+    table = connections[alias].ops.quote_name(model._meta.db_table)
+    return _Query(sql.replace(f"{table}.", ""), slots, converters)
 
 
 @cache

@@ -12,7 +12,7 @@ from uuid import UUID
 
 from pydantic_core import to_json
 
-from ...models import Conversation, Event, ToolCall, Turn
+from ...models import Conversation, Event, Session, ToolCall, Turn
 
 _MOST_PENDING_COMMITS = 64
 _MOST_PENDING_BYTES = 512 * 1024
@@ -27,6 +27,7 @@ class Commit:
     open_calls: list[ToolCall]
     took_lease: bool
     turn: Turn | None  # the latest, if the transition had to read it
+    session: Session | None  # whose input it was, as a door has just authenticated it
 
     @cached_property
     def size(self) -> int:

@@ -80,7 +80,7 @@ def start_conversation(
     )
     size = _stored_bytes(fields, *(text for role, text in texts))
     try:
-        with transition(conversation) as t:
+        with transition(conversation, session) as t:
             if texts or fields:
                 _admit_message(t, session, size)
             else:

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...conf import limits
-from ...models import Conversation, Turn
+from ...models import Turn
 from ...models.session import hash_secret
 from ...providers import Entry, ModelRequest
 from ..base import compiled_sql, identity
+from ..base.hub import Commit
 from ..base.threads import arun_db
 from ..toolsets.available import AvailableTools
 from .contributors import Contributions, Contributor, contributors
@@ -68,17 +69,19 @@ class Prompt:
         return Assembled(request, positions, start)
 
 
-async def build_prompt(conversation: Conversation, turn: Turn | None) -> Prompt:
-    """Loads the history, then runs each contributor. `turn` is the latest, if the caller has it."""
-    prompt, available = await arun_db(_load, conversation, turn)
+async def build_prompt(commit: Commit) -> Prompt:
+    """Loads the history for the commit that opened a draft, and then runs each contributor."""
+    prompt, available = await arun_db(_load, commit)
     for contributor in contributors(available):
         await _run(contributor, prompt.contributions)
     return prompt
 
 
-def _load(conversation: Conversation, turn: Turn | None) -> tuple[Prompt, AvailableTools | None]:
-    turn = turn or compiled_sql.find(Turn, pk=conversation.turn_id)
-    session = identity.load_session(pk=turn.session_id) if turn else None
+def _load(commit: Commit) -> tuple[Prompt, AvailableTools | None]:
+    conversation, session = commit.conversation, commit.session
+    turn = commit.turn or compiled_sql.find(Turn, pk=conversation.turn_id)
+    if turn and not (session and session.pk == turn.session_id):
+        session = identity.load_session(pk=turn.session_id)
     if turn is None or session is None:
         raise identity.session_ended()
     identity.check_inbox_admits(session.inbox, signed_in=True)

@@ -67,11 +67,10 @@ async def _run_site_code(source: str, ctx: ToolContext, job: Callable[[], T]) ->
 
 
 async def _add_tools(available: AvailableTools, toolset: Toolset, prompt: Contributions) -> None:
-    if not toolset.all():
-        return
+    may_be_slow = any(tool.computes_listing for tool in toolset.all())
     describe = partial(_describe_tools, available, toolset, prompt.ctx)
     for resolved, spec in (
-        await _run_site_code(toolset.name, prompt.ctx, describe) if toolset.runs_site_code else describe()
+        await _run_site_code(toolset.name, prompt.ctx, describe) if may_be_slow else describe()
     ):
         prompt.tools[spec.name] = resolved
         prompt.specs.append(spec)
@@ -136,14 +135,11 @@ async def _add_page_notes(prompt: Contributions) -> None:
 
 def contributors(available: AvailableTools | None) -> list[Contributor]:
     """Lists the contributors in the order in which they run. Without `available` there are no tools."""
-    tools = (
-        [
-            Contributor(toolset.name, partial(_add_tools, available, toolset), required=False)
-            for toolset in available.toolsets
-        ]
-        if available
-        else []
-    )
+    tools = [
+        Contributor(toolset.name, partial(_add_tools, available, toolset), required=False)
+        for toolset in (available.toolsets if available else ())
+        if available and toolset.all()
+    ]
     return [
         *tools,
         Contributor("the inbox's instructions", _add_stored_instructions),

@@ -127,7 +127,7 @@ class Worker:
         if not self.accepting:
             return
         if conversation.draft_id and run.model_step is None:
-            run.model_step = ModelCallStep(conversation, commit.turn, self.providers, run.span)
+            run.model_step = ModelCallStep(commit, self.providers, run.span)
             run.model_task = self.spawn(self._guarded(run, run.model_step))
         for call in startable(commit.open_calls, run.has_begun):
             if not run.has_begun(call):

@@ -46,7 +46,7 @@ def transition(target: UUID | Conversation, owner: Session | None = None) -> Ite
         yield t
         advance(t)
         rows.flush()
-    _announce(t)
+    _announce(t, owner)
 
 
 def tick(conversation_id: UUID) -> None:
@@ -62,8 +62,8 @@ def _lock(conversation_id: UUID) -> Conversation:
     return conversation
 
 
-def _announce(t: Transition) -> None:
-    commit = t.commit = Commit(t.conversation, t.events, t.open_calls, t.took_lease, t.loaded_turn)
+def _announce(t: Transition, owner: Session | None) -> None:
+    commit = t.commit = Commit(t.conversation, t.events, t.open_calls, t.took_lease, t.loaded_turn, owner)
     # Before the worker hears of it, so that a turn's signals are sent in order.
     for report in t.after_commit:
         report()

@@ -9,8 +9,9 @@ from uuid import UUID
 from django.core.exceptions import ImproperlyConfigured
 
 from ...errors import MasheevError
-from ...models import Conversation, Message, Turn
+from ...models import Message
 from ...providers import ProviderError
+from ..base.hub import Commit
 from ..base.telemetry import TurnSpan
 from ..base.threads import DATABASE_DOWN, arun_db
 from ..completion.advice import ADVICE
@@ -43,14 +44,13 @@ _FAILURES = {
 class ModelCallStep:
     """Fills the conversation's open draft."""
 
-    def __init__(
-        self, conversation: Conversation, turn: Turn | None, providers: ProviderPool, span: TurnSpan
-    ) -> None:
+    def __init__(self, commit: Commit, providers: ProviderPool, span: TurnSpan) -> None:
+        conversation = commit.conversation
         assert conversation.draft_id
         self.conversation = conversation
         self.draft_id = conversation.draft_id
         self.draft_ids = {self.draft_id}  # every id that it has written under
-        self._turn = turn
+        self._commit = commit
         self._providers = providers
         self._span = span
         self._stream = DraftStream(conversation.pk, self.draft_id, self._restart_draft)
@@ -74,7 +74,7 @@ class ModelCallStep:
 
     async def _answer(self) -> None:
         conversation = self.conversation
-        prompt = await build_prompt(conversation, self._turn)
+        prompt = await build_prompt(self._commit)
         given = prompt.contributions
         self._meter = BudgetMeter(given.session, conversation, given.turn, self._span)
         withheld = Withheld(conversation.withheld_before, conversation.withheld_notes)

@@ -12,7 +12,6 @@ class Toolset(ABC):
     """One source of tools. The engine lists, finds and runs tools only through these methods."""
 
     name: str  # for the log
-    runs_site_code = False  # describing its tools, or asking who may use them, may be slow
 
     @abstractmethod
     def all(self) -> Collection[BaseTool]:

@@ -11,8 +11,6 @@ from .base import Toolset
 class SiteToolset(Toolset):
     """Holds the tools that check a permission, or those that do not, so that a slow check spares the rest."""
 
-    runs_site_code = True
-
     def __init__(self, *, checks_permission: bool) -> None:
         self.name = "the tools that check a permission" if checks_permission else "the site's tools"
         self._checks_permission = checks_permission

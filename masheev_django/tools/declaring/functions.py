@@ -50,6 +50,7 @@ class FunctionTool(Tool):
         self.is_async = any(map(iscoroutinefunction, (function, type(function).__call__)))
         self._signature = read_signature(function)
         self._description = options.get("description", self._signature.description)
+        self.computes_listing = self.checks_permission or not isinstance(self._description, str)
         if isinstance(self._description, str) and not self._description.strip():
             raise self.misdeclared("give it a docstring or description=, which the model chooses it by")
         self._check_against(self._signature.hints, "group some of them in a pydantic model")

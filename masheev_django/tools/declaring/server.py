@@ -34,6 +34,7 @@ class Tool(BaseTool):
     """A tool that runs on the server, with the options that it was declared with."""
 
     kind: ClassVar[Literal["function", "view"]]
+    computes_listing = True
 
     def __init__(self, source: str, default_name: str, options: Options) -> None:
         self.source = source  # the function's dotted path, or the method and URL name
