@@ -170,6 +170,11 @@ def test_server_errors_and_debug_pages_never_reach_the_model(settings, debug):
     assert len(model_text(suspicious)) < 100
 
 
+def test_a_write_whose_view_breaks_is_not_said_to_have_changed_nothing():
+    expose("crash", method="POST")
+    assert "may or may not have been made" in run("view")["error"]
+
+
 def test_an_endless_stream_is_cut_and_a_file_is_only_named(configure):
     configure(LIMITS={"RESULT_BYTES": 1000})
     expose("answer")

@@ -12,7 +12,7 @@ from django.core.exceptions import ImproperlyConfigured
 from ...conf import exceeds, limits
 from ..base import Approver, BaseTool
 from ..context import ToolContext
-from ..results.conversion import Result, server_result
+from ..results.conversion import FAILED, Result, server_result
 from ..time_zones import local_time, localize_text, map_datetimes
 from .confirm import fill_sentence, named_arguments, one_line
 from .options import Options, name_problem, option_problem
@@ -35,6 +35,7 @@ class Tool(BaseTool):
 
     kind: ClassVar[Literal["function", "view"]]
     computes_listing = True
+    crash_text = FAILED  # what the model is told of an exception, whose own text it never sees
 
     def __init__(self, source: str, default_name: str, options: Options) -> None:
         self.source = source  # the function's dotted path, or the method and URL name

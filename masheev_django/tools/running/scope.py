@@ -79,7 +79,7 @@ def _call_scope(tool: Tool, ctx: ToolContext) -> Iterator[_Call]:
                 call.result = failure(error)
     except (Exception, SystemExit, asyncio.CancelledError):
         logger.exception("The tool %s failed.", tool.name)
-        call.result = failure(FAILED)
+        call.result = failure(tool.crash_text if call.may_run else FAILED)
     else:
         try:
             changes.save()

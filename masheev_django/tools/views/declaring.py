@@ -23,6 +23,11 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("masheev.tools")
 
+_MAY_HAVE_CHANGED = (
+    "The site broke while it handled the request, so the change may or may not have been made. "
+    "Check before you say so or repeat it."
+)
+
 
 def view_tool(
     url_name: str,
@@ -69,6 +74,8 @@ class ViewTool(Tool):
         self._words_own_card = method != "GET" and "confirm" not in options
         self.computes_sentence |= self._words_own_card
         self.url_name, self.method, self._view = url_name, method, view
+        if self.method != "GET":
+            self.crash_text = _MAY_HAVE_CHANGED
         self._found: tuple[Any, Endpoint] | None = None
 
     @property
