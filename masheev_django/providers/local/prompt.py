@@ -14,6 +14,7 @@ NAME_OPENS = '<tool_call>\n{"name": "'
 ARGUMENTS_OPEN = '", "arguments": '
 REPLY_OPENS = f'{REPLY}{ARGUMENTS_OPEN}{{"text": '
 
+_HANDOFF = "ask_for_a_person"
 _RESULT_CHARS = 3000
 _REMINDER_CHARS = 300
 _MESSAGES_READ_FOR_NUMBERS = 3
@@ -78,6 +79,8 @@ def conversation(model: Model, request: ModelRequest, budget: int) -> str:
 
     asked = [index for index, entry in enumerate(history) if entry.role == "user"]
     starts = sorted({*asked[::_TURNS_DROPPED_AT_ONCE], *asked[-2:]})  # the page's notes precede the last
+    if any(call.name == _HANDOFF and not call.failed for call in history[-1].calls):
+        starts = asked[-1:]  # or it repeats an earlier refusal, instead of saying that a person will come
     fitting = bisect_left(starts, True, key=lambda start: model.count(text_from(start)) <= budget)
     if fitting == len(starts):
         raise ProviderError("too_long", f"the latest turn is over the local model's {budget} tokens")
