@@ -2,7 +2,10 @@
 
 import importlib
 import runpy
+import sys
 from contextlib import contextmanager
+from functools import partial
+from types import SimpleNamespace
 from uuid import UUID
 
 import pytest
@@ -108,6 +111,63 @@ def test_a_deploy_that_leaves_the_tool_alone_keeps_its_approvals(user, staff, de
         with deployed(*change):
             chat.approve(by=staff)
     assert paid == [500]
+
+
+PAY = "def pay(amount: int, unit: int = 1):\n    paid.append(amount * unit)\n"
+REFUND = "def refund(amount: int):\n    paid.append(amount * UNIT)\nDECLARE(refund)"
+FACTORY = """
+def make(unit, name="refund"):
+    def other(): return OTHER
+    def refund(amount: int):
+        paid.append(amount * unit)
+"""
+BILLING = """
+class Billing:
+    unit = 1
+    def __init__(self, scale=1): self.scale = scale
+    def pay(self, amount): paid.append(amount * self.unit * self.scale * {})
+    def refund(self, amount: int): self.pay(amount)
+"""
+# In each, VALUE decides what is paid and OTHER does not.
+WAYS_TO_SET_A_UNIT = {
+    "if": "if True:\n    UNIT = VALUE\n    other = OTHER\n" + REFUND,
+    "condition": "if VALUE == 1:\n    UNIT = 1\nelse:\n    UNIT = 100\n" + REFUND,
+    "try": "try:\n    from os import UNIT\nexcept ImportError:\n    UNIT = VALUE\n" + REFUND,
+    "match": "match VALUE:\n    case UNIT:\n        other = OTHER\n" + REFUND,
+    "import": "from units import n_VALUE as UNIT, n_OTHER\n" + REFUND,
+    "update": "RATES = {}\nRATES.update(unit=VALUE)\nUNIT = RATES['unit']\n" + REFUND,
+    "global": "def use(unit):\n    global UNIT\n    UNIT = unit\nuse(VALUE)\n" + REFUND,
+    "factory": FACTORY + "    tool(name=name, OPTIONS)(refund)\nmake(VALUE)\nmake(OTHER, 'other')",
+    "decorator": FACTORY.replace("    def refund", "    @tool(OPTIONS)\n    def refund") + "make(VALUE)",
+    "returned": FACTORY + "    return refund\nmade = make(VALUE)\nDECLARE(made)",
+    "loop": FACTORY + "    return refund\nfor unit in [VALUE]:\n    DECLARE(make(unit))",
+    "method": BILLING.format("VALUE") + "DECLARE(Billing().refund)",
+    "instance": BILLING.format(1) + "DECLARE(Billing(VALUE).refund)",
+    "subclass": BILLING.format(1) + "class Sub(Billing):\n    unit = VALUE\nDECLARE(Sub().refund)",
+    "partial": PAY
+    + "DECLARE(partial(pay, unit=VALUE))\ntool(name='other', OPTIONS)(partial(pay, unit=OTHER))",
+}
+
+
+@pytest.mark.parametrize("way", WAYS_TO_SET_A_UNIT)
+def test_a_tool_changes_with_its_unit_however_its_file_sets_that(tmp_path, monkeypatch, way):
+    monkeypatch.setitem(sys.modules, "units", SimpleNamespace(n_1=1, n_2=2, n_100=100))
+
+    def of(value, other):
+        source = "# A comment.\n" * other + "unrelated = OTHER\n" + WAYS_TO_SET_A_UNIT[way]
+        for word, text in {
+            "DECLARE": "tool(name='refund', OPTIONS)",
+            "OPTIONS": "description='Refund.', timeout=OTHER",
+            "VALUE": str(value),
+            "OTHER": str(other),
+        }.items():
+            source = source.replace(word, text)
+        (path := tmp_path / f"tools_{value}_{other}.py").write_text(source)
+        with registry.isolated(empty=True):
+            runpy.run_path(str(path), {"tool": tool, "partial": partial})
+            return fingerprint(registry.get("refund"))
+
+    assert of(1, 1) == of(1, 2) != of(100, 2)
 
 
 def test_the_model_can_ask_again_for_the_tool_as_it_is_now(user, deployed, paid):

@@ -1,7 +1,9 @@
 """The `tool` decorator, which makes a tool of a typed function."""
 
+import inspect
 from collections.abc import Callable
 from contextlib import nullcontext
+from types import FrameType
 from typing import Any, TypeVar, Unpack, overload
 
 from asgiref.sync import iscoroutinefunction, sync_to_async
@@ -31,10 +33,17 @@ def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
     def declare(function: F) -> F:
         if not callable(function):
             raise ImproperlyConfigured(f"@tool takes options by keyword, as in @tool(name={function!r}).")
-        registry.add(FunctionTool(function, options))
+        registry.add(FunctionTool(function, options, _caller()))
         return function
 
     return declare if function is None else declare(function)
+
+
+def _caller() -> FrameType | None:
+    frame = inspect.currentframe()
+    while frame and frame.f_globals is globals():
+        frame = frame.f_back
+    return frame
 
 
 class FunctionTool(Tool):
@@ -42,11 +51,13 @@ class FunctionTool(Tool):
 
     kind = "function"
 
-    def __init__(self, function: Callable[..., Any], options: Options) -> None:
+    def __init__(
+        self, function: Callable[..., Any], options: Options, declared_in: FrameType | None = None
+    ) -> None:
         name = getattr(function, "__name__", type(function).__name__)
         super().__init__(f"{function.__module__}.{name}", name, options)
         self.function = function
-        self._code = SourceCode(function)
+        self._code = SourceCode(function, declared_in)
         self.is_async = any(map(iscoroutinefunction, (function, type(function).__call__)))
         self._signature = read_signature(function)
         self._description = options.get("description", self._signature.description)
