@@ -84,7 +84,7 @@ async def test_a_listener_that_takes_nothing_is_sent_to_the_database_and_keeps_l
 
 
 def test_past_a_visitors_share_a_result_keeps_only_its_outcome_and_start(visitor, configure, caplog):
-    configure(LIMITS={"RESULT_BYTES_PER_HOUR": CARD_BYTES * 5 // 2})
+    configure(LIMITS={"RESULT_BYTES_PER_HOUR": CARD_BYTES * 3 // 2})
 
     turns = return_cards(visitor, 4)
 
@@ -98,3 +98,15 @@ def test_past_a_visitors_share_a_result_keeps_only_its_outcome_and_start(visitor
     assert ok(visitor.answer(turns[3], result(3)))["status"] == "done"
     assert refusal(visitor.answer(turns[3], result(4))) == (409, "already_answered")
     assert "components" in return_cards(Caller().open(tools=[PICK]), 1)[-1]["tools"][0]
+
+
+def test_guests_at_one_address_share_a_bound_that_one_of_them_cannot_use_up(configure, user):
+    configure(LIMITS={"RESULT_BYTES_PER_HOUR": CARD_BYTES // 5})
+
+    def kept(count=1, user=None, address="192.0.2.1"):
+        turns = return_cards(Caller(user, REMOTE_ADDR=address).open(tools=[PICK]), count)
+        return ["components" in tool for tool in turns[-1]["tools"]]
+
+    assert kept(3) == [True, False, False]
+    assert [kept(), kept()] == [[True], [False]]
+    assert kept(user=user) == kept(address="192.0.2.2") == [True]

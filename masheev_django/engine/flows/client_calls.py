@@ -1,6 +1,7 @@
 """Hands calls to the page or program that runs them, and takes their answers."""
 
 from collections import defaultdict
+from contextlib import suppress
 from uuid import UUID
 
 from django.db.models import Q
@@ -11,7 +12,9 @@ from ...protocol.client_frames import ActionResult
 from ...protocol.server_frames import ActionInvoke, ActionProgress
 from ...text import storable
 from ...tools import client_result
+from ...tools.json_values import json_size
 from ..base import identity
+from ..base.threads import DATABASE_DOWN
 from ..limits import rates, storage
 from ..state import outcomes
 from ..state.base import Transition
@@ -72,6 +75,7 @@ def _claim(t: Transition, session: Session, call: ToolCall) -> None:
 def answer_call(session: Session, conversation_id: UUID, answer: ActionResult) -> Receipt:
     """Stores the result of a call that this session claimed. Sending the same one again is harmless."""
     result = client_result(answer.result, session.visit.get("time_zone", ""))
+    size = 0
     with transition(conversation_id, session) as t:
         call = _own_call(t, session, answer.invocation_id)
         receipt = Receipt(conversation_id, call.turn_id, repeated=not call.is_open)
@@ -80,10 +84,15 @@ def answer_call(session: Session, conversation_id: UUID, answer: ActionResult) -
             if call.is_open:
                 abandon_call(t, call, outcomes.PAGE_LOST)
         elif reported is None:
-            record_result(t, call, storage.within_share(session, result))
+            size = json_size(result)
+            if storage.RESULTS.count(session, size):
+                result, size = storage.cut_short(result), 0
+            record_result(t, call, result)
         elif reported not in (result, storage.cut_short(result)):
             raise Conflict("already_answered", "This call already has a different result.")
-        return receipt
+    with suppress(*DATABASE_DOWN):  # it is stored, so its sender must not hear otherwise
+        storage.RESULTS.record_stored(session, size)
+    return receipt
 
 
 def abandon_unread_answers(

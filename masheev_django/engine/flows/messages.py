@@ -21,7 +21,7 @@ from ...tools import IN_PROCESS, check_schema, parse_client_tools
 from ..base import compiled_sql
 from ..base.hub import Commit
 from ..base.threads import DATABASE_DOWN
-from ..limits import budget, rates, usage
+from ..limits import budget, rates, storage, usage
 from ..limits.shares import BudgetSpent
 from ..state import outcomes
 from ..state.base import Transition
@@ -98,7 +98,7 @@ def start_conversation(
         return Receipt(existing, None, repeated=True)
     with suppress(*DATABASE_DOWN):  # it is stored, so its sender must not hear otherwise
         usage.record_conversation(session.inbox_id)
-        rates.record_stored(session, size)
+        storage.MESSAGES.record_stored(session, size)
     return Receipt(conversation.pk, turn_id, first_commit=t.commit)
 
 
@@ -123,7 +123,7 @@ def send_message(
         _admit_message(t, session, size)
         turn_id = _enqueue(t, fields)
     with suppress(*DATABASE_DOWN):
-        rates.record_stored(session, size)
+        storage.MESSAGES.record_stored(session, size)
     return Receipt(conversation_id, turn_id)
 
 
@@ -180,7 +180,7 @@ def _admit_message(t: Transition, session: Session, size: int = 0) -> None:
         budget.check_budget_left(session)
     if session.visit.get("authenticator") != IN_PROCESS:
         rates.count_message(session.visitor)
-    rates.count_stored(session, size)
+    storage.admit_message(session, size)
 
 
 def _message_fields(session: Session, message: NewMessage, instructions: str | None) -> dict[str, Any]:

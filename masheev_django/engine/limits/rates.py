@@ -7,12 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from ...conf import limits
 from ...errors import TooMany
-from ...models import Session
-from ...tools import API_KEY, IN_PROCESS
 from . import counters
-
-_FREE_BYTES = 4096  # smaller messages are bounded by their rate
-_VISITORS_PER_ADDRESS = 10
 
 
 @lru_cache(maxsize=1024)
@@ -37,35 +32,6 @@ def _count(key: str, limit: int | None, seconds: int, message: object) -> None:
 def count_message(visitor: str) -> None:
     message = _("You are sending messages too quickly. Please wait a moment.")
     _count(f"messages:{visitor}", limits().messages_per_minute, 60, message)
-
-
-def count_stored(session: Session, size: int) -> None:
-    """Counts a large message's bytes against its visitor, and refuses if they or their address are over."""
-    if (limit := _storage_limit(session, size)) is None:
-        return
-    key = f"stored:{session.visitor}"
-    over = [total for total in counters.add({key: size}, 3600).values() if total.value - size >= limit]
-    if session.user_id is None:
-        shared = counters.find(_stored_by_address(session))
-        over += [shared] if shared and shared.value >= limit * _VISITORS_PER_ADDRESS else []
-    if over:
-        message = _("Too much text was sent in a short time. Please send less, or wait.")
-        raise TooMany("rate_limited", message, retry_after=max(total.seconds_left for total in over))
-
-
-def record_stored(session: Session, size: int) -> None:
-    """Counts a large message against a guest's address. Others share that row, so commit first."""
-    if session.user_id is None and _storage_limit(session, size):
-        counters.add({_stored_by_address(session): size}, 3600)
-
-
-def _storage_limit(session: Session, size: int) -> int | None:
-    is_trusted = session.visit.get("authenticator") in (API_KEY, IN_PROCESS)
-    return None if is_trusted or size <= _FREE_BYTES else limits().message_bytes_per_hour
-
-
-def _stored_by_address(session: Session) -> str:
-    return f"stored:{network(session.visit.get('address', ''), ipv6_bits=56)}"
 
 
 def count_session(visitor: str) -> None:

@@ -1,16 +1,20 @@
-"""A visitor's share of storage for what their pages return. Cards cost no tokens, so no budget bounds it."""
+"""Shares of storage for large messages, and for what pages return. No budget of tokens bounds those."""
 
 import logging
+from dataclasses import dataclass
+
+from django.utils.translation import gettext_lazy as _
 
 from ...conf import limits
+from ...errors import TooMany
 from ...models import Session
-from ...tools import IN_PROCESS, Result, failure, model_text
-from ...tools.json_values import json_size
+from ...tools import API_KEY, IN_PROCESS, Result, failure, model_text
 from . import counters
+from .rates import network
 
 logger = logging.getLogger("masheev.engine")
 
-_FREE_BYTES = 8 * 1024  # smaller results are bounded by the rate of messages
+_VISITORS_PER_ADDRESS = 10
 _KEPT_CHARS = 1500
 _NOT_KEPT = (
     "The tool ran. This user's pages have returned too much lately, so nothing was shown to the user, "
@@ -18,19 +22,56 @@ _NOT_KEPT = (
 )
 
 
-def within_share(session: Session, result: Result) -> Result:
-    """Counts a client's result, and returns what is to be stored of it."""
-    limit = limits().result_bytes_per_hour
-    trusted = session.api_key_id is not None or session.visit.get("authenticator") == IN_PROCESS
-    if limit is None or trusted or (size := json_size(result)) <= _FREE_BYTES:
-        return result
-    key = f"results:{session.visitor}"
-    total = counters.add({key: size}, 3600)[key].value
-    if total <= limit:
-        return result
-    if total - size <= limit:
-        logger.warning("A visitor has passed LIMITS['RESULT_BYTES_PER_HOUR'], so results are cut short.")
-    return cut_short(result)
+@dataclass(frozen=True)
+class HourlyBytes:
+    """What a visitor may store of one kind in an hour. The guests at an address share a multiple of it."""
+
+    kind: str
+    setting: str
+    free_bytes: int  # anything smaller is bounded by the rate of messages
+
+    def count(self, session: Session, size: int) -> int:
+        """Counts bytes against their visitor. Returns the seconds until there is room, or 0 if there is."""
+        if (limit := self._limit(session, size)) is None:
+            return 0
+        own = self._add(f"{self.kind}:{session.visitor}", size, limit, "A visitor")
+        waits = [own.seconds_left] if own.value - size >= limit else []
+        shared = counters.find(self._address_key(session)) if session.user_id is None else None
+        if shared and shared.value >= limit * _VISITORS_PER_ADDRESS:
+            waits.append(shared.seconds_left)
+        return max(waits, default=0)
+
+    def record_stored(self, session: Session, size: int) -> None:
+        """Counts bytes against a guest's address. Others share that row, so commit first.
+
+        Only what was kept counts, so that one guest cannot use up the room of the others.
+        """
+        if session.user_id is None and (limit := self._limit(session, size)):
+            self._add(self._address_key(session), size, limit * _VISITORS_PER_ADDRESS, "An address")
+
+    def _limit(self, session: Session, size: int) -> int | None:
+        is_trusted = session.visit.get("authenticator") in (API_KEY, IN_PROCESS)
+        return None if is_trusted or size <= self.free_bytes else getattr(limits(), self.setting)
+
+    def _address_key(self, session: Session) -> str:
+        return f"{self.kind}:{network(session.visit.get('address', ''), ipv6_bits=56)}"
+
+    def _add(self, key: str, size: int, limit: int, who: str) -> counters.Total:
+        total = counters.add({key: size}, 3600)[key]
+        if total.value - size < limit <= total.value:
+            logger.warning("%s has used up its share under LIMITS[%r].", who, self.setting.upper())
+        return total
+
+
+MESSAGES = HourlyBytes("stored", "message_bytes_per_hour", 4 * 1024)
+RESULTS = HourlyBytes("results", "result_bytes_per_hour", 8 * 1024)
+
+
+def admit_message(session: Session, size: int) -> None:
+    """Counts a message's bytes, and refuses it if there is no room."""
+    if seconds := MESSAGES.count(session, size):
+        message = _("Too much text was sent in a short time. Please send less, or wait.")
+        raise TooMany("rate_limited", message, retry_after=seconds)
 
 
 def cut_short(result: Result) -> Result:
