@@ -32,7 +32,7 @@ class MasheevConfig(AppConfig):
         post_save.connect(engine.on_key_saved, sender="masheev.ApiKey")
         pre_delete.connect(engine.on_key_deleted, sender="masheev.ApiKey")
         for model in global_apps.get_models():
-            if issubclass(model, get_user_model()):  # a proxy sends signals under its own name
+            if issubclass(model, get_user_model()):  # a proxy or a child sends signals under its own name
                 post_save.connect(engine.on_user_saved, sender=model)
                 pre_delete.connect(engine.on_user_deleted, sender=model)
         registry.discover()

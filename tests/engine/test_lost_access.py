@@ -1,10 +1,17 @@
 """What happens to waiting requests when a key is revoked, or a user is disabled or deleted."""
 
+from contextlib import suppress
+
 import pytest
-from django.db import transaction
+from django.apps import apps
+from django.contrib.auth.models import User
+from django.db import connection, models, transaction
+from django.db.models.signals import post_save, pre_delete
 from django.utils import timezone
 
-from masheev_django import Chat, decide_approval
+from masheev_django import Chat, decide_approval, engine, signals
+from masheev_django.engine.base.hub import hub
+from masheev_django.engine.delivery import waiting
 from masheev_django.models import ApiKey, Approval, Conversation, Session
 from masheev_django.testing import call, scripted_model
 from tests.api.client import Caller, runs
@@ -88,3 +95,95 @@ def test_a_deletion_that_is_rolled_back_erases_nothing(user):
         raise ZeroDivisionError
     assert Approval.objects.values_list("state", "arguments").get() == ("pending", {"amount": 5})
     assert Conversation.objects.get().status == "approval_required"
+
+
+@pytest.fixture
+def heard(monkeypatch):
+    heard = []
+
+    def receiver(approval, **kwargs):
+        heard.append(approval.state)
+
+    monkeypatch.setattr(hub, "publish", lambda commit: heard.append("events"))
+    signals.approval_decided.connect(receiver)
+    yield heard
+    signals.approval_decided.disconnect(receiver)
+
+
+@pytest.mark.django_db(transaction=True)
+@pytest.mark.parametrize("ending", [revoke, ApiKey.delete, disable, lambda key: key.user.delete()])
+def test_a_loss_of_access_is_announced_only_when_the_site_commits_it(key, request, ending):
+    with scripted_model(call("grant_credit", amount=5)):
+        key.program.say("credit")
+    heard, revocations = request.getfixturevalue("heard"), hub.revocations
+    with suppress(ZeroDivisionError), transaction.atomic():
+        ending(ApiKey.objects.get())
+        raise ZeroDivisionError
+    with transaction.atomic():
+        ending(ApiKey.objects.get())
+        assert (heard, hub.revocations) == ([], revocations)
+    assert heard == ["cancelled", "events"] and hub.revocations > revocations
+
+
+@pytest.mark.django_db(transaction=True)
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="Only there does a turn join the transaction.")
+def test_a_turn_runs_inside_the_sites_transaction_and_is_announced_after_it(user, staff, heard, monkeypatch):
+    monkeypatch.setattr(waiting, "_LOOK_AGAIN_SECONDS", 3600)  # so that it ends only if it is woken
+    with scripted_model(call("grant_credit", amount=5), "Done."), transaction.atomic():
+        (chat := Chat(user=user)).send("credit")
+        assert (chat.approve(by=staff).content, heard) == ("Done.", [])
+    assert "approved" in heard and "events" in heard
+
+
+@pytest.fixture
+def subclasses(transactional_db):
+    """A child of the user model with a key of its own, and a proxy."""
+
+    class Courier(User):
+        number = models.AutoField(primary_key=True)
+
+        class Meta:
+            app_label = "site"
+
+    class Member(User):
+        class Meta:
+            app_label, proxy = "site", True
+
+    receivers = {post_save: engine.on_user_saved, pre_delete: engine.on_user_deleted}
+    for model in (Courier, Member):
+        for signal, receiver in receivers.items():
+            signal.connect(receiver, sender=model)
+    with connection.schema_editor() as editor:
+        editor.create_model(Courier)
+    yield Courier, Member
+    with connection.schema_editor() as editor:
+        editor.delete_model(Courier)
+    for model in (Courier, Member):
+        for signal, receiver in receivers.items():
+            signal.disconnect(receiver, sender=model)
+        del apps.all_models["site"][model._meta.model_name]
+    apps.clear_cache()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_subclass_of_the_user_model_stands_for_its_own_user(subclasses, user):
+    courier_model, member_model = subclasses
+    courier = courier_model.objects.create(username="courier", number=user.pk)
+    seller = courier_model.objects.create(username="seller", number=courier.id)
+    with scripted_model(*[call("grant_credit", amount=5)] * 3):
+        for each in (user, courier, User.objects.get(username="seller")):
+            Chat(user=each).send("credit")
+
+    def visitors(**filters):
+        return {int(each.visitor.removeprefix("user:")) for each in Conversation.objects.filter(**filters)}
+
+    mine, couriers, sellers = user.pk, courier.id, seller.id
+    courier.is_active = False
+    courier.save()
+    assert visitors(open_call_count=1) == {mine, sellers}
+    seller.delete(keep_parents=True)
+    assert visitors() == {mine, couriers, sellers}
+    courier.delete()
+    assert visitors() == {mine, sellers}
+    member_model.objects.get(pk=mine).delete()
+    assert visitors() == {sellers} and not Session.objects.filter(visitor=f"user:{mine}").exists()

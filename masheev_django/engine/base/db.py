@@ -1,7 +1,7 @@
 """Short write transactions on the database that holds conversations."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from django.db import OperationalError, connections, router, transaction
@@ -57,6 +57,20 @@ def write_transaction() -> Iterator[None]:
             with database.cursor() as cursor:
                 cursor.execute(_SET_TIMEOUTS.format(_LOCK_SECONDS))
         yield
+
+
+def awaits_commit() -> bool:
+    """Tells whether this thread is in a transaction, other than a `TestCase`'s, which never commits."""
+    database = connection()
+    return database.in_atomic_block and not compat.in_test_case_transaction(database)
+
+
+def after_commit(job: Callable[[], object]) -> None:
+    """Runs a job once this thread's writes are committed, and not at all if they are rolled back."""
+    if awaits_commit():
+        connection().on_commit(job)
+    else:
+        job()
 
 
 def must_run_inline() -> bool:

@@ -142,6 +142,10 @@ class Hub:
         for listener in self.listeners(conversation_id):
             listener.mark_stale()
 
+    def note_revocation(self) -> None:
+        """Makes this process's feeds check their sessions before they send again."""
+        self.revocations += 1
+
     def fullest_text(self, conversation_id: UUID, stored: Draft) -> str:
         """Returns a draft's text, which is longer than the stored one if it streams in this process."""
         live = self.drafts.get(conversation_id)

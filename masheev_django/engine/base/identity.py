@@ -112,3 +112,8 @@ def tool_context(session: Session, conversation: Conversation, *, revoked: bool,
         visit=Visit(**session.visit),
         **call,
     )
+
+
+def user_key(user: Any) -> Any:
+    """Returns the key of the user's own row. A child model's `pk` may be another user's."""
+    return getattr(user, get_user_model()._meta.pk.attname, user.pk)

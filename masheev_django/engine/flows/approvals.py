@@ -47,7 +47,7 @@ def why_not_decide(approval: Approval, user: Any) -> str | None:
     for permission in filter(None, (DECIDE_PERMISSION, approval.permission, asked_for_today)):
         if not (user.is_active and user.has_perm(permission)):
             return f"Deciding this request needs the permission {permission}."
-    if approval.user_id is not None and approval.user_id == user.pk:
+    if approval.user_id is not None and approval.user_id == identity.user_key(user):
         return "Nobody may decide their own request."
     return None
 
@@ -77,7 +77,8 @@ def decide_as_staff(
     if conversation_id is None:
         raise NotFound("unknown_approval", "There is no such request, or its conversation was deleted.")
     if user.pk is not None:
-        user = get_user_model()._default_manager.get(pk=user.pk)  # its permissions may have been cached
+        # Its permissions may have been cached.
+        user = get_user_model()._default_manager.get(pk=identity.user_key(user))
     with transition(conversation_id, owner) as t:
         approval, call = _load(t, approval_id)
         if refusal := why_not_decide(approval, user):

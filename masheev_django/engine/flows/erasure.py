@@ -7,13 +7,13 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
-from django.db import transaction
+from django.contrib.auth import get_user_model
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from ...errors import NotFound
 from ...models import Approval, Conversation, Counter, Inbox, Session, ToolCall, Turn
-from ..base.db import connection, write_transaction
+from ..base.db import after_commit, connection, write_transaction
 from ..base.hub import hub
 from ..limits import reservations, usage
 from ..state import outcomes
@@ -37,7 +37,7 @@ def delete_conversation(conversation_id: UUID, owner: Session | None = None) -> 
             t.queue.clear()
         Conversation.objects.filter(pk=conversation_id).delete()
         for notify in (hub.notify, hub.notify_other_processes):
-            transaction.on_commit(partial(notify, conversation_id), using=connection().alias)
+            after_commit(partial(notify, conversation_id))
 
 
 def erase_visitor(visitor: str, inbox_ids: list[int]) -> int:
@@ -55,12 +55,14 @@ def erase_visitor(visitor: str, inbox_ids: list[int]) -> int:
         approvals.filter(approver="visitor").update(decided_by=None, decided_by_name="")
         approvals.update(visitor="", user=None, arguments={}, sentence="", reason="")
         Session.objects.filter(**mine).delete()
-    hub.revocations += 1
+    after_commit(hub.note_revocation)
     return len(conversation_ids)
 
 
 def on_user_deleted(*, instance: Any, using: str, **kwargs: Any) -> None:
     """Receives `pre_delete`, inside the deletion's transaction."""
+    if instance._meta.concrete_model is not get_user_model()._meta.concrete_model:
+        return  # a child model: if its user goes too, that sends a signal of its own
     if using == connection().alias:  # in another database, the same key is someone else
         erase_visitor(user_visitor(instance), list(Inbox.objects.values_list("pk", flat=True)))
 

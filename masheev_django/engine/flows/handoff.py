@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from ...errors import Forbidden
 from ...models import Handoff, Role, Session
+from ..base import identity
 from ..limits import rates
 from ..state import outcomes
 from ..state.base import Transition
@@ -40,7 +41,7 @@ def reply_as_staff(conversation_id: UUID, user: Any, content: str) -> None:
     content = checked_text(content)
     with transition(conversation_id) as t:
         _take_over(t)
-        t.store_message(Role.STAFF, content, author_id=user.pk)
+        t.store_message(Role.STAFF, content, author_id=identity.user_key(user))
 
 
 def hand_back(conversation_id: UUID) -> None:

@@ -24,7 +24,7 @@ from ...models.session import hash_secret, session_store
 from ...text import storable, storable_json
 from ...tools import API_KEY, IN_PROCESS, Visit, parse_client_tools
 from ..base import identity
-from ..base.db import connection, write_queue, write_transaction
+from ..base.db import after_commit, connection, write_queue, write_transaction
 from ..base.hub import hub
 from ..limits import rates
 from ..state import outcomes
@@ -96,7 +96,7 @@ def find_api_key(secret: str) -> ApiKey:
 
 
 def user_visitor(user: Any) -> str:
-    return f"user:{user.pk}"
+    return f"user:{identity.user_key(user)}"
 
 
 def open_session(
@@ -188,7 +188,7 @@ def end_at_logout(*, request: Any, user: Any, **kwargs: Any) -> None:
         sessions = sessions.filter(session_key_hash=hash_secret(request.session.session_key or ""))
     if sessions.update(ended=True):
         forget_cookies(sessions)
-        hub.revocations += 1
+        after_commit(hub.note_revocation)
 
 
 def _saved_key(store: SessionBase | None) -> str:
@@ -261,4 +261,4 @@ def _transfer_conversations(anonymous_visitor: str, session: Session) -> None:
         moved.update(visitor=session.visitor, user=session.user)
         Session.objects.filter(visitor=anonymous_visitor).update(ended=True)
         forget_cookies(Session.objects.filter(visitor=anonymous_visitor))
-    hub.revocations += 1
+    after_commit(hub.note_revocation)

@@ -9,8 +9,9 @@ from django.db.models import QuerySet
 
 from ...errors import NotFound
 from ...models import ApiKey, CallState, Role, Session, ToolCall, Voided
-from ..base.db import connection
+from ..base.db import after_commit, connection
 from ..base.hub import hub
+from ..base.identity import user_key
 from ..state import outcomes
 from ..state.base import Transition
 from ..state.calls import abandon_call
@@ -47,7 +48,7 @@ def on_key_deleted(*, instance: ApiKey, **kwargs: Any) -> None:
 def on_user_saved(*, instance: Any, created: bool, using: str, **kwargs: Any) -> None:
     is_disabled = "is_active" not in instance.get_deferred_fields() and not instance.is_active
     if is_disabled and not created and using == connection().alias:
-        _cancel(_waiting().filter(conversation__user=instance.pk), Voided.USER_DISABLED)
+        _cancel(_waiting().filter(conversation__user=user_key(instance)), Voided.USER_DISABLED)
 
 
 def _waiting() -> QuerySet[ToolCall]:
@@ -55,7 +56,7 @@ def _waiting() -> QuerySet[ToolCall]:
 
 
 def _cancel(waiting: QuerySet[ToolCall], voided: Voided) -> None:
-    hub.revocations += 1  # so that this process's sockets look again at once
+    after_commit(hub.note_revocation)
     conversation_of = dict(waiting.values_list("pk", "conversation"))
     for conversation_id in sorted(set(conversation_of.values())):
         cancel_waiting_calls(conversation_id, conversation_of, voided)

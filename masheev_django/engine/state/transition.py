@@ -10,8 +10,9 @@ from django.utils.translation import gettext_lazy as _
 from ...errors import NotFound
 from ...models import Conversation, Session
 from ..base import compiled_sql, current_worker
-from ..base.db import write_transaction
+from ..base.db import after_commit, awaits_commit, write_transaction
 from ..base.hub import Commit, hub
+from ..base.threads import inline
 from .advance import advance
 from .base import Rows, Transition
 from .recovery import apply_deadlines
@@ -63,11 +64,22 @@ def _lock(conversation_id: UUID) -> Conversation:
 
 
 def _announce(t: Transition, owner: Session | None) -> None:
+    """Tells of a transition when it commits, which is later if the site has a transaction open."""
     commit = t.commit = Commit(t.conversation, t.events, t.open_calls, t.took_lease, t.loaded_turn, owner)
-    # Before the worker hears of it, so that a turn's signals are sent in order.
-    for report in t.after_commit:
-        report()
-    if t.events:
-        hub.publish(commit)
-    if worker := current_worker.get():
+    worker = current_worker.get()
+    if worker and inline.get() and awaits_commit():
+        # The turn runs inside that transaction, so it cannot wait. Other readers will find nothing yet.
+        hub.notify(t.conversation.pk)
         worker.on_commit(commit)
+        worker = None
+
+    def announce() -> None:
+        # Before the worker hears of it, so that a turn's signals are sent in order.
+        for report in t.after_commit:
+            report()
+        if t.events:
+            hub.publish(commit)
+        if worker:
+            worker.on_commit(commit)
+
+    after_commit(announce)
