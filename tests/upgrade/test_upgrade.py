@@ -140,7 +140,7 @@ def test_new_usage_adds_to_the_days_figures(admin):
     def conversations_and_tokens():
         words = read(admin, "inbox_usage", ADMIN["inboxes"]["default"]["id"]).split()
         at = words.index("Tokens")
-        return int(words[at - 1]), int(words[at + 1].replace(",", ""))
+        return int([w for w in words[:at] if w.isdigit()][-1]), int(words[at + 1].replace(",", ""))
 
     conversations, tokens = conversations_and_tokens()
     Caller().open().say("Hello")
