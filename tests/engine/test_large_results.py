@@ -79,7 +79,7 @@ async def test_a_listener_that_takes_nothing_is_sent_to_the_database_and_keeps_l
     with hub.listen(conversation.pk) as listener:
         listener.stale = False
         for number in range(10):
-            hub.publish(Commit(conversation, [Event(frame=card(number))], [], False, None))
+            hub.publish(Commit(conversation, [Event(frame=card(number))], [], False, None, None))
         assert (listener.stale, len(listener.commits)) == (True, 2)
 
 
