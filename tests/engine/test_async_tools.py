@@ -14,6 +14,7 @@ from django.utils.translation import gettext
 
 from masheev_django import Chat, ToolContext, ToolError, tool
 from masheev_django.engine.base.site_code import pools
+from masheev_django.engine.steps import tool_run
 from masheev_django.models import Counter, ToolCall
 from masheev_django.testing import call, scripted_model
 from tests.support import wait_until
@@ -131,6 +132,46 @@ def test_any_other_call_runs_to_its_end_and_its_result_is_kept():
     turn_ended.set()
     wait_until(lambda: ToolCall.objects.get().late_result == {"success": True, "data": "paid"})
     wait_until(lambda: not Counter.objects.filter(key__startswith="gate:").exists())
+
+
+@pytest.mark.parametrize("hook", [None, in_tenant])
+def test_a_claimed_call_starts_without_queueing_for_a_thread_again(configure, hook):
+    configure(THREADS={"TOOLS": 1}, AROUND_TOOL=hook)
+    started = threading.Event()
+
+    @tool(public=True, read_only=True)
+    async def first():
+        """Start."""
+        started.set()
+
+    @tool(public=True, read_only=True)
+    def second():
+        """Keep the only thread until the other call, if it is claimed, has started."""
+        return ToolCall.objects.get(name="first").state == "ready" or started.wait(5)
+
+    with scripted_model([call("first"), call("second"), call("second")], "Done."):
+        Chat().send("Go.")
+    assert [each.result["data"] for each in ToolCall.objects.filter(name="second")] == [True, True]
+
+
+def test_a_call_that_was_closed_before_it_could_start_never_does(configure, monkeypatch, caplog):
+    turn_ended, ran = threading.Event(), []
+
+    @contextmanager
+    def held_up(ctx):
+        turn_ended.wait(30)
+        yield
+
+    async def act():
+        ran.append("paid")
+
+    monkeypatch.setattr(tool_run, "_AT_ONCE_SECONDS", 0)
+    configure(AROUND_TOOL=held_up)
+    assert run(act, timeout=0.05, needs_approval=lambda ctx: False)[0].state == "unknown"
+    turn_ended.set()
+    wait_until(lambda: not Counter.objects.filter(key__startswith="gate:").exists())
+    wait_until(lambda: "was not run" in caplog.text)
+    assert not ran
 
 
 def test_neither_a_tool_nor_its_rule_runs_on_the_engines_loop():

@@ -71,6 +71,7 @@ class ToolCallStep:
         self._lock = VisitorLock(conversation.visitor)
         self._needs_lock = bool((tool := find_server_tool(call.name)) and tool.conditional)
         self._client_arguments: dict[str, Any] | None = None  # as they passed the page's schema
+        self._claimed_at = 0.0
 
     async def run(self) -> None:
         worker = self._worker
@@ -120,7 +121,7 @@ class ToolCallStep:
             if allowed and not allowed.resolved.tool.is_async:
                 self._run.run(allowed)
             elif allowed and inline.get():
-                async_to_sync(self._run.arun)(allowed)
+                async_to_sync(self._run.arun)(allowed, self._claimed_at)
             elif allowed:
                 running = start_async_tool(thread_share(context.ctx), partial(self._run_async, allowed))
         except Refused as refusal:
@@ -132,7 +133,7 @@ class ToolCallStep:
 
     async def _run_async(self, allowed: Authorization) -> None:
         try:
-            await self._run.arun(allowed)
+            await self._run.arun(allowed, self._claimed_at)
         finally:
             if self._needs_lock:
                 await arun_db_with_retry(self._leave_lock)
@@ -181,6 +182,7 @@ class ToolCallStep:
                 move_call(t, call, CallState.READY)
                 return
             call.timeout, call.idempotent = resolved.timeout, resolved.tool.idempotent
+            self._claimed_at = time.monotonic()
             move_call(t, call, state, seconds=seconds)
             announce_call(t, call)
 

@@ -1,6 +1,7 @@
 """Runs a claimed call's tool, and stores its progress and its result."""
 
 import asyncio
+import math
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -19,6 +20,7 @@ from ..state.transition import transition
 from .authorize import Authorization
 
 _PROGRESS_PAUSE_SECONDS = 0.1
+_AT_ONCE_SECONDS = 1  # a start within this is never late, however short the timeout
 
 
 class ToolRun:
@@ -41,12 +43,13 @@ class ToolRun:
             _note_failure(outcome, result)
         run_db_with_retry(self._record, allowed, result)
 
-    async def arun(self, allowed: Authorization) -> None:
-        """Cancels the tool at its timeout only if being left half done is harmless."""
+    async def arun(self, allowed: Authorization, claimed_at: float) -> None:
+        """Starts no tool after its timeout, and cancels one then only if being left half done is harmless."""
         resolved, tool = allowed.resolved, allowed.resolved.tool
         seconds = resolved.timeout if tool.read_only or tool.idempotent else None
+        start_by = claimed_at + max(resolved.timeout or math.inf, _AT_ONCE_SECONDS)
         with self._traced() as outcome:
-            result = await resolved.toolset.arun(tool, allowed.ctx, allowed.arguments, seconds)
+            result = await resolved.toolset.arun(tool, allowed.ctx, allowed.arguments, seconds, start_by)
             _note_failure(outcome, result)
         await arun_db_with_retry(self._record, allowed, result)
 

@@ -29,7 +29,12 @@ class Toolset(ABC):
         raise NotImplementedError
 
     async def arun(
-        self, tool: BaseTool, ctx: ToolContext, arguments: dict[str, Any], seconds: float | None
+        self,
+        tool: BaseTool,
+        ctx: ToolContext,
+        arguments: dict[str, Any],
+        seconds: float | None,
+        start_by: float,
     ) -> Result | None:
-        """`run`, for a tool that `is_async`. Returns `None` if it was cancelled after `seconds`."""
+        """`run`, for a tool that `is_async`. Returns `None` if it outlasts `seconds` or misses `start_by`."""
         raise NotImplementedError

@@ -29,6 +29,11 @@ class SiteToolset(Toolset):
         return run_scoped(cast(Tool, tool), ctx, arguments)
 
     async def arun(
-        self, tool: BaseTool, ctx: ToolContext, arguments: dict[str, Any], seconds: float | None
+        self,
+        tool: BaseTool,
+        ctx: ToolContext,
+        arguments: dict[str, Any],
+        seconds: float | None,
+        start_by: float,
     ) -> Result | None:
-        return await arun_scoped(cast(Tool, tool), ctx, arguments, seconds)
+        return await arun_scoped(cast(Tool, tool), ctx, arguments, seconds, start_by)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import (
     AbstractContextManager,
@@ -32,6 +33,7 @@ logger = logging.getLogger("masheev.tools")
 T = TypeVar("T")
 
 _SESSION_LOST = "The tool ran, but its changes to the visitor's session were lost. Do not repeat it."
+_TOO_LATE = "The tool %s was not run: its timeout passed first. Does an async tool block, or AROUND_TOOL?"
 
 
 @contextmanager
@@ -99,11 +101,17 @@ def run_scoped(tool: Tool, ctx: ToolContext, parsed: dict[str, Any]) -> Result:
 
 
 async def arun_scoped(
-    tool: Tool, ctx: ToolContext, parsed: dict[str, Any], seconds: float | None
+    tool: Tool, ctx: ToolContext, parsed: dict[str, Any], seconds: float | None, start_by: float
 ) -> Result | None:
-    """`run_scoped` for an async tool. One that is cancelled after `seconds` has no result."""
+    """`run_scoped` for an async tool.
+
+    It has no result if it is cancelled after `seconds`, or if `time.monotonic()` passes `start_by` first.
+    """
     timeout, returned = asyncio.timeout(seconds), False
     async with _entered_on_a_thread(_call_scope(tool, ctx)) as call:
+        if call.may_run and time.monotonic() > start_by:
+            logger.error(_TOO_LATE, tool.name)
+            return None
         if call.may_run:
             try:
                 async with timeout:

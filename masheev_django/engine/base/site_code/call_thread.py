@@ -28,16 +28,17 @@ class CallThread(Executor):
         """
         self._pool, self._share = pool, share
         self._private = ThreadPoolExecutor(1, thread_name_prefix="masheev-call") if has_hook else None
-        self._entering_hook = has_hook
+        self._has_hook = has_hook
         self._jobs: deque[Job] = deque()
         self._changed = threading.Condition()
-        self._borrowed = self._needs_connection = self._ended = False
+        self._borrowed = self._starting = True  # its maker lends the first thread, by calling `serve`
+        self._needs_connection = self._ended = False
 
     def submit(self, work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         job = Job(partial(work, *args, **kwargs), Future())
         with self._changed:
             if not self._borrowed:
-                self._pool.submit(self._share, self._serve)
+                self._pool.submit(self._share, self.serve)
                 self._borrowed = True
             self._jobs.append(job)
             self._changed.notify()
@@ -49,7 +50,8 @@ class CallThread(Executor):
             self._ended, self._private = True, None  # whose thread ends once nothing refers to it
             self._changed.notify()
 
-    def _serve(self) -> None:
+    def serve(self) -> None:
+        """Runs jobs, from the pool's thread that calls this, until the call can do without it."""
         if private := self._private:
             private.submit(self._run_jobs_and_disconnect).result()
         else:
@@ -63,16 +65,17 @@ class CallThread(Executor):
         with compat.noticing_chunked_reads(self._keep_connection):
             while job := self._next_job():
                 job.run()
-                if self._entering_hook and _open_connections():
+                if self._starting and self._has_hook and _open_connections():
                     self._keep_connection()  # the hook may have set something on it
-                self._entering_hook = False
+                self._starting = False
 
     def _keep_connection(self) -> None:
         self._needs_connection = True
 
     def _next_job(self) -> Job | None:
         connected = _open_connections()
-        must_stay = self._needs_connection or any(each.in_atomic_block for each in connected)
+        in_transaction = any(each.in_atomic_block for each in connected)
+        must_stay = self._starting or self._needs_connection or in_transaction
         patience = None if must_stay else _LINGER_SECONDS if connected else 0
         with self._changed:
             self._changed.wait_for(lambda: self._jobs or self._ended, patience)

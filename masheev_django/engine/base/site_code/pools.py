@@ -52,17 +52,22 @@ async def arun_in_tool_thread(share: Share, job: Callable[[], T]) -> T:
 
 
 def start_async_tool(share: Share, work: Callable[[], Awaitable[T]]) -> Future[T]:
-    """Starts work on the loop that async tools share, so that one which blocks holds up no socket."""
+    """Starts work on the loop that async tools share, so that one which blocks holds up no socket.
+
+    Call it on a tool thread. That thread does the first blocking job, so the start never queues for another.
+    """
+    thread = CallThread(_tool_pool(), share, has_hook=config().around_tool is not None)
 
     async def run() -> T:
-        thread = CallThread(_tool_pool(), share, has_hook=config().around_tool is not None)
         compat.send_sync_work_to(thread)
         try:
             return await work()
         finally:
             thread.shutdown()
 
-    return _tool_loop.submit(run())
+    running = _tool_loop.submit(run())
+    thread.serve()
+    return running
 
 
 async def arun_in_prompt_thread(source: str, share: Share, job: Callable[[], T]) -> T:
