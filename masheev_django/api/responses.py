@@ -27,7 +27,7 @@ def as_refusal(error: Exception) -> MasheevError:
     """Takes any of `REFUSALS`."""
     if isinstance(error, MasheevError):
         return error
-    logger.error(engine.DATABASE_ADVICE, error)
+    logger.error("%s", engine.describe_database_error(error))
     return Unavailable(
         "unavailable", _("The assistant is unavailable right now. Please try again."), retry_after=1
     )

@@ -9,7 +9,7 @@ from .base.db import must_run_inline, write_transaction
 from .base.db_queue import on_behalf_of
 from .base.identity import authenticate, reauthenticate
 from .base.sqlite_locks import protect_site_transactions
-from .base.threads import DATABASE_ADVICE, DATABASE_DOWN, DATABASE_UNUSABLE, arun_db
+from .base.threads import DATABASE_DOWN, DATABASE_UNUSABLE, arun_db, describe_database_error
 from .base.tokens import estimate_tokens
 from .completion.advice import ADVICE
 from .completion.complete import Completion, complete
@@ -75,7 +75,6 @@ from .toolsets.available import find_server_tool
 
 __all__ = [
     "ADVICE",
-    "DATABASE_ADVICE",
     "DATABASE_DOWN",
     "DATABASE_UNUSABLE",
     "TASK_NAME",
@@ -100,6 +99,7 @@ __all__ = [
     "decide_as_staff",
     "decide_as_visitor",
     "delete_conversation",
+    "describe_database_error",
     "end_at_logout",
     "ensure_worker",
     "erase_visitor",

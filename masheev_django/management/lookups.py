@@ -18,7 +18,7 @@ def named_inbox(slug: str) -> Inbox:
             f"{error} There are: {', '.join(Inbox.objects.values_list('slug', flat=True))}."
         ) from None
     except engine.DATABASE_UNUSABLE as error:
-        raise CommandError(engine.DATABASE_ADVICE % error) from None
+        raise CommandError(engine.describe_database_error(error)) from None
 
 
 def named_user(name: str) -> Any:

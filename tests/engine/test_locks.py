@@ -3,12 +3,14 @@
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 from django.db import OperationalError, connection, connections, transaction
+from django.db.models.functions import Now
 
-from masheev_django.engine.base import db, db_queue
+from masheev_django.engine.base import db, db_pool, db_queue
+from masheev_django.engine.base.db_pool import DatabasePool
 from tests.api.client import Caller, refusal
 from tests.site.models import Entry, Release
 from tests.support import wait_until
@@ -26,19 +28,37 @@ def test_work_beyond_a_visitors_share_takes_no_thread_and_runs_in_its_turn():
         release.wait(PATIENCE)
         return 10 // number
 
-    with ThreadPoolExecutor(4) as pool:
-        with db_queue.on_behalf_of("greedy"):
-            futures = [db_queue.submit(pool, lambda number=number: work(number)) for number in range(6)]
-        wait_until(lambda: len(started) == 2)
-        with db_queue.on_behalf_of("stranger"):
-            assert db_queue.submit(pool, lambda: sorted(started)).result(PATIENCE) == [0, 1]
-        assert futures[3].cancel()
-        release.set()
+    pool = DatabasePool(4, spares=0)
+    with db_queue.on_behalf_of("greedy"):
+        futures = [db_queue.submit(pool, lambda number=number: work(number)) for number in range(6)]
+    wait_until(lambda: len(started) == 2)
+    with db_queue.on_behalf_of("stranger"):
+        assert db_queue.submit(pool, lambda: sorted(started)).result(PATIENCE) == [0, 1]
+    assert futures[3].cancel()
+    release.set()
 
-        assert isinstance(futures[0].exception(PATIENCE), ZeroDivisionError)
-        assert [futures[number].result(PATIENCE) for number in (1, 2, 4, 5)] == [10, 5, 2, 2]
+    assert isinstance(futures[0].exception(PATIENCE), ZeroDivisionError)
+    assert [futures[number].result(PATIENCE) for number in (1, 2, 4, 5)] == [10, 5, 2, 2]
     assert 3 not in started
-    assert not db_queue._shares
+    wait_until(lambda: "greedy" not in db_queue._shares)
+
+
+def test_spare_threads_stand_in_for_stalled_ones_and_the_last_may_not_wait():
+    pool, release, waited = DatabasePool(2, spares=4), threading.Event(), []
+
+    def wait_if_allowed():
+        if db_pool.may_wait_for_locks():
+            waited.append(threading.current_thread())
+            release.wait(PATIENCE * 4)
+
+    futures = [db_queue.submit(pool, wait_if_allowed) for _ in range(20)]
+    try:
+        assert db_queue.submit(pool, lambda: "served").result(PATIENCE) == "served"
+        assert len(waited) < 6
+    finally:
+        release.set()
+    assert [each.result(PATIENCE) for each in futures] == [None] * 20
+    wait_until(lambda: db_queue.submit(pool, db_pool.may_wait_for_locks).result(PATIENCE))
 
 
 @contextmanager
@@ -61,6 +81,12 @@ def held_elsewhere(hold):
         staying.result()
 
 
+def waiting_for_locks():
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'")
+        return cursor.fetchone()[0]
+
+
 def row_of(user):
     @contextmanager
     def lock():
@@ -72,22 +98,21 @@ def row_of(user):
 
 
 @on_postgresql
-def test_a_wait_for_a_locked_row_ends_in_a_refusal_that_can_be_retried(transactional_db, user, monkeypatch):
+def test_a_wait_for_a_locked_row_ends_in_a_refusal_that_can_be_retried(
+    transactional_db, user, monkeypatch, caplog
+):
     monkeypatch.setattr(db, "_LOCK_SECONDS", 0.05)
     visitor = Caller(user)
     with held_elsewhere(row_of(user)):
         assert refusal(visitor.try_open()) == (503, "unavailable")
     visitor.open()
+    assert "lock timeout" in caplog.text
+    assert "migrate" not in caplog.text
 
 
 @on_postgresql
 @pytest.mark.parametrize("opens", ["sessions", "conversations"])
 def test_a_visitor_whose_row_is_locked_leaves_threads_for_others(server, user, opens):
-    def waiting_for_locks():
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'")
-            return cursor.fetchone()[0]
-
     def open_one(tab):
         if opens == "conversations":
             return tab.post("conversations/")
@@ -103,6 +128,23 @@ def test_a_visitor_whose_row_is_locked_leaves_threads_for_others(server, user, o
             assert server.visitor().say("Hello.")["status"] == "done"
             assert waiting_for_locks() <= 2
             assert not all(each.done() for each in opening)
+        assert {each.result().status_code for each in opening} in ({201}, {201, 503})
+
+
+@on_postgresql
+@pytest.mark.parametrize("locked", [2, 8])
+def test_a_stranger_is_served_however_many_users_are_locked(server, django_user_model, monkeypatch, locked):
+    monkeypatch.setattr(db, "_LOCK_SECONDS", PATIENCE * 4)
+    users = [django_user_model.objects.create(username=f"user{number}") for number in range(locked)]
+    tabs, stranger = [server.visitor(user) for user in users * 2], server.visitor()
+    with ThreadPoolExecutor(len(tabs)) as pool:
+        with ExitStack() as locks:
+            for user in users:
+                locks.enter_context(held_elsewhere(row_of(user)))
+            opening = [pool.submit(tab.post, "conversations/") for tab in tabs]
+            wait_until(lambda: waiting_for_locks() >= 4)
+            assert stranger.say("Hello.")["status"] == "done"
+            assert 4 <= waiting_for_locks() <= 12
         assert {each.result().status_code for each in opening} in ({201}, {201, 503})
 
 
@@ -168,3 +210,95 @@ def test_it_takes_no_write_lock_before_it_writes(other_writer):
         assert not Release.objects.exists()
         with closing(sqlite3.connect(connection.settings_dict["NAME"], 0)) as other:
             assert other.execute("BEGIN IMMEDIATE").connection.in_transaction
+
+
+def try_to_write():
+    with pytest.raises(OperationalError, match="locked"), transaction.atomic():
+        Release.objects.create(key="mine")
+
+
+@on_sqlite
+def test_after_a_conflict_it_holds_no_lock_and_writes_nothing_until_it_ends(other_writer):
+    with transaction.atomic():
+        Release.objects.count()
+        other_writer("theirs")
+        try_to_write()
+        try_to_write()
+        with closing(sqlite3.connect(connection.settings_dict["NAME"], 0)) as other:
+            assert other.execute("BEGIN IMMEDIATE").connection.in_transaction
+    with transaction.atomic():
+        Release.objects.create(key="later")
+
+    assert {row.key for row in Release.objects.all()} == {"theirs", "later"}
+
+
+@on_sqlite
+def test_after_it_got_no_lock_it_writes_nothing(other_writer):
+    with closing(sqlite3.connect(connection.settings_dict["NAME"])) as other, transaction.atomic():
+        connection.connection.execute("PRAGMA busy_timeout = 0")
+        Release.objects.count()
+        other.execute(f"INSERT INTO {Release._meta.db_table} (key) VALUES ('theirs')")
+        try_to_write()
+        other.commit()
+        try_to_write()
+
+
+def read_through_a_wrapper():
+    with connection.execute_wrapper(lambda execute, *statement: execute(*statement)):
+        Entry.objects.count()
+
+
+def write_unseen():
+    connection.connection.execute("CREATE TEMP TABLE notes (text)")
+    connection.connection.execute("INSERT INTO notes VALUES ('kept')")
+
+
+def read_with_a_side_effect():
+    calls = []
+    connection.connection.create_function("Take_Ticket", 0, lambda: calls.append(1))
+    connection.cursor().execute("SELECT take_ticket()").fetchall()
+
+
+@on_sqlite
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda: Entry.objects.order_by("?").first(),
+        lambda: list(Entry.objects.values_list(Now())),
+        lambda: connection.cursor().execute("SELECT CURRENT_DATE").fetchall(),
+        read_with_a_side_effect,
+        read_through_a_wrapper,
+        write_unseen,
+    ],
+)
+def test_sqlites_refusal_stands_if_the_transaction_cannot_be_repeated(other_writer, step):
+    with transaction.atomic():
+        Entry.objects.count()
+        step()
+        other_writer("theirs")
+        try_to_write()
+        assert not Release.objects.exists()  # so its snapshot is untouched
+
+
+@on_sqlite
+def test_an_open_cursor_reads_on_after_a_refusal(other_writer):
+    Entry.objects.bulk_create(Entry(tool=name, data={}) for name in "abcd")
+    with transaction.atomic():
+        rows = Entry.objects.order_by("pk").values_list("tool", flat=True).iterator(chunk_size=1)
+        assert next(rows) == "a"
+        other_writer("theirs")
+        try_to_write()
+        assert list(rows) == ["b", "c", "d"]
+
+
+@on_sqlite
+def test_beginning_again_keeps_commit_hooks_and_allows_plain_functions(other_writer):
+    ran = []
+    with transaction.atomic():
+        transaction.on_commit(lambda: ran.append("hook"))
+        assert not Release.objects.filter(key__icontains="mine", key__regex="^m").count()
+        other_writer("theirs")
+        assert Entry.objects.create(tool="once", data={}).pk
+        assert not ran
+
+    assert (ran, Entry.objects.count()) == (["hook"], 1)

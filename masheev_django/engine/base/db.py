@@ -9,11 +9,13 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 
 from ... import compat
 from ...models import Conversation
+from .db_pool import may_wait_for_locks
 
 # SQLite has one writer and makes the others poll for its lock, so that some starve. Ours queue here.
 _sqlite_writer = threading.RLock()
 _QUEUE_SECONDS = 30
 _LOCK_SECONDS = 5  # a third of a lease, whose renewal may be next in line
+_BRIEF_LOCK_SECONDS = 0.05
 # The second is for a process that is paused or cut off, which would otherwise keep its locks for ever.
 _SET_TIMEOUTS = (
     "SELECT set_config('lock_timeout', '{:g}s', true), "
@@ -55,7 +57,8 @@ def write_transaction() -> Iterator[None]:
     ):
         if outermost and database.vendor == "postgresql":
             with database.cursor() as cursor:
-                cursor.execute(_SET_TIMEOUTS.format(_LOCK_SECONDS))
+                seconds = _LOCK_SECONDS if may_wait_for_locks() else _BRIEF_LOCK_SECONDS
+                cursor.execute(_SET_TIMEOUTS.format(seconds))
         yield
 
 

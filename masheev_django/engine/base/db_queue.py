@@ -4,11 +4,14 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
+
+from .db_pool import DatabasePool
 
 T = TypeVar("T")
 
@@ -38,11 +41,12 @@ def on_behalf_of(visitor: str) -> Iterator[None]:
         _visitor.reset(before)
 
 
-def submit(pool: Executor, work: Callable[[], T]) -> Future[T]:
-    """As `pool.submit`, but work beyond the visitor's share waits without a thread."""
-    if not (visitor := _visitor.get()):
-        return pool.submit(work)
+def submit(pool: DatabasePool, work: Callable[[], T]) -> Future[T]:
+    """Runs work in the pool. Work beyond the visitor's share waits without a thread."""
     future: Future[T] = Future()
+    if not (visitor := _visitor.get()):
+        pool.start(partial(_complete, work, future))
+        return future
     with _lock:
         share = _shares.setdefault(visitor, _Share())
         if share.started >= _THREADS_PER_VISITOR:
@@ -50,24 +54,27 @@ def submit(pool: Executor, work: Callable[[], T]) -> Future[T]:
             return future
         share.started += 1
     try:
-        pool.submit(_run, pool, visitor, (work, future))
+        pool.start(partial(_run, pool, visitor, (work, future)))
     except RuntimeError:
         _start_next(pool, visitor)
         raise
     return future
 
 
-def _run(pool: Executor, visitor: str, job: _Job) -> None:
-    work, future = job
+def _complete(work: Callable[[], T], future: Future[T]) -> None:
     if future.set_running_or_notify_cancel():
         try:
             future.set_result(work())
         except BaseException as error:
             future.set_exception(error)
+
+
+def _run(pool: DatabasePool, visitor: str, job: _Job) -> None:
+    _complete(*job)
     _start_next(pool, visitor)
 
 
-def _start_next(pool: Executor, visitor: str) -> None:
+def _start_next(pool: DatabasePool, visitor: str) -> None:
     with _lock:
         share = _shares[visitor]
         if not share.waiting:
@@ -77,7 +84,7 @@ def _start_next(pool: Executor, visitor: str) -> None:
             return
         job = share.waiting.popleft()
     try:
-        pool.submit(_run, pool, visitor, job)  # behind whatever others have asked for meanwhile
+        pool.start(partial(_run, pool, visitor, job))  # behind whatever others have asked for meanwhile
     except RuntimeError:  # Python is exiting and has closed its pools, but results must still be stored.
         _run(pool, visitor, job)
 

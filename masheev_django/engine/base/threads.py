@@ -3,10 +3,10 @@
 import asyncio
 import contextvars
 import os
+import re
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from typing import ParamSpec, TypeVar
 
@@ -18,14 +18,15 @@ from django.dispatch import receiver
 
 from ... import compat
 from ...conf import config
-from . import current_worker, db_queue
+from . import current_worker, db, db_queue
+from .db_pool import DatabasePool
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 DATABASE_DOWN = (OperationalError, InterfaceError)
 DATABASE_UNUSABLE = (*DATABASE_DOWN, ProgrammingError)  # the last is PostgreSQL's word for a missing table
-DATABASE_ADVICE = "The database failed. If a table or column is missing, run `manage.py migrate`. It said: %s"
+_MISSING_IN_SQLITE = re.compile("no such (table|column)|has no column")
 _PATIENCE_SECONDS = 60
 _RETRY_SECONDS = 0.5
 _CHECK_AFTER_IDLE_SECONDS = 1
@@ -37,14 +38,18 @@ _on_database_thread = contextvars.ContextVar("masheev_on_database_thread", defau
 _last_used: dict[int, float] = {}
 
 
+def describe_database_error(error: Exception) -> str:
+    """Words one of `DATABASE_UNUSABLE` for the site's developer."""
+    if isinstance(error, ProgrammingError) or _MISSING_IN_SQLITE.search(str(error)):
+        return f"A table or column may be missing, so run `manage.py migrate`. The database said: {error}"
+    return f"The database is down or busy. It said: {error}"
+
+
 @cache
-def _pool() -> ThreadPoolExecutor:
-    pool = ThreadPoolExecutor(size := config().threads.database, thread_name_prefix="masheev-database")
-    # All at once, since leases are handed back at exit, when Python 3.12 can start no thread.
-    started = threading.Barrier(size)
-    for _ in range(size):
-        pool.submit(started.wait)
-    return pool
+def _pool() -> DatabasePool:
+    size = config().threads.database
+    # SQLite has one lock, for which a spare thread would wait too.
+    return DatabasePool(size, spares=0 if db.connection().vendor == "sqlite" else 2 * size)
 
 
 if hasattr(os, "register_at_fork"):

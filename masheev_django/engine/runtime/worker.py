@@ -19,7 +19,7 @@ from ..base.db import write_transaction
 from ..base.db_queue import on_behalf_of
 from ..base.hub import Commit, Draft, hub
 from ..base.telemetry import TurnSpan
-from ..base.threads import DATABASE_ADVICE, DATABASE_DOWN, DATABASE_UNUSABLE, arun_db
+from ..base.threads import DATABASE_DOWN, DATABASE_UNUSABLE, arun_db, describe_database_error
 from ..completion.provider_pool import ProviderPool
 from ..state.leases import LEASE, LeaseLost
 from ..state.ordering import startable
@@ -165,11 +165,10 @@ async def repeat_every(seconds: float, job: Callable[[], Awaitable[object]]) -> 
             await job()
             failing = False
         except Exception as error:
-            if not failing:
-                expected = isinstance(error, DATABASE_UNUSABLE)
-                logger.warning(
-                    DATABASE_ADVICE if expected else "A periodic job failed: %r", error, exc_info=not expected
-                )
+            if not failing and isinstance(error, DATABASE_UNUSABLE):
+                logger.warning("%s", describe_database_error(error))
+            elif not failing:
+                logger.warning("A periodic job failed: %r", error, exc_info=True)
             failing = True
 
 
