@@ -14,6 +14,8 @@ from django.utils.translation import gettext
 
 from masheev_django import Chat, ToolContext, ToolError, tool
 from masheev_django.engine.base.site_code import pools
+from masheev_django.engine.base.site_code.call_thread import CallThread
+from masheev_django.engine.base.site_code.fair_pool import FairPool, Share
 from masheev_django.engine.steps import tool_run
 from masheev_django.models import Counter, ToolCall
 from masheev_django.testing import call, scripted_model
@@ -152,6 +154,20 @@ def test_a_claimed_call_starts_without_queueing_for_a_thread_again(configure, ho
     with scripted_model([call("first"), call("second"), call("second")], "Done."):
         Chat().send("Go.")
     assert [each.result["data"] for each in ToolCall.objects.filter(name="second")] == [True, True]
+
+
+def test_a_running_calls_query_goes_before_calls_that_have_not_started():
+    pool, share, release, ran = FairPool("test", 1, ""), Share("visitor"), threading.Event(), []
+    thread = CallThread(pool, share, has_hook=False)
+    thread.submit(ran.append, "start")
+    pool.submit(share, thread.serve).result(30)
+    wait_until(lambda: not pool._held)
+    pool.submit(share, lambda: release.wait(30))
+    new_call = pool.submit(share, lambda: ran.append("new call"))
+    thread.submit(ran.append, "query")
+    release.set()
+    new_call.result(30)
+    assert ran == ["start", "query", "new call"]
 
 
 def test_a_call_that_was_closed_before_it_could_start_never_does(configure, monkeypatch, caplog):

@@ -26,7 +26,7 @@ class CallThread(Executor):
         No other work may see that, so the jobs get a private thread. It takes a place in the pool only
         while a borrowed thread would.
         """
-        self._pool, self._share = pool, share
+        self._pool, self._share = pool, share._replace(under_way=True)
         self._private = ThreadPoolExecutor(1, thread_name_prefix="masheev-call") if has_hook else None
         self._has_hook = has_hook
         self._jobs: deque[Job] = deque()

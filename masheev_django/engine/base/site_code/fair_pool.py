@@ -25,6 +25,7 @@ class Share(NamedTuple):
     owner: str
     part: float = 1
     group: str = ""  # whose owners together must hold fewer threads than are free
+    under_way: bool = False  # part of a call whose timeout is running, so it goes before new calls
 
 
 class Job(NamedTuple):
@@ -85,11 +86,14 @@ class FairPool:
         Job(lambda: _with_fresh_connections(job.work), job.future).run()
         with self._lock, suppress(RuntimeError):  # Python is exiting, and starts no more threads
             self._count(share, -1)
-            while self._free and (turn := next(filter(self._has_room, self._waiting), None)):
+            while self._free and (turn := self._next_turn()):
                 queue = self._waiting.pop(turn)
                 if len(queue) > 1:
                     self._waiting[turn] = queue
                 self._start(turn, queue.popleft())
+
+    def _next_turn(self) -> Share | None:
+        return max(filter(self._has_room, self._waiting), key=lambda share: share.under_way, default=None)
 
     def _watch(self) -> None:
         """Looks later whether the next job is still waiting, since a moment's queue is no news."""
