@@ -104,6 +104,8 @@ def report(cluster, records, seconds):
 def main():
     options = parse_arguments()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
+    if options.logs:
+        options.logs.mkdir(parents=True, exist_ok=True)
     directory = Path(tempfile.mkdtemp(prefix="masheev-chaos-", dir=options.logs))
     with Cluster(directory, options.without) as cluster:
         cluster.start()

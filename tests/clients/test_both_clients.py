@@ -164,7 +164,9 @@ def test_the_limit_on_tools_is_exact_and_leaves_the_conversation_usable(connect,
     error = refusal(program, "send_message", turn["conversationId"], "More", client_tools=[PING])
     assert (error.code, len(program.runs)) == ("max_tool_executions", 4)
     stopped = program("refresh", turn["conversationId"])
-    assert (stopped["status"], states(stopped)) == ("stopped", ["succeeded"] * 2 + ["failed"] * 2)
+    *answered, last = states(stopped)
+    assert (stopped["status"], answered) == ("stopped", ["succeeded", "succeeded", "failed"])
+    assert last in ("failed", "cancelled")  # by whether it was handed over before the stop; it never ran
     model.default = "Back."
     assert program("send_message", turn["conversationId"], "Hello?")["content"] == "Back."
 

@@ -133,7 +133,7 @@ def test_any_other_call_runs_to_its_end_and_its_result_is_kept():
     assert run(act, timeout=0.05, needs_approval=lambda ctx: False)[0].state == "unknown"
     turn_ended.set()
     wait_until(lambda: ToolCall.objects.get().late_result == {"success": True, "data": "paid"})
-    wait_until(lambda: not Counter.objects.filter(key__startswith="gate:").exists())
+    wait_until(lambda: not Counter.objects.filter(key__startswith="visitor-lock:").exists())
 
 
 @pytest.mark.parametrize("hook", [None, in_tenant])
@@ -185,7 +185,7 @@ def test_a_call_that_was_closed_before_it_could_start_never_does(configure, monk
     configure(AROUND_TOOL=held_up)
     assert run(act, timeout=0.05, needs_approval=lambda ctx: False)[0].state == "unknown"
     turn_ended.set()
-    wait_until(lambda: not Counter.objects.filter(key__startswith="gate:").exists())
+    wait_until(lambda: not Counter.objects.filter(key__startswith="visitor-lock:").exists())
     wait_until(lambda: "was not run" in caplog.text)
     assert not ran
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from masheev_django.providers.openai.reader import ChunkReader
+from masheev_django.providers.openai.chat_reader import ChunkReader
 
 from masheev_django.providers import ProviderError
 from masheev_django.providers.anthropic.reader import EventReader

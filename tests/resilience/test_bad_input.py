@@ -32,7 +32,7 @@ PRIVATE = [b"another visitor's secret", b"Traceback", b"site-packages", b"mashee
 def paused_visitor(server, model):
     """One whose conversation has a real call and a real approval to aim at."""
     wait_until(lambda: not Conversation.objects.filter(status="running").exists())
-    model.script(calls(call("pick"), call("send_note", to="staff")))
+    model.script(calls(call("send_note", to="staff"), call("pick")))
     turn = (visitor := server.visitor(tools=[PICK])).say("Go.")
     return visitor, turn["pendingAction"]["executionId"], turn["pendingApproval"]["approvalId"], turn
 

@@ -93,7 +93,7 @@ def test_a_strangers_call_and_housekeeping_run_beside_a_visitors_hung_calls(
         greedy = in_background(Chat(), "Hang.")
         wait_until(lambda: ToolCall.objects.filter(state="running").count() == 2)
         assert Chat().send("Echo.").tools[0].state == "succeeded"
-        assert asyncio.run(pools.arun_in_chore_thread(Conversation.objects.count)) == 2
+        assert asyncio.run(pools.arun_in_housekeeping_thread(Conversation.objects.count)) == 2
         assert ToolCall.objects.filter(state="ready").count() == 6
         unstuck.set()
         assert {each.state for each in greedy.result(60).tools} == {"succeeded"}

@@ -129,7 +129,10 @@ with transition(uuid.UUID({visitor.conversation_id!r})):
     ) as frozen:
         try:
             wait_until(lambda: psutil.Process(frozen.pid).status() == psutil.STATUS_STOPPED)
-            assert visitor.say("Are you there?")["status"] == "done"
+            # Each try waits five seconds for the lock, and the frozen process keeps it for ten.
+            path = f"conversations/{visitor.conversation_id}/messages/"
+            answers = (visitor.post(path, {"content": "Are you there?"}) for _ in range(4))
+            assert next(answer for answer in answers if answer.status_code != 503).json()["status"] == "done"
         finally:
             frozen.kill()
 

@@ -43,7 +43,8 @@ class Process:
 
     def is_ready(self):
         with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+            # While nothing listens, the system may give the probe this very port and connect it to itself.
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0 and probe.getsockname()[1] != self.port
 
     def start(self):
         with self.log_path.open("ab") as log:

@@ -30,7 +30,7 @@ def connection() -> BaseDatabaseWrapper:
 
 @contextmanager
 def write_queue(database: BaseDatabaseWrapper) -> Iterator[None]:
-    """Returns the lock that orders this process's writes on SQLite.
+    """Waits behind this process's other writes on SQLite.
 
     A thread that is already in a transaction may hold SQLite's own lock, so it must not queue.
     """

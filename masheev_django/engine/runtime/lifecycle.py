@@ -18,7 +18,7 @@ from ...models import Conversation
 from ..base import current_worker
 from ..base.current_worker import is_serving
 from ..base.hub import hub
-from ..base.site_code.pools import arun_in_chore_thread
+from ..base.site_code.pools import arun_in_housekeeping_thread
 from ..base.threads import arun_db
 from ..state import leases
 from ..state.recovery import give_up_lease
@@ -112,7 +112,7 @@ def _release_leases(worker: Worker, *, spare_tools: bool) -> bool:
 
 async def _delete_expired(worker: Worker, sweeper: Sweeper) -> None:
     if worker.accepting:
-        await arun_in_chore_thread(sweeper.delete_expired_rows)
+        await arun_in_housekeeping_thread(sweeper.delete_expired_rows)
 
 
 async def _warm_up(worker: Worker) -> None:

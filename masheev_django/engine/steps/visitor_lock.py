@@ -29,7 +29,7 @@ class VisitorBusy(Exception):
 
 
 class VisitorLockLost(Exception):
-    """The lock expired during a pause or an outage, so what was judged inside it may be out of date."""
+    """The lock expired during a pause or an outage, so what was checked under it may be out of date."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +66,7 @@ class VisitorLock:
 
     @property
     def _key(self) -> str:
-        return f"gate:{self.visitor}"
+        return f"visitor-lock:{self.visitor}"
 
     @property
     def _held(self) -> QuerySet[Counter]:

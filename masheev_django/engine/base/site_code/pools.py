@@ -1,4 +1,4 @@
-"""Runs tools, what a prompt waits for, and chores, each on threads that the others cannot take."""
+"""Runs tools, what a prompt waits for, and housekeeping, each on threads of its own."""
 
 import asyncio
 import contextvars
@@ -78,8 +78,8 @@ async def arun_in_prompt_thread(source: str, share: Share, job: Callable[[], T])
     return await asyncio.wrap_future(threads.submit(share, partial(contextvars.copy_context().run, job)))
 
 
-async def arun_in_chore_thread(job: Callable[[], T]) -> T:
+async def arun_in_housekeeping_thread(job: Callable[[], T]) -> T:
     """Runs housekeeping that may take long."""
-    threads = pool("chores", 1, "An earlier chore has not ended.")
+    threads = pool("housekeeping", 1, "Earlier housekeeping has not ended.")
     work = partial(contextvars.copy_context().run, job)
     return await asyncio.wrap_future(threads.submit(Share("housekeeping"), work))
