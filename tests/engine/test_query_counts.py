@@ -31,14 +31,14 @@ def statements(act, *steps):
 
 
 def test_a_plain_answer(visitor):
-    assert statements(lambda: visitor.say("hi"), "Hello.") == 28
+    assert statements(lambda: visitor.say("hi"), "Hello.") == 27
 
 
 def test_a_turn_with_a_server_tool_however_long_the_conversation_and_many_the_tools(visitor):
     for turn in range(30):
         tool(name=f"extra_{turn}", description="Do nothing.")(lambda: None)
-        assert statements(lambda: visitor.say("look"), call("look"), "Seen.") == 63
+        assert statements(lambda: visitor.say("look"), call("look"), "Seen.") == 61
 
 
 def test_a_turn_with_a_client_tool(visitor):
-    assert statements(lambda: ok(visitor.answer(visitor.say("when?"), 1)), call("pick"), "Picked.") == 90
+    assert statements(lambda: ok(visitor.answer(visitor.say("when?"), 1)), call("pick"), "Picked.") == 88

@@ -5,10 +5,10 @@ from itertools import pairwise
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from masheev_django.providers.openai.chat_reader import ChunkReader
 
 from masheev_django.providers import ProviderError
 from masheev_django.providers.anthropic.reader import EventReader
+from masheev_django.providers.openai.chat_reader import ChunkReader
 from masheev_django.providers.sse import MAX_EVENT_BYTES, EventSplitter
 
 from . import wire

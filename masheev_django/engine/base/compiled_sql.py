@@ -80,14 +80,18 @@ def values(
     model: type[Model], names: tuple[str, ...], *, order: tuple[str, ...] = (), **lookups: Any
 ) -> list[list[Any]]:
     """Reads as `filter(**lookups).order_by(*order).values_list(*names)` does, for plain lookups."""
-    database = connection()
+    return _read(connection(), model, names, order, lookups)
+
+
+def _read(database: Any, model: Any, names: Any, order: Any, lookups: dict[str, Any]) -> list[list[Any]]:
     shape = tuple((lookup, value is None) for lookup, value in lookups.items())
     return _compiled(database.alias, model, names, order, shape).run(database, lookups)
 
 
 def select(model: type[M], *, order: tuple[str, ...] = (), **lookups: Any) -> list[M]:
-    names, alias = columns(model), connection().alias
-    return [model.from_db(alias, names, row) for row in values(model, names, order=order, **lookups)]
+    names, database = columns(model), connection()
+    rows = _read(database, model, names, order, lookups)
+    return [model.from_db(database.alias, names, row) for row in rows]
 
 
 def find(model: type[M], **lookups: Any) -> M | None:

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from django.db import connections
 
+DATABASE_THREAD_NAME = "masheev-database"
 _STALLED_AFTER_SECONDS = 0.1
 
 _Work = Callable[[], object]
@@ -29,8 +30,8 @@ class DatabasePool:
 
     def __init__(self, size: int, spares: int) -> None:
         self._size, self._spares = size, spares
-        self._regular = ThreadPoolExecutor(size, thread_name_prefix="masheev-database")
-        self._spare = ThreadPoolExecutor(max(spares, 1), thread_name_prefix="masheev-database-spare")
+        self._regular = ThreadPoolExecutor(size, thread_name_prefix=DATABASE_THREAD_NAME)
+        self._spare = ThreadPoolExecutor(max(spares, 1), thread_name_prefix=f"{DATABASE_THREAD_NAME}-spare")
         self._free = {self._regular: size, self._spare: spares}
         self._waiting: deque[_Work] = deque()
         self._counted: set[_Work] = set()

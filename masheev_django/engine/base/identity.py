@@ -40,9 +40,8 @@ def load_session(**lookup: Any) -> Session | None:
 def load_user(user_id: Any) -> Any:
     """Reads a user as a foreign key would, but from the primary database, since a replica may lag."""
     model = get_user_model()
-    return next(
-        iter(model._base_manager.using(router.db_for_write(model)).filter(pk=user_id).order_by()), None
-    )
+    users = model._base_manager.db_manager(router.db_for_write(model))
+    return next(iter(users.filter(pk=user_id)), None)
 
 
 def lost_access(session: Session) -> Voided | None:

@@ -8,6 +8,7 @@ known, SQLite's refusal stands.
 
 import hashlib
 import sqlite3
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from copy import copy
@@ -17,6 +18,7 @@ from django.db import OperationalError, router
 
 from ... import compat
 from ...models import Conversation
+from .db_pool import DATABASE_THREAD_NAME
 
 _MOST_STATEMENTS = 2000
 _DEFERRED = ("BEGIN", "BEGIN DEFERRED")
@@ -29,7 +31,9 @@ _Statement = tuple[str, Any]
 
 
 def protect_site_transactions(*, connection: Any, **kwargs: Any) -> None:
-    """Receives `connection_created`."""
+    """Receives `connection_created`. Our database threads lock before they read, and need no help."""
+    if threading.current_thread().name.startswith(DATABASE_THREAD_NAME):
+        return
     if connection.vendor == "sqlite" and connection.alias == router.db_for_write(Conversation):
         compat.wrap_every_statement(connection, _FirstWriteWaits)
 

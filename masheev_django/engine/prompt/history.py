@@ -56,11 +56,12 @@ class History:
             "position__lt": conversation.length,  # a worker that was overtaken must not send others' calls
         }
         self._reasoning_start = conversation.reasoning_start
-        self._calls: defaultdict[int, list[_CallRow]] = defaultdict(list)
-        for row in compiled_sql.values(ToolCall, _CallRow._fields, order=("position", "index"), **window):
-            self._calls[row[0]].append(_CallRow(*row))
         rows = compiled_sql.values(Message, _MessageRow._fields, order=("position",), **window)
         self._messages: list[_MessageRow] = [_MessageRow(*row) for row in rows]
+        self._calls: defaultdict[int, list[_CallRow]] = defaultdict(list)
+        if any(message.role == Role.ASSISTANT for message in self._messages):
+            for row in compiled_sql.values(ToolCall, _CallRow._fields, order=("position", "index"), **window):
+                self._calls[row[0]].append(_CallRow(*row))
 
     @property
     def positions(self) -> list[int]:

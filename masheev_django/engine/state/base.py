@@ -1,6 +1,7 @@
 """`Transition`, which holds one conversation's rows while they are locked and changed."""
 
 from collections.abc import Callable
+from copy import copy
 from datetime import datetime, timedelta
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -76,6 +77,15 @@ class Transition:
             [turn] = compiled_sql.select(Turn, pk=self.conversation.turn_id)
             self.loaded_turn = self.rows.track(turn)
         return self.loaded_turn
+
+    def reuse_turn_of(self, earlier: Commit) -> None:
+        """Spares reading the turn, if no other transition has come since that commit."""
+        if (
+            earlier.turn
+            and not self.loaded_turn
+            and self.conversation.version == earlier.conversation.version + 1
+        ):
+            self.loaded_turn = self.rows.track(copy(earlier.turn))
 
     def after(self, seconds: float | None) -> datetime | None:
         return None if seconds is None else self.now + timedelta(seconds=seconds)

@@ -170,6 +170,7 @@ class ModelCallStep:
             check_fence(t, self.conversation.fence)
             if t.conversation.draft_id != self.draft_id:
                 raise LeaseLost
+            t.reuse_turn_of(self._commit)
             t.conversation.window_start = self._window_start
             apply(t)
             if self._refused_from is not None:  # with whatever the model wrote before it was stopped
