@@ -70,7 +70,7 @@ def test_a_fresh_project_chats_reloads_and_stops(installed, tmp_path, model, pag
         assert model.results[-1] == "12:00 to 14:00"
 
         project.stop()
-        wait_until(lambda: not project.is_ready())
+        wait_until(lambda: not project.takes_connections())
         assert "Traceback" not in project.log
         assert "with_masheev" not in project.log
 

@@ -6,12 +6,15 @@ import socket
 import subprocess
 from contextlib import suppress
 
+import psutil
+
 from .waiting import wait_until
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        return holder.getsockname()[1]
 
 
 class Process:
@@ -42,9 +45,19 @@ class Process:
         return self.process is not None and self.process.poll() is None
 
     def is_ready(self):
+        """Whether this very process listens. A connection to its port may succeed before it has started."""
+        with suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(self.process.pid)
+            return any(
+                each.status == psutil.CONN_LISTEN and each.laddr.port == self.port
+                for process in (parent, *parent.children(recursive=True))
+                for each in process.net_connections("tcp")
+            )
+        return False
+
+    def takes_connections(self):
         with socket.socket() as probe:
-            # While nothing listens, the system may give the probe this very port and connect it to itself.
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0 and probe.getsockname()[1] != self.port
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
     def start(self):
         with self.log_path.open("ab") as log:
