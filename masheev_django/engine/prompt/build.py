@@ -79,7 +79,10 @@ async def build_prompt(commit: Commit) -> Prompt:
 
 def _load(commit: Commit) -> tuple[Prompt, AvailableTools | None]:
     conversation, session = commit.conversation, commit.session
-    turn = commit.turn or compiled_sql.find(Turn, pk=conversation.turn_id)
+    turn = commit.turn
+    # PostgreSQL reorders a schema's keys as it stores them, and a turn's requests must all start alike.
+    if turn is None or turn.options.keys() & {"tools", "response_schema"}:
+        turn = compiled_sql.find(Turn, pk=conversation.turn_id)
     if turn and not (session and session.pk == turn.session_id):
         session = identity.load_session(pk=turn.session_id)
     if turn is None or session is None:
