@@ -124,7 +124,6 @@ def main():
         site.manage("migrate")
         with site:
             longest = max(measure(chromium.launch(playwright), site, model))
-        model.shutdown()
     if longest > LIMIT_MS:
         sys.exit(f"A task took {longest:.0f} ms, and the limit is {LIMIT_MS}.")
 

@@ -82,7 +82,6 @@ def other_user(django_user_model):
 def model_server():
     with ModelServer() as server:
         yield server
-        server.shutdown()
 
 
 @pytest.fixture

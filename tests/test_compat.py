@@ -113,6 +113,7 @@ def test_an_exit_function_can_still_use_a_thread_pool():
 from concurrent.futures import ThreadPoolExecutor
 from masheev_django import compat
 pool = ThreadPoolExecutor()
+pool.submit(int).result()  # Python 3.12 can start no thread at exit
 compat.register_before_thread_shutdown(lambda: pool.submit(print, "ran").result())
 """
     assert python(script) == ["ran"]

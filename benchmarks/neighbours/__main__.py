@@ -130,7 +130,6 @@ def main():
         for name in dict.fromkeys(options.on):
             with DEPLOYMENTS[name](directory, model) as deployment:
                 met &= run(deployment, options)
-        model.shutdown()
     print(f"\nIt took {time.monotonic() - started:.0f} s.")
     if met:
         shutil.rmtree(directory)

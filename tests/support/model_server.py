@@ -97,6 +97,10 @@ class ScriptedServer(ThreadingHTTPServer):
         self.reset()
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
+    def __exit__(self, *error):
+        self.shutdown()  # or its thread would go on polling a descriptor that some other socket now has
+        super().__exit__(*error)
+
     def reset(self):
         self.replies = deque()
         self.default = "OK."  # once the script has run out

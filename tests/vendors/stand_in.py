@@ -34,10 +34,6 @@ class StandIn(ScriptedServer):
 
     key = "sk-stand-in-0123456789"
 
-    def __exit__(self, *exc):
-        self.shutdown()
-        super().__exit__(*exc)
-
     def reset(self):
         super().reset()
         self.refusals = []
