@@ -133,15 +133,18 @@ async def _add_page_notes(prompt: Contributions) -> None:
         prompt.notices.append(_ANSWER_IN_JSON)
 
 
+def _tool_contributors(available: AvailableTools) -> list[Contributor]:
+    return [
+        Contributor(toolset.name, partial(_add_tools, available, toolset), required=False)
+        for toolset in available.toolsets
+        if toolset.all()
+    ]
+
+
 def contributors(available: AvailableTools | None) -> list[Contributor]:
     """Lists the contributors in the order in which they run. Without `available` there are no tools."""
-    tools = [
-        Contributor(toolset.name, partial(_add_tools, available, toolset), required=False)
-        for toolset in (available.toolsets if available else ())
-        if available and toolset.all()
-    ]
     return [
-        *tools,
+        *(_tool_contributors(available) if available else ()),
         Contributor("the inbox's instructions", _add_stored_instructions),
         Contributor("MASHEEV['INSTRUCTIONS']", _add_hook_instructions),
         Contributor("the time", _add_time),
