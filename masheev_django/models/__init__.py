@@ -4,6 +4,8 @@ from .conversation import Conversation, Event, Handoff
 from .cookie_jar import CookieJar
 from .counter import Counter
 from .inbox import ClientToolPolicy, Inbox, InboxTool
+from .knowledge import Article, PageSource, Readers
+from .knowledge_index import IndexedDocument, IndexedSource, Passage, ShortVector, SourceChange, WordCount
 from .message import Message, MessageState, Role
 from .reservation import Reservation
 from .session import ApiKey, Session
@@ -15,6 +17,7 @@ __all__ = [
     "Approval",
     "ApprovalState",
     "Approver",
+    "Article",
     "CallKind",
     "CallState",
     "ClientToolPolicy",
@@ -26,13 +29,21 @@ __all__ = [
     "Handoff",
     "Inbox",
     "InboxTool",
+    "IndexedDocument",
+    "IndexedSource",
     "Message",
     "MessageState",
+    "PageSource",
+    "Passage",
+    "Readers",
     "Reservation",
     "Role",
     "Session",
+    "ShortVector",
+    "SourceChange",
     "Status",
     "ToolCall",
     "Turn",
     "Voided",
+    "WordCount",
 ]

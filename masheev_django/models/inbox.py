@@ -63,6 +63,8 @@ class Inbox(models.Model):
     notify_emails = models.JSONField(
         "addresses to notify", default=list, blank=True, help_text="Mailed when a request or a handoff waits."
     )
+    # It has articles or pages. A turn reads this row anyway, so an inbox without them costs no query.
+    has_operator_sources = models.BooleanField(default=False, editable=False)
 
     objects = PrimaryManager["Inbox"]()
 

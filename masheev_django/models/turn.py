@@ -32,6 +32,10 @@ class Turn(models.Model):
     crash_count = models.PositiveIntegerField(default=0)  # leases that lapsed
     correction_count = models.PositiveIntegerField(default=0)  # answers that missed their schema
     superseded = models.BooleanField(default=False)  # a newer message cancelled what it waited for
+    found = models.JSONField(
+        null=True
+    )  # the documents found for its message: [[document, *passages]], as ids
+    reviewed = models.BooleanField(default=False)  # an operator took it off the unanswered questions
 
     reply_id = models.UUIDField(null=True)  # its latest assistant message
     output = models.JSONField(null=True)  # a typed answer, parsed

@@ -1,0 +1,1 @@
+"""Declares knowledge sources, reads text out of pages and files, and cuts it into passages and words."""
