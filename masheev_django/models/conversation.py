@@ -31,6 +31,7 @@ class Conversation(models.Model):
     context_key = models.CharField(max_length=64, blank=True)
     client_key = models.CharField(max_length=64, null=True, unique=True)  # noqa: DJ001 - see `client_key_for`
     title = models.CharField(max_length=100, blank=True)
+    is_trial = models.BooleanField(default=False)  # an operator started it on the "Try it" page
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(default=timezone.now)
 

@@ -14,7 +14,7 @@ def test_it_runs_tools_as_the_operator_and_shows_arguments_and_results(staff, in
     assert "Tools really run" in text
     assert 'text ping Result{"echo": "ping"}' in text and '{"username": "lead"}' in text
     assert "First." in text and "Second." in text
-    assert Conversation.objects.get().context == {"tenant": "north"}
+    assert Conversation.objects.values_list("context", "is_trial").get() == ({"tenant": "north"}, True)
 
 
 def test_the_operator_gives_a_visitors_approval_but_not_a_staff_one(staff, inbox):

@@ -85,7 +85,7 @@ def _action(
     if form.is_bound:
         message = validated(NewMessage, form.cleaned_data)
         if conversation is None:
-            return lambda session: engine.start_conversation(session, message)
+            return lambda session: engine.start_conversation(session, message, is_trial=True)
         return lambda session: engine.send_message(session, conversation.pk, message)
     assert conversation is not None
     if "stop" in request.POST:

@@ -59,6 +59,7 @@ def start_conversation(
     earlier: Sequence[EarlierMessage] = (),
     name: str = "",
     instructions: str | None = None,
+    is_trial: bool = False,
 ) -> Receipt:
     """Makes a conversation.
 
@@ -77,6 +78,7 @@ def start_conversation(
         context=session.context,
         context_key=session.context_key,
         client_key=Conversation.client_key_for(session, name) if name else None,
+        is_trial=is_trial,
     )
     size = _stored_bytes(fields, *(text for role, text in texts))
     try:
