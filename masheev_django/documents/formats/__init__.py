@@ -1,0 +1,1 @@
+"""What the readers of HTML, files and sheets are made of."""
