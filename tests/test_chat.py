@@ -9,6 +9,7 @@ from masheev_django import Chat, tool
 from masheev_django.testing import call, call_tool, scripted_model
 from masheev_django.tools import registry
 from tests.api.client import runs
+from tests.support.citing import SOURCE, TEXT, cited_answer
 
 
 async def test_the_async_forms_run_a_turn_outside_any_transaction(transactional_db):
@@ -67,3 +68,11 @@ def test_commands_name_what_is_missing(db):
         call_command("masheev_chat", inbox="nope")
     with pytest.raises(CommandError, match="No user"):
         call_command("masheev_key", user="nobody")
+
+
+def test_a_turn_has_its_sources_and_the_terminal_chat_prints_them(db, model, monkeypatch):
+    model.script(cited_answer(), cited_answer())
+    assert [source.wire() for source in Chat().send("How long?").sources] == [SOURCE]
+    monkeypatch.setattr("sys.stdin", StringIO("How long?\n"))
+    call_command("masheev_chat", stdout=(output := StringIO()))
+    assert f"assistant> {TEXT}\n  [1] Returns https://shop.example/returns/\n" in output.getvalue()

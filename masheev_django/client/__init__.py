@@ -3,12 +3,12 @@
 from typing import Self
 
 from ..errors import MasheevError
-from ..protocol.shapes import Turn
+from ..protocol.shapes import Source, Turn
 from .connection import Connection
 from .conversations import Conversations
 from .tools import ProgramTool, client_tool
 
-__all__ = ["Client", "MasheevError", "ProgramTool", "Turn", "client_tool"]
+__all__ = ["Client", "MasheevError", "ProgramTool", "Source", "Turn", "client_tool"]
 
 
 class Client:

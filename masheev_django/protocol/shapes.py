@@ -45,7 +45,7 @@ class Problem(Shape):
 
 
 class Source(Shape):
-    """A page that an answer cites."""
+    """What an answer cites as `[number]`. `url` is an address, a path on the site, or empty."""
 
     number: int
     title: str

@@ -25,6 +25,8 @@ STRINGS = {
     "down": gettext_noop("Bad answer"),
     "stopped": gettext_noop("Stopped"),
     "incomplete": gettext_noop("This answer is incomplete"),
+    "sources": gettext_noop("Sources"),
+    "source": gettext_noop("Source {number}: {title}"),
     "retry": gettext_noop("Try again"),
     # Translators: {when} is a phrase such as "in 30 seconds".
     "retryAfter": gettext_noop("You can try again {when}."),

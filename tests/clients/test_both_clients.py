@@ -14,6 +14,7 @@ from masheev_django import decide_approval
 from masheev_django.models import ApiKey, Session
 from tests.site.models import Entry
 from tests.support import Gate, call, calls, fail, say, wait_until
+from tests.support.citing import SOURCE, TEXT, cited_answer
 
 from .keys import issue_key
 from .programs import JavaScriptProgram, PythonProgram, Refused, tool
@@ -338,3 +339,12 @@ def test_mistakes_get_errors_that_name_the_cause(connect, program, server, proxy
     for error, code, cause in errors:
         assert error.code == code and cause in error.message, error
     assert program("list")["count"] == 0
+
+
+def test_a_turn_and_its_message_have_their_sources(program, model):
+    model.script(call("ping"), cited_answer())
+    turn = program("create", "How long?", client_tools=[PING])
+    assert (turn["content"], turn["sources"]) == (TEXT, [SOURCE])
+    assert program("refresh", turn["conversationId"])["sources"] == [SOURCE]
+    messages = program("get", turn["conversationId"])["messages"]
+    assert [message.get("sources") for message in messages] == [None, [SOURCE]]

@@ -6,6 +6,7 @@ import pytest
 
 from masheev_django.models import ToolCall
 from tests.support import call, calls, wait_until
+from tests.support.citing import SOURCE, TEXT, cited_answer
 
 from .node import BUILT_CLIENT
 
@@ -275,3 +276,15 @@ def test_a_bad_name_is_thrown_where_the_tool_is_declared(js):
     for name in ("2fast", "_hidden", "add-to-cart", "two words", "", "x" * 65):
         assert js.thrown("simple(name)", name=name).code == "invalid_tool"
     assert js.run("return simple('addToCart_2').name") == "addToCart_2"
+
+
+def test_the_message_and_turn_events_have_an_answers_sources(js, model):
+    model.script(cited_answer())
+    message, turn = js.run("""
+        let last;
+        on("message", (message) => (last = message));
+        start([]);
+        const turn = await say("How long?");
+        return [last, turn];
+    """)
+    assert (message["content"], message["sources"], turn["sources"]) == (TEXT, [SOURCE], [SOURCE])

@@ -12,6 +12,7 @@ from masheev_django.engine.runtime.commands import run_command
 from masheev_django.models import Approval, Conversation, Inbox, Message, Session, ToolCall
 from tests.site.models import Entry
 from tests.support import Gate, call, calls, fail, say, wait_until
+from tests.support.citing import SOURCE, TEXT, cited_answer
 
 PAINT = {
     "name": "paint",
@@ -312,3 +313,16 @@ def test_it_streams_under_wsgi(node, serve, model):
     gate.release()
     node.run("await running")
     assert agent.said == ["One two three"]
+
+
+def test_an_answers_sources_are_in_its_messages_metadata_once(agent, node, model):
+    model.script(cited_answer())
+    agent.say("How long?")
+    answer = node.run("return agent.messages.at(-1)")
+    assert (answer["content"], answer["metadata"]) == (TEXT, {"sources": [SOURCE]})
+    agent.run()
+    assert agent.seen("TEXT_MESSAGE_END") == []
+
+    node.run("delete agent.messages.at(-1).metadata")  # as if the stream had dropped after the text
+    agent.run()
+    assert node.run("return agent.messages.slice(1)") == [answer]

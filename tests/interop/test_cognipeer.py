@@ -11,6 +11,7 @@ from masheev_django.protocol.shapes import Turn
 from tests.clients.keys import issue_key
 from tests.site.models import Entry
 from tests.support import call, fail
+from tests.support.citing import SOURCE, TEXT, cited_answer
 from tests.support.visitor import body_of
 
 
@@ -153,3 +154,11 @@ def test_refusals_have_a_message(sdk, server, key):
     assert Sdk(server, key, None).post(peerId=" Default ")["created"]
     ApiKey.objects.all().delete()
     assert refusal(sdk)[0] == 401
+
+
+def test_a_turn_and_its_message_have_their_sources(sdk, model):
+    model.script(cited_answer())
+    turn = sdk.create("How long?")
+    assert (turn["content"], turn["sources"]) == (TEXT, [SOURCE])
+    messages = sdk.get(f"/{turn['conversationId']}/message")
+    assert [message.get("sources") for message in messages] == [None, [SOURCE]]

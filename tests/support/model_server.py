@@ -35,6 +35,7 @@ class Reply:
     calls: list[tuple[str, dict | str]] = field(default_factory=list)
     delay: float = 0  # seconds before each chunk
     gate: Gate | None = None
+    sources: dict[str, str] = field(default_factory=dict)  # titles by address; chat completions only
     cut: bool = False  # drop the connection after the text
     finish: str | None = None
     usage: tuple[int, int] = (10, 5)
@@ -204,6 +205,8 @@ def stream_chunks(exchange, reply, opening=None, on_first_call=None):
         delta(opening)
     for chunk in exchange.paced(reply):
         delta({"content": chunk})
+    for url, title in reply.sources.items():
+        delta({"annotations": [{"type": "url_citation", "url_citation": {"url": url, "title": title}}]})
     for index, (name, arguments) in enumerate(reply.written_calls):
         function = {"name": name, "arguments": arguments}
         extra = on_first_call if on_first_call and index == 0 else {}

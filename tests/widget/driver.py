@@ -105,5 +105,13 @@ class Chat(Widget):
     def seen(self, name):
         return [value for event, value in self.page.evaluate("seen") if event == name]
 
+    def audit(self):
+        """Fails if axe finds anything in the widget, in either scheme."""
+        self.page.evaluate((PACKAGES / "axe-core/axe.min.js").read_text())
+        for scheme in ("light", "dark"):
+            self.page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
+            found = self.page.evaluate("axe.run('masheev-widget', {resultTypes: ['violations']})")
+            assert [(scheme, one["id"], one["nodes"][0]["html"]) for one in found["violations"]] == []
+
     def next_frames(self):
         self.page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")

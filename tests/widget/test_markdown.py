@@ -133,3 +133,37 @@ def test_a_long_conversation_shows_its_end_and_loads_the_rest_on_scrolling(visit
     chat.log.evaluate("log => log.scrollTop = 0")
     expect(chat.questions).to_have_text([f"m{n}" for n in range(25)])
     expect(oldest_shown).to_be_in_viewport()
+
+
+AS_MODELS_WRITE = {
+    "2~4 days and 5~8 euros, ~~not~~ ~3~": "2~4 days and 5~8 euros, <del>not</del> ~3~",
+    "**运费：**满百包邮**注意**": "<strong>运费：</strong>满百包邮<strong>注意</strong>",
+    "这是**“重点”**内容": "这是<strong>“重点”</strong>内容",
+    "**배송(무료)**은": "<strong>배송(무료)</strong>은",
+    "f(**a), g(**b) and (a+b)**2": "f(**a), g(**b) and (a+b)**2",
+    "&rarr; &le; &Uuml;&ccedil; &frac12; &nosuch; &quml;": "→ ≤ Üç ½ &amp;nosuch; &amp;quml;",
+    "Free[^1]": "Free<sup>1</sup>",
+    "[^1]: source": "<sup>1</sup>: source",
+    "[Note]: careful": "[Note]: careful",
+    "见 https://example.com/a。谢谢": "见 <a>https://example.com/a</a>。谢谢",
+}
+
+
+def test_markdown_is_read_as_models_write_it(visit, model):
+    model.script(say(list("\n\n".join([*AS_MODELS_WRITE, "end"])), delay=0.002))
+    chat = visit(EMBEDDED).ask(answer="end")
+    drawn = chat.answers.locator("p").evaluate_all(
+        "all => all.map(p => p.innerHTML.replace(/<a [^>]*>/, '<a>'))"
+    )
+    assert drawn == [*AS_MODELS_WRITE.values(), "end"]
+
+
+def test_text_runs_in_the_direction_of_most_of_its_words(visit, model):
+    arabic, english = "Kindle Paperwhite متوفر الآن في المتجر.", "مرحبا is how you say hello."
+    model.script(say([*f"{arabic}\n\n- Kindle متوفر اليوم\n\n{english}"], delay=0.004))
+    chat = visit(EMBEDDED)
+    chat.input.fill(arabic)
+    expect(chat.input).to_have_css("direction", "rtl")
+    chat.ask(arabic, answer="hello")
+    directions = "all => all.map(one => getComputedStyle(one).direction)"
+    assert chat.log.locator(".user, .assistant :is(p, ul)").evaluate_all(directions) == [*["rtl"] * 3, "ltr"]

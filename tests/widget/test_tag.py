@@ -125,7 +125,8 @@ def test_jinja_gives_the_same_markup(rf):
 def test_each_shipped_language_has_every_string(language):
     with translation.override(language):
         found = config(render())
-    spelt_alike = {"de": {"details"}, "es": {"no"}, "fr": {"agentName", "message", "messages"}, "ar": set()}
+    french = {"agentName", "message", "messages", "sources"}
+    spelt_alike = {"de": {"details"}, "es": {"no"}, "fr": french, "ar": set()}
     assert STRINGS.keys() - found["strings"].keys() == spelt_alike[language]
     for key, text in found["strings"].items():
         assert re.findall(r"{\w+}", text) == re.findall(r"{\w+}", STRINGS[key])

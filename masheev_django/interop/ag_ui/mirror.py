@@ -38,6 +38,17 @@ class Mirror:
         message.content = held + rest
         yield ag.TextMessageContentEvent(message_id=message_id, delta=rest)
 
+    def cite(self, message_id: str, sources: list[dict[str, Any]]) -> Events:
+        """Ends a message with its sources. A client adds an event's metadata to the event's message."""
+        message = self._messages.get(message_id)
+        if not isinstance(message, ag.AssistantMessage) or "sources" in (message.metadata or {}):
+            return
+        if self._writing != message_id:  # the stream was dropped after the last of its text
+            yield from self.end_text()
+            yield ag.TextMessageStartEvent(message_id=message_id, role="assistant")
+        self._writing, message.metadata = None, (message.metadata or {}) | {"sources": sources}
+        yield ag.TextMessageEndEvent(message_id=message_id, metadata={"sources": sources})
+
     def end_text(self) -> Events:
         if message_id := self._writing:
             self._writing = None

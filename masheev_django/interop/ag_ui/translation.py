@@ -41,6 +41,8 @@ class Translator:
             case "message" if (message := frame["message"])["role"] != "user":
                 name = "staff" if message["role"] == "staff" else None
                 yield from client.write(message["id"], message["content"], name=name)
+                if sources := message.get("sources"):
+                    yield from client.cite(message["id"], sources)
                 yield from client.end_text()
             case "message:discard":
                 yield from client.discard(frame["messageId"])

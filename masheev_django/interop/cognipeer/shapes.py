@@ -76,6 +76,7 @@ def turn_json(turn: Turn) -> dict[str, Any]:
     if problem := _problem(turn):
         # After a chain of tools the SDK passes on only `status` and `content`.
         answer |= {"status": "error", "content": problem.message, "error": problem.wire()}
+        answer.pop("sources", None)  # they belong to the text that this replaces
     return answer
 
 
@@ -106,6 +107,7 @@ def conversation_json(conversation: Conversation, inbox: str) -> dict[str, Any]:
 
 
 def message_json(message: ChatMessage, conversation_id: object) -> dict[str, Any]:
+    cited = {"sources": [source.wire() for source in message.sources]} if message.sources else {}
     return {
         "_id": message.id,
         "conversationId": conversation_id,
@@ -113,4 +115,5 @@ def message_json(message: ChatMessage, conversation_id: object) -> dict[str, Any
         "content": message.content,
         "status": "done" if message.state == "complete" else "error",
         "createdAt": message.created_at,
+        **cited,
     }

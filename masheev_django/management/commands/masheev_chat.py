@@ -52,6 +52,8 @@ class Command(BaseCommand):
         if turn.content and turn.message_id not in self._shown:
             self._shown.add(turn.message_id)
             self._say(f"assistant> {turn.content}")
+            for source in turn.sources or ():
+                self._say(" ".join([f"  [{source.number}]", *source.title.split(), *source.url.split()]))
         if turn.error:
             self.stderr.write(f"{turn.error.message} ({turn.error.code})")
 

@@ -104,9 +104,9 @@ export const iconButton = (
 ) => h("button.icon", { "aria-label": label, title: label, onclick, ...more }, icon(name));
 
 /** Parses a URL, and returns it only if its scheme cannot run code. */
-export function safeUrl(href: string): URL | undefined {
+export function safeUrl(href: string, base = location.href): URL | undefined {
   try {
-    const url = new URL(href, location.href);
+    const url = new URL(href, base);
     if (/^(https?|mailto|tel):$/.test(url.protocol)) return url;
   } catch {
     // Not a URL, so it stays text.
@@ -124,3 +124,24 @@ export function link(href: string, children: Child[], newTab = false): HTMLEleme
     ...children,
   );
 }
+
+/** Builds an image, if its host is allowed. Merely loading one sends its URL, and whatever was put in it. */
+export function image(href: string, alt: string, hosts: string[]): HTMLElement | undefined {
+  const url = safeUrl(href);
+  if (url && hosts.includes(url.host))
+    return h("img", { src: url.href, alt: alt || true, referrerpolicy: "no-referrer" });
+}
+
+const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/;
+
+/** Finds a text's direction from its words. `dir="auto"` goes by the first letter, which may be a brand's. */
+export function directionOf(text: string): string {
+  const prose = text.slice(0, 500).replace(/`[^`]*`?|(\]\(|https?:)\S*/g, " ");
+  const words = prose.match(/\p{L}[\p{L}\p{M}]*/gu) ?? [];
+  const rightToLeft = words.filter((word) => RIGHT_TO_LEFT.test(word)).length;
+  // Latin names are common in Arabic and Hebrew, and the reverse is rare.
+  return words.length ? (rightToLeft * 3 > words.length ? "rtl" : "ltr") : "";
+}
+
+/** Builds text in its own direction, which leaves the direction and alignment of its line alone. */
+export const isolated = (text: string): HTMLElement => h("bdi", { dir: directionOf(text) }, text);

@@ -1,3 +1,4 @@
+import { baseUrl } from "../../http.js";
 import type { PageOptions } from "../../page/client.js";
 import type { Appearance } from "../../protocol.js";
 import { english } from "./strings.js";
@@ -20,6 +21,8 @@ export interface WidgetOptions extends PageOptions, Partial<AppearanceOptions> {
 /** The inbox's appearance with the page's options applied. */
 export interface Settings extends Appearance {
   text: Strings;
+  /** The Django site's origin, which may not be the page's. */
+  site: string;
   /** For `Intl`, which throws on a malformed one. */
   locale?: string;
 }
@@ -49,6 +52,7 @@ export function resolveSettings(inbox: Appearance, options: WidgetOptions): Sett
   return {
     ...appearance,
     text,
+    site: baseUrl(options.url ?? "/").origin,
     locale: localeOf(options.language),
     agentName: appearance.agentName || text.agentName,
     greeting: appearance.greeting || text.greeting,

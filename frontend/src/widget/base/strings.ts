@@ -22,6 +22,8 @@ export const english = {
   down: "Bad answer",
   stopped: "Stopped",
   incomplete: "This answer is incomplete",
+  sources: "Sources",
+  source: "Source {number}: {title}",
   retry: "Try again",
   retryAfter: "You can try again {when}.",
   error: "Something went wrong.",

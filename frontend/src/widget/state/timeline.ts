@@ -11,7 +11,7 @@ import type {
 } from "../../protocol.js";
 import type { ClientToolResult, QuickReply } from "../../tools.js";
 
-export interface MessageItem extends Pick<ChatMessage, "id" | "role" | "content" | "rating"> {
+export interface MessageItem extends Pick<ChatMessage, "id" | "role" | "content" | "rating" | "sources"> {
   kind: "message";
   state: ChatMessage["state"] | "streaming" | "unsent";
   /** It ended a turn, so it can be rated. */

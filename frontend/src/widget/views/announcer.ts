@@ -1,8 +1,9 @@
 import type { PageClient } from "../../page/client.js";
 import { h } from "../base/dom.js";
-import { describeProblem, humanize, withoutMarkdown } from "../base/format.js";
+import { describeProblem, humanize } from "../base/format.js";
 import type { Settings } from "../base/options.js";
 import { speakerName } from "./item-view.js";
+import { spokenText } from "./sources.js";
 import { approvalSentence } from "./tool-view.js";
 
 const KEPT_MS = 15_000;
@@ -14,11 +15,10 @@ export function announcer(client: PageClient, current: () => Settings): HTMLElem
     const line = region.appendChild(h("p", {}, words));
     setTimeout(() => line.remove(), KEPT_MS);
   };
-  client.on(
-    "message",
-    ({ role, content }) =>
-      role !== "user" && say(`${speakerName(role, current())}: ${withoutMarkdown(content)}`),
-  );
+  client.on("message", (message) => {
+    const { role } = message;
+    if (role !== "user") say(`${speakerName(role, current())}: ${spokenText(message, current())}`);
+  });
   client.on("approval:request", (approval) => {
     const { text } = current();
     say(

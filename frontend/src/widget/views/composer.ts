@@ -1,4 +1,4 @@
-import { h, iconButton, patch } from "../base/dom.js";
+import { directionOf, h, iconButton, patch } from "../base/dom.js";
 import type { Settings } from "../base/options.js";
 
 interface ComposerHandlers {
@@ -49,7 +49,7 @@ export class Composer {
     this.#maxChars = limits.MESSAGE_CHARS;
     input.placeholder = placeholder;
     input.ariaLabel = text.message;
-    input.dir = empty ? "" : "auto";
+    input.dir = directionOf(input.value);
     patch(this.#button, [
       // The second half of a double click on Send must not land on Stop.
       turnIsRunning &&

@@ -1,6 +1,6 @@
 import type { PageClient } from "../../page/client.js";
 import type { ConversationPage, ConversationSummary } from "../../protocol.js";
-import { type Child, h } from "../base/dom.js";
+import { type Child, h, isolated } from "../base/dom.js";
 import { relativeTime } from "../base/format.js";
 import type { Settings } from "../base/options.js";
 import { problemView } from "./item-view.js";
@@ -28,7 +28,7 @@ export class ConversationList {
           onclick: () => openConversation(conversationId),
           "aria-current": `${conversationId === this.#client.conversationId}`,
         },
-        h("bdi", {}, title || text.newConversation),
+        isolated(title || text.newConversation),
         h("span.muted", {}, relativeTime(Math.min(0, Date.parse(updatedAt) - Date.now()) / 1000, locale)),
       );
     const loaded = this.#state === "loaded";

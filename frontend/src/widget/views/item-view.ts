@@ -1,11 +1,12 @@
 import type { ChatMessage } from "../../protocol.js";
-import { type Child, h, icon, iconButton, patch } from "../base/dom.js";
+import { type Child, directionOf, h, icon, iconButton, patch } from "../base/dom.js";
 import { describeProblem } from "../base/format.js";
 import type { Settings } from "../base/options.js";
 import type { ChatActions } from "../state/chat.js";
 import type { Item, MessageItem } from "../state/timeline.js";
 import { copyButton } from "./copy-button.js";
 import { MarkdownView } from "./markdown.js";
+import { copiedText, sourceList } from "./sources.js";
 import { toolView } from "./tool-view.js";
 
 /** What every row is drawn with. It is replaced when it changes, which redraws them all. */
@@ -69,7 +70,7 @@ export class ItemView {
     if (!this.#message) {
       this.#message = {
         label: h(role === "staff" ? ".speaker" : ".unseen"),
-        bubble: h(`.message.${role}`, { part: `message ${role}`, dir: "auto" }),
+        bubble: h(`.message.${role}`, { part: `message ${role}` }),
         below: h(".below"),
         markdown: new MarkdownView(),
       };
@@ -93,13 +94,15 @@ export class ItemView {
       const behind = this.#shown < content.length;
       this.#behindSince = behind ? now : undefined;
       this.#smooth ||= !behind && item.state === "streaming";
-      markdown.draw(content.slice(0, this.#shown), context.settings, behind || item.state === "streaming");
+      const growing = behind || item.state === "streaming";
+      markdown.draw(content.slice(0, this.#shown), context.settings, growing, item.sources);
       if (behind) return this.#shown - before;
     } else {
       patch(bubble, [content]);
+      bubble.dir = directionOf(content);
       this.#shown = content.length;
     }
-    patch(below, this.#below(item, context));
+    patch(below, [sourceList(item, context.settings), ...this.#below(item, context)]);
     return Math.abs(this.#shown - before);
   }
 
@@ -119,6 +122,6 @@ export class ItemView {
           "aria-pressed": `${item.rating === rating}`,
         },
       );
-    return [h(".actions", {}, copyButton(item.content, text), thumb("up"), thumb("down"))];
+    return [h(".actions", {}, copyButton(copiedText(item, settings), text), thumb("up"), thumb("down"))];
   }
 }

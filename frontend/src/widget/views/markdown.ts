@@ -1,25 +1,17 @@
-import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
-import { type Child, h, link, patch, safeUrl } from "../base/dom.js";
+import type { MarkedToken, Token, Tokens } from "marked";
+import type { Source } from "../../protocol.js";
+import { type Child, directionOf, h, image, link, patch } from "../base/dom.js";
+import { decodeEntities } from "../base/entities.js";
 import type { Settings } from "../base/options.js";
 import { copyButton } from "./copy-button.js";
+import { type Mark, parseMarkdown } from "./markdown-syntax.js";
+import { citation } from "./sources.js";
 
-// The browser's own decoder is an HTML parser, which a Trusted Types policy forbids. Rarer names stay as written.
-const ENTITIES = new Map(
-  "amp lt gt quot apos nbsp copy reg trade euro pound mdash ndash hellip times deg"
-    .split(" ")
-    .map((name, index) => [name, `&<>"'\u00a0©®™€£—–…×°`[index]]),
-);
-
-const decode = (text: string): string =>
-  text.replace(/&(#?)(\w{1,8});/g, (entity, numeric, name) => {
-    const code = Number(`0${name}`);
-    return (
-      (numeric ? code > 0 && code < 0x110000 && String.fromCodePoint(code) : ENTITIES.get(name)) || entity
-    );
-  });
+/** The widget's settings, and the sources of the answer that is being drawn. */
+type Context = Settings & { sources?: Source[] };
 
 /** Builds the nodes for one of marked's tokens. */
-function render(token: MarkedToken, settings: Settings): Child {
+function render(token: MarkedToken | Mark, settings: Context): Child {
   const all = (tokens: Token[] = []) => tokens.map((child) => render(child as MarkedToken, settings));
   const wrap = (tag: string, { tokens }: { tokens?: Token[] }, attributes = {}) =>
     h(tag, attributes, ...all(tokens));
@@ -31,10 +23,10 @@ function render(token: MarkedToken, settings: Settings): Child {
     case "def":
       return null;
     case "paragraph":
-      return wrap("p", token, { dir: "auto" });
+      return wrap("p", token, { dir: directionOf(token.raw) });
     case "heading":
       // An answer's headings are no part of the page's outline.
-      return wrap("p.heading", token, { dir: "auto" });
+      return wrap("p.heading", token, { dir: directionOf(token.raw) });
     case "blockquote":
     case "strong":
     case "em":
@@ -70,16 +62,17 @@ function render(token: MarkedToken, settings: Settings): Child {
         ),
       );
     case "link":
-      return link(decode(token.href), all(token.tokens));
+      return link(decodeEntities(token.href), all(token.tokens));
     case "image": {
-      // Merely loading an image sends its URL, and whatever the model put in it, to its host.
-      const url = safeUrl(decode(token.href));
-      return url && settings.imageHosts.includes(url.host)
-        ? h("img", { src: url.href, alt: token.text || true, referrerpolicy: "no-referrer" })
-        : link(decode(token.href), [token.text || token.href]);
+      const href = decodeEntities(token.href);
+      return image(href, token.text, settings.imageHosts) ?? link(href, [token.text || token.href]);
     }
+    case "citation":
+      return citation(token.raw, settings.sources, settings);
+    case "footnote":
+      return h("sup", {}, token.text);
     case "text":
-      return token.tokens ? wrap("span", token) : decode(token.text);
+      return token.tokens ? wrap("span", token) : decodeEntities(token.text);
     case "escape":
       return token.text;
     default:
@@ -96,7 +89,8 @@ function withoutOpenMarks(source: string): string {
   const start = source.lastIndexOf("\n") + 1;
   const line = source
     .slice(start)
-    .replace(/!?\[([^[\]]*)(\]\([^()\s]*|\])?$/, "$1")
+    .replace(/\[[\d, ]*$/, "")
+    .replace(/!?\[(?![\d, ]+\]$)([^[\]]*)(\]\([^()\s]*|\])?$/, "$1")
     .replace(/(^|\s)\*{1,2}$/, "$1");
   const open = line.split("**").length % 2 === 0;
   return source.slice(0, start) + (open ? `${line.replace(/\*$/, "").trimEnd()}**` : line);
@@ -110,8 +104,8 @@ const partsOf = (token?: MarkedToken) =>
   (token?.type === "list" ? token.items : token?.type === "paragraph" ? token.tokens : []) as MarkedToken[];
 
 const shapeOf = (token: Token) => {
-  const { type, loose, ordered, start } = token as Tokens.List;
-  return [type, loose, ordered, start].join();
+  const { type, loose, ordered, start, raw } = token as Tokens.List;
+  return [type, loose, ordered, start, token.type === "paragraph" && directionOf(raw)].join();
 };
 
 /** Patches `parent` to show `after`, and builds nothing for the tokens that `before` began with too. */
@@ -120,7 +114,7 @@ function redraw(
   skip: number,
   before: MarkedToken[],
   after: MarkedToken[],
-  settings: Settings,
+  settings: Context,
 ) {
   let kept = 0;
   for (const token of after) {
@@ -138,21 +132,24 @@ function redraw(
 
 /** Draws growing Markdown. Blocks that can no longer change are not parsed again. */
 export class MarkdownView {
-  readonly element = h(".markdown", { dir: "auto" });
+  readonly element = h(".markdown");
+  #sources?: Source[];
   #finalText = "";
   #finalBlocks = 0;
   #openBlocks: MarkedToken[] = [];
 
-  draw(text: string, settings: Settings, growing: boolean): void {
+  draw(text: string, settings: Settings, growing: boolean, sources?: Source[]): void {
     const source = text.replace(/\r\n?/g, "\n");
     // A link's definition can come long after the link.
-    if (!source.startsWith(this.#finalText) || (!growing && /^ {0,3}\[[^\]\n]+\]:/m.test(source)))
-      this.#reset();
+    const mayDefine = !growing && /^ {0,3}\[[^\]\n]+\]:/m.test(source);
+    if (mayDefine || sources !== this.#sources || !source.startsWith(this.#finalText)) this.#reset();
+    this.#sources = sources;
+    this.element.dir = directionOf(source);
     const rest = source.slice(this.#finalText.length);
     try {
-      const tokens = Lexer.lex(growing ? withoutOpenMarks(rest) : rest, { gfm: true, breaks: true });
+      const tokens = parseMarkdown(growing ? withoutOpenMarks(rest) : rest, sources);
       const blocks = visible(tokens);
-      redraw(this.element, this.#finalBlocks, this.#openBlocks, blocks, settings);
+      redraw(this.element, this.#finalBlocks, this.#openBlocks, blocks, { ...settings, sources });
 
       // The last block may yet join the one before it, as a list's next item does.
       const done = tokens.slice(0, -3);

@@ -1,6 +1,6 @@
 // Builds the panel's sections around the messages. Each is a pure function of what it is given.
 
-import { type Child, h, icon, iconButton, link } from "../base/dom.js";
+import { type Child, directionOf, h, icon, iconButton, link } from "../base/dom.js";
 import { describeProblem } from "../base/format.js";
 import type { Settings } from "../base/options.js";
 import type { Chat } from "../state/chat.js";
@@ -49,7 +49,11 @@ export const suggestionButtons = (replies: { label: string; value: string }[], c
     ".chips",
     {},
     ...replies.map(({ label, value }) =>
-      h("button.chip", { part: "suggestion", dir: "auto", onclick: () => controls.send(value) }, label),
+      h(
+        "button.chip",
+        { part: "suggestion", dir: directionOf(label), onclick: () => controls.send(value) },
+        label,
+      ),
     ),
   );
 

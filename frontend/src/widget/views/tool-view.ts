@@ -1,6 +1,6 @@
 import type { PendingApproval } from "../../protocol.js";
 import type { Card } from "../../tools.js";
-import { type Child, h, type Icon, icon } from "../base/dom.js";
+import { type Child, h, type Icon, icon, isolated } from "../base/dom.js";
 import { describeValue, humanize } from "../base/format.js";
 import type { Strings } from "../base/options.js";
 import type { ToolItem } from "../state/timeline.js";
@@ -25,7 +25,7 @@ export const approvalSentence = ({ sentence, toolName }: PendingApproval): strin
   sentence || humanize(toolName);
 
 /** Text in its own direction, aligned with the card's. */
-const line = (selector: string, text: string) => h(selector, {}, h("bdi", {}, text));
+const line = (selector: string, text: string) => h(selector, {}, isolated(text));
 
 const fieldList = (fields: Card["fields"]) =>
   !!fields?.length &&
@@ -50,7 +50,7 @@ function statusLine({ name, state, progress }: ToolItem, text: Strings): HTMLEle
     h(
       "span",
       {},
-      h("bdi", {}, (!outcome && progress) || humanize(name)),
+      isolated((!outcome && progress) || humanize(name)),
       h(hidesOutcome ? "span.unseen" : "span", {}, ` · ${text[outcome ?? "running"]}`),
     ),
   );
