@@ -187,6 +187,15 @@ class UncachedRequestMixin:
         pass
 
 
+class CacheSkippingRequestMixin(UncachedRequestMixin):
+    """Also keeps a request from being answered out of that cache, by giving it a key that no page has."""
+
+    def build_absolute_uri(self, location: str | None = None) -> str:
+        address: str = super().build_absolute_uri(location)  # type: ignore[misc]
+        is_for_a_key = sys._getframe(1).f_globals.get("__name__") == "django.utils.cache"
+        return f"{address}#" if is_for_a_key else address
+
+
 def close_response(response: Any) -> None:
     """Closes a response's files. `response.close()` would also close this thread's database connections."""
     for close in response._resource_closers:

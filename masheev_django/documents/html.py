@@ -1,7 +1,7 @@
 """Finds the content of a page or a fragment of HTML, and gives it as Markdown."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -77,6 +77,13 @@ class Html:
         kept = [part for part in parts if part != name] if name in parts else parts[:-1]
         return " - ".join(kept or parts)
 
+    def asks_for_password(self) -> bool:
+        """Tells whether the content has a password field, as opposed to a menu or a sidebar."""
+        holders = ":has(> input[type=password i])"
+        if self._mains:
+            return bool(self._outermost(f":is({_MAIN}){holders}, :is({_MAIN}) {holders}"))
+        return bool(self._outermost(holders, {node.mem_id for node in self._surroundings()}))
+
     def _unread(self) -> Iterator[LexborNode]:
         yield from self.tree.css(_NEVER_CONTENT)
         in_headings = {node.mem_id for node in self.tree.css(":is(h2, h3, h4, h5, h6, dt) button")}
@@ -115,10 +122,10 @@ class Html:
             ):
                 yield node
 
-    def _outermost(self, selector: str) -> list[LexborNode]:
+    def _outermost(self, selector: str, also_skipped: Iterable[int] = ()) -> list[LexborNode]:
         """Returns the matches that are not inside another, or inside anything that is left out."""
         found: list[LexborNode] = []
-        closed = set(self._skipped)
+        closed = {*self._skipped, *also_skipped}
         for match in self.tree.css(selector):
             node: LexborNode | None = match
             while node is not None and node.mem_id not in closed:

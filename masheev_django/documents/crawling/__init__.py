@@ -1,0 +1,1 @@
+"""What the reader of the site's own pages is made of."""
