@@ -19,6 +19,7 @@ class MasheevConfig(AppConfig):
 
     def ready(self) -> None:
         from . import engine, notifications  # noqa: F401 (importing it connects its receivers)
+        from .api.cookie_routing import route_cookie_exchange
         from .checks import check_deployment, check_install
         from .tools import registry
 
@@ -26,6 +27,7 @@ class MasheevConfig(AppConfig):
         checks.register(check_deployment, deploy=True)
         post_migrate.connect(_make_first_inbox, sender=self)
         request_started.connect(engine.start_with_request)
+        request_started.connect(route_cookie_exchange)
         connection_created.connect(engine.protect_site_transactions)
         user_logged_out.connect(engine.end_at_logout)
         user_logged_out.connect(engine.forget_cookies_at_logout)

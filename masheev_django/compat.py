@@ -149,6 +149,27 @@ def leave_session_unsaved(request: HttpRequest) -> None:
         request.COOKIES = {key: value for key, value in request.COOKIES.items() if key != name}
 
 
+def starting_request(started: dict[str, Any]) -> tuple[str, str]:
+    """Returns the method and path of the request that `request_started` announces, or empty ones."""
+    if scope := started.get("scope"):
+        return scope.get("method", ""), scope.get("path", "")
+    environ = started.get("environ") or {}
+    return environ.get("REQUEST_METHOD", ""), environ.get("PATH_INFO", "")
+
+
+def reroute_starting_request(started: dict[str, Any], path: str, path_info: str) -> None:
+    """Changes that request's path. Django's handlers read it only after they have sent the signal."""
+    if scope := started.get("scope"):
+        scope["path"] = path
+    else:
+        environ = started["environ"]
+        # Django would work the script's name out from these and the length of the path.
+        environ["SCRIPT_NAME"] = path.removesuffix(path_info).encode().decode("latin-1")
+        environ["PATH_INFO"] = path_info.encode().decode("latin-1")
+        for name in ("SCRIPT_URL", "REDIRECT_URL"):
+            environ.pop(name, None)
+
+
 def unwrap_lazy(value: Any) -> Any:
     """Returns the object behind a lazy one that has been read, such as `request.user`."""
     return getattr(value, "_wrapped", value)

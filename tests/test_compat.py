@@ -24,7 +24,7 @@ from django.contrib.auth.models import User
 from django.contrib.sessions.backends.cache import SessionStore
 from django.contrib.sessions.middleware import SessionMiddleware
 from django.core.cache import cache
-from django.core.signals import request_finished
+from django.core.signals import request_finished, request_started
 from django.db import connection, connections, transaction
 from django.db.utils import ConnectionHandler
 from django.dispatch import Signal
@@ -214,6 +214,21 @@ def test_a_session_is_left_unsaved_unless_its_key_changed(db, rf, signs_in):
     request = rf.get("/", headers={"Cookie": f"sessionid={stored.session_key}"})
     assert bool(middleware(request).cookies) == signs_in
     assert ("step" in middleware.SessionStore(request.session.session_key)) == signs_in
+
+
+@pytest.mark.parametrize("asgi", [False, True])
+def test_a_request_is_rerouted_as_it_starts(db, settings, client, async_client, asgi):
+    def reroute(**started):
+        assert compat.starting_request(started) == ("GET", "/no/such/page/")
+        compat.reroute_starting_request(started, "/found/", "/found/")
+
+    settings.ROOT_URLCONF = __name__
+    request_started.connect(reroute)
+    try:
+        response = (async_to_sync(async_client.get) if asgi else client.get)("/no/such/page/")
+    finally:
+        request_started.disconnect(reroute)
+    assert response.text == "original"
 
 
 def test_a_lazy_object_is_unwrapped_and_a_plain_one_is_kept():

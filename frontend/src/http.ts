@@ -29,10 +29,10 @@ export const baseUrl = (url: string): URL => new URL(url.replace(/\/?$/, "/"), g
 
 export const isOwnOrigin = (url: URL): boolean => url.origin === globalThis.location?.origin;
 
-/** Calls `api/PATH`. A request with a body is a POST. Cookies go only to the page's own origin. */
-export async function request<T>(base: URL, path: string, options: RequestOptions = {}): Promise<T> {
+/** Calls `api/PATH`, or a URL. A request with a body is a POST. Cookies go only to the page's own origin. */
+export async function request<T>(base: URL, path: string | URL, options: RequestOptions = {}): Promise<T> {
   const { body, token, signal } = options;
-  const url = new URL(`api/${path}`, base);
+  const url = path instanceof URL ? path : new URL(`api/${path}`, base);
   const json = JSON.stringify(body);
   const headers = { ...options.headers };
   if (json) headers["Content-Type"] = "application/json";

@@ -62,6 +62,7 @@ export interface ActionUpdate {
   invocationId: string;
   toolName: string;
   state: "ready" | "awaiting_approval" | "offered" | "running";
+  exchangeCookies?: boolean;
 }
 export interface Appearance {
   id: string;
@@ -167,6 +168,9 @@ export interface ConversationSummary {
   status: "running" | "done" | "client_tool_call" | "approval_required" | "stopped" | "error";
   createdAt: string;
   updatedAt: string;
+}
+export interface CookiesExchanged {
+  paths: string[];
 }
 export interface CsrfToken {
   token: string;
@@ -298,6 +302,10 @@ export interface HandoffChanged {
 }
 export interface Pong {
   type: "pong";
+}
+export interface ExchangeCookies {
+  path?: string;
+  unreachable?: boolean;
 }
 export interface HandoffRequest {
   requested?: boolean;

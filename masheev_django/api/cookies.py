@@ -10,8 +10,10 @@ from rest_framework.request import Request
 
 from .. import engine
 from ..errors import Forbidden
-from ..tools import RECEIPT_COOKIE, Cookie, is_shared_with_views
+from ..protocol.http import CookiesExchanged, ExchangeCookies
+from ..tools import RECEIPT_COOKIE, Cookie, Delivery, Jar, is_shared_with_views
 from .base import SessionEndpoint
+from .responses import json_response
 
 
 class CookiesView(SessionEndpoint):
@@ -20,21 +22,23 @@ class CookiesView(SessionEndpoint):
     def post(self, request: Request) -> HttpResponse:
         if self.foreign_origin is not None:
             raise Forbidden("origin_not_allowed", "Only the site's own pages exchange cookies.")
-        sent, path = request.COOKIES, escape_uri_path(request.path)
-        cookies, receipt = self.call(
-            engine.exchange_cookies,
-            sent.get(settings.SESSION_COOKIE_NAME, ""),
-            {name: value for name, value in sent.items() if is_shared_with_views(name)},
-            path,
-            sent.get(RECEIPT_COOKIE, ""),
-        )
-        response = HttpResponse(status=204)
-        for cookie in cookies:
+        asked, sent = self.body(ExchangeCookies), request.COOKIES
+        path, receipt = asked.path or escape_uri_path(request.path), sent.get(RECEIPT_COOKIE, "")
+        shown = {name: value for name, value in sent.items() if is_shared_with_views(name)}
+
+        def exchange(jar: Jar) -> Delivery:
+            if asked.path:
+                return jar.exchange_at(path, None if asked.unreachable else shown, receipt)
+            return jar.exchange(shown, path, receipt)
+
+        delivery = self.call(engine.exchange_cookies, sent.get(settings.SESSION_COOKIE_NAME, ""), exchange)
+        response = json_response(CookiesExchanged(paths=delivery.places))
+        for cookie in delivery.cookies:
             _set_cookie(response, cookie)
-        if receipt:
+        if delivery.receipt:
             secure = request.is_secure()
             response.set_cookie(
-                RECEIPT_COOKIE, receipt, path=path, secure=secure, httponly=True, samesite="Strict"
+                RECEIPT_COOKIE, delivery.receipt, path=path, secure=secure, httponly=True, samesite="Strict"
             )
         return response
 

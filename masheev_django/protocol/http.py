@@ -39,6 +39,17 @@ class OpenedSession(Shape):
     exchange_cookies: bool | None = None  # true if the page is to use `POST sessions/current/cookies/`
 
 
+class ExchangeCookies(Shape):
+    """`POST sessions/current/cookies/`, and the same to each of the `paths` that it answers with"""
+
+    path: str | None = Field(None, max_length=8000)  # which of those this is
+    unreachable: bool = False  # posting to `path` failed, so this goes to the usual address
+
+
+class CookiesExchanged(Shape):
+    paths: list[str]  # on the same origin
+
+
 class SessionTools(Shape):
     """`PUT sessions/current/tools/`"""
 

@@ -61,6 +61,7 @@ class ActionUpdate(Stored):
     invocation_id: UUID
     tool_name: str
     state: OpenState
+    exchange_cookies: bool | None = None  # true if the call waits for `POST sessions/current/cookies/`
 
 
 class ActionInvoke(Stored):

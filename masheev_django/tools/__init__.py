@@ -2,7 +2,16 @@
 
 from .base import BaseTool
 from .context import API_KEY, IN_PROCESS, ToolContext, Visit
-from .cookie_jar import RECEIPT_COOKIE, Cookie, Jar, WorkingJar, is_shared_with_views
+from .cookie_jar import (
+    PLACE_SUFFIX,
+    RECEIPT_COOKIE,
+    Cookie,
+    Delivery,
+    Jar,
+    Owner,
+    WorkingJar,
+    is_shared_with_views,
+)
 from .declaring.client import ClientTool, parse_client_tools
 from .declaring.functions import tool
 from .declaring.options import HANDOFF_TOOL
@@ -20,13 +29,16 @@ __all__ = [
     "API_KEY",
     "HANDOFF_TOOL",
     "IN_PROCESS",
+    "PLACE_SUFFIX",
     "RECEIPT_COOKIE",
     "BaseTool",
     "Card",
     "ClientTool",
     "Cookie",
+    "Delivery",
     "InvalidArguments",
     "Jar",
+    "Owner",
     "Result",
     "Tool",
     "ToolContext",

@@ -8,7 +8,7 @@ from django.test import Client
 from django.urls import path
 
 from masheev_django import Chat, view_tool
-from masheev_django.models import ApiKey, CookieJar, Inbox
+from masheev_django.models import ApiKey, Conversation, CookieJar, Inbox, Message, ToolCall
 from masheev_django.testing import call, scripted_model
 from masheev_django.tools import registry
 from tests.site.urls import urlpatterns as site
@@ -33,6 +33,7 @@ urlpatterns = [*site, path("<place>/view/", view, name="view")]
 def _view_tool():
     with registry.isolated(empty=True):
         view_tool("view", name="view", description="A view.", public=True)
+        view_tool("view", name="change", description="A change.", public=True, read_only=False)
         yield
 
 
@@ -52,18 +53,23 @@ class Page:
         client = browser or self.browser
         return client.post(f"/masheev/api/{path}", body or {}, "application/json", headers=self.headers)
 
-    def exchange(self, browser=None):
-        """Returns the cookies that the browser is told to set."""
-        response = self.post("sessions/current/cookies/", browser=browser)
-        assert (response.status_code, response.content) == (204, b"")
-        return {name: each for name, each in response.cookies.items() if name != "masheev_receipt"}
+    def exchange(self, browser=None, **hidden):
+        """Returns the cookies that the browser is told to set. `hidden` are those that only a path gets."""
+        responses = [self.post("sessions/current/cookies/", browser=browser)]
+        for place in responses[0].json()["paths"]:
+            there = self.copy_of_browser()  # since Django's client sends every cookie to every path
+            there.cookies.load(hidden)
+            responses.append(there.post(place, {"path": place}, "application/json", headers=self.headers))
+        assert {response.status_code for response in responses} == {200}
+        cookies = (each for response in responses for each in response.cookies.values())
+        return {each.key: each for each in cookies if each.key != "masheev_receipt"}
 
-    def call(self, *changes, place="shop"):
+    def call(self, *changes, place="shop", tool="view", state="succeeded"):
         """Has the view make these changes to its response, and returns the cookies that it was sent."""
         to_set[:] = changes
-        with scripted_model(call("view", place=place), "Done."):
+        with scripted_model(call(tool, place=place), "Done."):
             turn = self.post("conversations/", {"messages": [{"role": "user", "content": "Go"}]}).json()
-        assert [each["state"] for each in turn["tools"]] == ["succeeded"]
+        assert [each["state"] for each in turn["tools"]] == [state]
         return sent_to_view.pop()
 
     def copy_of_browser(self):
@@ -108,10 +114,6 @@ def test_a_cookie_goes_only_to_its_path():
     page = Page()
     page.call(setting("step", "shop", path="/shop"))
     page.call(setting("step", "blog", path="/blog/"))
-    assert {each["path"] for each in page.exchange().values()} == {"/shop", "/blog/"}
-    for name in [name for name in page.browser.cookies if name.startswith("step")]:
-        del page.browser.cookies[name]  # Django's client would send them to every path
-    assert page.exchange() == {}
     seen = [page.call(place=place) for place in ("shop", "blog", "shopping")]
     assert seen == [{"step": "shop"}, {"step": "blog"}, {}]
 
@@ -146,6 +148,66 @@ def test_a_newer_cookie_in_the_browser_is_not_overwritten():
     page.browser.cookies["basket"] = "newer"
     assert list(page.exchange()) == ["other"]
     assert page.call() == {"basket": "newer", "other": "1"}
+
+
+def notices():
+    return list(Message.objects.filter(role="notice").values_list("content", flat=True))
+
+
+@pytest.mark.parametrize("path", ["/", "/shop/"])
+def test_the_model_is_told_once_of_a_change_that_the_browser_then_refused(path):
+    page = Page()
+    page.exchange()
+    page.call(setting("basket", "assistant's", path=path), tool="change")
+    assert "has not reached the user's browser" in ToolCall.objects.get().result["data"]["note"]
+    if path == "/":
+        page.browser.cookies["basket"] = "theirs"
+    with scripted_model("It was not added."):
+        assert page.exchange(basket="theirs") == page.exchange(basket="theirs") == {}
+    [notice] = notices()
+    assert notice.startswith("Your call to change may not have taken effect")
+    assert page.call() == {"basket": "theirs"}
+
+
+@pytest.mark.parametrize(("name", "tool"), [("history", "view"), ("messages", "change")])
+def test_a_cookie_that_no_result_rests_on_is_dropped_quietly(name, tool):
+    page = Page()
+    page.exchange()
+    page.call(setting(name, "assistant's"), tool=tool)
+    page.browser.cookies[name] = "theirs"
+    assert page.exchange() == {}
+    assert (ToolCall.objects.get().result["data"], notices()) == ({}, [])
+
+
+def test_a_loss_in_a_deleted_conversation_is_forgotten():
+    page = Page()
+    page.exchange()
+    page.call(setting("basket", "assistant's"), tool="change")
+    Conversation.objects.all().delete()
+    page.browser.cookies["basket"] = "theirs"
+    assert page.exchange() == {}
+
+
+@pytest.mark.parametrize(("value", "path"), [("x" * 5000, "/"), ("茶", "/"), ("1", "/café/")], ids=range(3))
+def test_a_change_whose_cookie_cannot_be_sent_is_not_reported_as_made(value, path):
+    page = Page()
+    page.call(setting("basket", value, path=path), tool="change", state="unknown")
+    assert page.exchange() == {}
+
+
+def test_a_cookie_that_its_view_could_not_read_replaces_the_browsers():
+    page = Page()
+    page.exchange()
+    page.call(setting("step", "1", path="/blog/"), tool="change")
+    assert page.exchange(step="0")["step"]["path"] == "/blog/"
+
+
+def test_the_endpoint_answers_under_any_path_only_to_a_post_with_a_token():
+    page = Page()
+    assert page.browser.post("/shop/masheev-cookies/").json()["code"] == "no_token"
+    assert page.browser.get("/shop/masheev-cookies/", headers=page.headers).status_code == 404
+    with registry.isolated(empty=True):
+        assert page.browser.post("/shop/masheev-cookies/", headers=page.headers).status_code == 404
 
 
 def test_a_cookie_that_the_browser_got_and_deleted_does_not_come_back():

@@ -1,9 +1,12 @@
 """A view tool and the visitor's browser share one basket."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
-from masheev_django.models import CookieJar, ToolCall
+from masheev_django.models import CookieJar, ToolCall, Turn
+from tests.site.models import Entry, Release
 from tests.support import Gate, Reply, call, wait_until
 from tests.widget.driver import Chat, html, init, tool
 
@@ -84,6 +87,107 @@ def test_a_call_ends_without_its_page_and_the_next_page_gets_its_cookie(site, mo
     page.goto(address)
     expect(chat.answers.last).to_have_text("Added.")
     assert by_hand(page, "/basket/") == {"items": ["pears"]}
+
+
+class Basket:
+    """The site's basket, or with `shop` one whose cookie's path does not cover the assistant's URLs."""
+
+    def __init__(self, shop=""):
+        self.url, self._shop = f"/shops/{shop}/basket/" if shop else "/basket/", shop
+
+    def add(self, item):
+        return call("shop_add", shop=self._shop, item=item) if self._shop else call("add", item=item)
+
+    def show(self):
+        return call("show_shop_basket", shop=self._shop) if self._shop else call("show_basket")
+
+    def add_by_hand(self, page, item):
+        by_hand(page, f"{self.url}add/{item}/")
+
+    def items(self, page):
+        return by_hand(page, self.url)["items"]
+
+
+BASKETS = [Basket(), Basket("café")]
+
+
+def other_tab(page, site):
+    tab = page.context.new_page()
+    tab.goto(f"{site.url}/basket/")
+    return tab
+
+
+@pytest.mark.parametrize("wsgi", [False, True], ids=["daphne", "gunicorn"])
+def test_a_view_sees_what_another_tab_did_after_the_message(serve, model, page, wsgi):
+    site = serve(base="tests.hosts.cookie_basket.settings", wsgi=wsgi)
+    page.goto(site.page(html()))
+    chat, tab = Chat(page).open(), other_tab(page, site)
+    Basket("other").add_by_hand(tab, "nails")
+    for number, basket in enumerate(BASKETS):
+        basket.add_by_hand(tab, "apples")
+        gate = Gate()
+        model.script(Reply(calls=basket.add("pears").calls, gate=gate), basket.show(), f"Added {number}.")
+        chat.say("Pears")
+        chat.until(lambda gate=gate: gate.reached)
+        basket.add_by_hand(tab, "figs")
+        gate.release()
+        expect(chat.answers.last).to_have_text(f"Added {number}.")
+        assert basket.items(tab) == ["apples", "figs", "pears"]
+        assert list(map(json.loads, model.results[-2:])) == [{"added": "pears"}, {"items": basket.items(tab)}]
+
+        basket.add_by_hand(tab, "limes")
+        model.script(basket.add("plums"), f"Again {number}.")
+        chat.ask("Plums", f"Again {number}.")
+        assert basket.items(tab) == ["apples", "figs", "pears", "limes", "plums"]
+    assert Basket("other").items(tab) == ["nails"]
+
+
+def test_a_change_by_hand_while_the_view_runs_stands_and_the_model_is_told(site, model, page):
+    page.goto(site.page(html()))
+    chat = Chat(page).open()
+    for number, basket in enumerate(BASKETS):
+        Entry.objects.all().delete()
+        Release.objects.all().delete()
+        model.script(basket.add("slow"), basket.add("pears"), f"Added {number}.")
+        chat.say("Fruit")
+        chat.until(Entry.objects.exists)
+        basket.add_by_hand(page, "figs")
+        Release.objects.create()
+        expect(chat.answers.last).to_have_text(f"Added {number}.")
+        assert "cookie that could not be stored" in model.results[-2]
+        assert "added" not in model.results[-2]
+        assert basket.items(page) == ["figs", "pears"]
+    assert ToolCall.objects.filter(state="unknown", late_result__isnull=True).count() == 2
+
+
+def test_a_change_made_without_the_page_is_taken_back_if_the_browser_has_moved_on(site, model, page):
+    address, gate, basket = site.page(html()), Gate(), Basket("café")
+    model.script(Reply(calls=basket.add("pears").calls, gate=gate), "Added.", "Sorry, it was not added.")
+    page.goto(address)
+    chat = Chat(page).open()
+    chat.say("Pears")
+    chat.until(lambda: gate.reached and "conversationId" in page.evaluate("JSON.stringify(localStorage)"))
+    page.goto(f"{site.url}{basket.url}add/figs/")  # a page without the chat
+    gate.release()
+    wait_until(lambda: Turn.objects.filter(status="done").exists())
+    assert "has not reached the user's browser" in model.results[-1]
+
+    page.goto(address)
+    expect(chat.answers.last).to_have_text("Sorry, it was not added.")
+    assert "Your call to shop_add may not have taken effect" in str(model.requests[-1])
+    assert basket.items(page) == ["figs"]
+
+
+def test_a_cookie_that_a_proxy_keeps_out_of_reach_is_left_alone(site, model, page):
+    basket = Basket("café")
+    page.route("**/masheev-cookies/", lambda route: route.fulfill(status=401))
+    page.goto(site.page(html()))
+    basket.add_by_hand(page, "figs")
+    model.script(basket.show(), basket.add("pears"), "Perhaps.")
+    Chat(page).open().ask("Pears", "Perhaps.")
+    assert "the user may see something else" in model.results[-2]
+    assert "has not reached the user's browser" in model.results[-1]
+    assert basket.items(page) == ["figs"]
 
 
 def test_a_site_without_view_tools_exchanges_no_cookies(server, model, page):

@@ -1,6 +1,7 @@
 import type { MasheevError } from "../http.js";
 import type { Delta, Events, ServerFrame } from "../protocol.js";
 import { Backoff } from "./backoff.js";
+import { needsCookies } from "./cookies.js";
 import { isTransient, type Session } from "./session.js";
 
 const CONNECT_MS = 4000;
@@ -174,7 +175,7 @@ export class EventFeed {
     // One exchange serves every frame that had arrived when it began.
     for (let served = 0; this.#held[0]; served--) {
       const [frame, token] = this.#held[0];
-      if (frame.type === "action:done" && served <= 0 && session.current?.exchangeCookies) {
+      if (needsCookies(frame) && served <= 0 && session.current?.exchangeCookies) {
         await undefined; // for the rest of a poll's frames
         served = this.#held.length;
         await session.exchangeCookies().catch(console.warn);

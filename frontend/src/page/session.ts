@@ -1,9 +1,8 @@
 import { isOwnOrigin, MasheevError, type RequestOptions, request } from "../http.js";
 import type { CsrfToken, OpenedSession } from "../protocol.js";
+import { exchangeCookies } from "./cookies.js";
 
 export type AuthToken = string | null | undefined;
-
-const EXCHANGE_MS = 10_000;
 
 interface SessionOptions {
   base: URL;
@@ -60,12 +59,7 @@ export class Session {
 
   /** Shows the site's view tools the browser's cookies, and takes those that they set. */
   exchangeCookies(): Promise<unknown> {
-    const signal = AbortSignal.timeout(EXCHANGE_MS);
-    return new Promise((resolve, reject) => {
-      // What waits for this, such as a tool's result, must still be sent by a page that is leaving.
-      globalThis.addEventListener?.("pagehide", resolve, { signal });
-      this.request("sessions/current/cookies/", { body: {}, keepalive: true, signal }).then(resolve, reject);
-    });
+    return exchangeCookies(this, this.#options.base);
   }
 
   async #request(): Promise<OpenedSession> {

@@ -27,10 +27,10 @@ def move_call(t: Transition, call: ToolCall, state: CallState, *, seconds: float
         call.attempts += 1
 
 
-def announce_call(t: Transition, call: ToolCall) -> None:
+def announce_call(t: Transition, call: ToolCall, *, exchange_cookies: bool | None = None) -> None:
     """Tells clients the call's open state."""
     update = {"invocation_id": call.pk, "tool_name": call.name, "state": str(call.state)}
-    t.emit(ActionUpdate.model_validate(update))
+    t.emit(ActionUpdate.model_validate(update | {"exchange_cookies": exchange_cookies}))
 
 
 def finish_call(t: Transition, call: ToolCall, state: CallState, result: Result, voided: str = "") -> None:

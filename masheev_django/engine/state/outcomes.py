@@ -24,10 +24,22 @@ EARLIER_CALL_RUNS = "the call before it has not finished, and the two must not o
 SERVER_BUSY = "the server was too busy to start it"
 CUT_OFF = "your output was cut off at the token limit before the arguments were complete"
 TOO_MANY_REQUESTS = "this user already has too many requests waiting for staff"
+COOKIE_CHANGED = (
+    "the site keeps some or all of this change in a cookie that could not be stored: the user's browser "
+    "had changed it meanwhile, or no browser would take it. What the browser holds is as it was"
+)
 OVER_LIMIT = "this turn has reached its limit of tool calls"
 
 AWAITING_STAFF = (
     "Awaiting staff approval. It has not run yet. Do not call it again: you will get a notice of the outcome."
+)
+COOKIES_UNSEEN = (
+    "The site looked for a cookie that the user's browser could not be asked for just now, "
+    "so the user may see something else."
+)
+COOKIES_UNSENT = (
+    "The site keeps some or all of this change in a cookie, which has not reached the user's browser yet. "
+    "Say that it is not certain until it has. You will get a notice if it is lost."
 )
 OF_STATE: dict[str, str] = {
     CallState.SUCCEEDED: "The call succeeded. Do not repeat it.",
@@ -56,6 +68,13 @@ def unknown(reason: str) -> Result:
     return failure(
         f"The outcome is unknown, because {reason}. The action may or may not have happened. "
         "Tell the user so, and do not repeat it without checking first."
+    )
+
+
+def cookie_lost(tool_name: str) -> str:
+    return (
+        f"Your call to {tool_name} may not have taken effect, because {COOKIE_CHANGED}. "
+        "Check how things stand, and tell the user."
     )
 
 

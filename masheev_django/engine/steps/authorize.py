@@ -1,14 +1,25 @@
 """Decides whether a call may run now. Everything is loaded afresh, both before an approval and after it."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
 from django.utils import translation
 
 from ...models import Approval, Approver, CallKind, Conversation, ToolCall, Turn, Voided
-from ...tools import BaseTool, Result, ToolContext, ToolError, failure, fingerprint, localised, visitor_scope
+from ...tools import (
+    BaseTool,
+    Result,
+    Tool,
+    ToolContext,
+    ToolError,
+    failure,
+    fingerprint,
+    localised,
+    visitor_scope,
+)
 from ..base import compiled_sql, identity
 from ..flows.approvals import has_changed, why_not_decide
 from ..flows.cookies import cookies_for_call
@@ -90,6 +101,19 @@ def authorize(context: CallContext, call: ToolCall) -> Authorization:
 
     It runs the site's code, so call it on a tool thread.
     """
+    with _checking(context, call) as resolved:
+        return _apply_rules(resolved, context, call)
+
+
+def cookie_paths(context: CallContext, call: ToolCall) -> list[str]:
+    """Lists where a view tool's call would go. As `authorize`, it raises `Refused` and runs site code."""
+    with _checking(context, call) as resolved:
+        return resolved.tool.cookie_paths(call.arguments) if isinstance(resolved.tool, Tool) else []
+
+
+@contextmanager
+def _checking(context: CallContext, call: ToolCall) -> Iterator[ResolvedTool]:
+    """Finds the call's tool among the visitor's, and turns whatever goes wrong into `Refused`."""
     ctx = context.ctx
     tool = find_server_tool(call.name)
     has_rules = tool and (tool.checks_permission or tool.conditional or tool.computes_sentence)
@@ -98,7 +122,7 @@ def authorize(context: CallContext, call: ToolCall) -> Authorization:
             resolved = context.tools.find(call.name, ctx)
             if resolved is None:
                 raise Refused(outcomes.not_run(outcomes.NOT_AVAILABLE))
-            return _apply_rules(resolved, context, call)
+            yield resolved
     except Refused:
         raise
     except ToolError as error:

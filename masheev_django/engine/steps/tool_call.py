@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
@@ -25,7 +25,8 @@ from ..state.leases import LEASE, LeaseLost, check_fence
 from ..state.ordering import must_wait
 from ..state.transition import transition
 from ..toolsets.available import ResolvedTool, find_server_tool
-from .authorize import Authorization, CallContext, Refused, authorize, load_call_context
+from .authorize import Authorization, CallContext, Refused, authorize, cookie_paths, load_call_context
+from .browser_cookies import browser_may_answer, meet_browser
 from .tool_run import ToolRun
 from .visitor_lock import VisitorBusy, VisitorLock, VisitorLockLost, VisitorLocks
 
@@ -99,6 +100,8 @@ class ToolCallStep:
     async def _take_on(self) -> None:
         try:
             context = await arun_db_with_retry(self._load)
+            if browser_may_answer(context.ctx.cookie_jar):
+                context = await self._with_current_cookies(context)
         except Refused as refusal:
             if self._needs_lock:
                 await arun_db_with_retry(self._leave_lock)
@@ -107,6 +110,13 @@ class ToolCallStep:
         job = partial(self._on_tool_thread, context, time.monotonic())
         if running := await arun_in_tool_thread(thread_share(context.ctx), job):
             await asyncio.shield(asyncio.wrap_future(running))
+
+    async def _with_current_cookies(self, context: CallContext) -> CallContext:
+        with suppress(Refused):  # `authorize` will say why
+            job = partial(cookie_paths, context, self._call)
+            paths = await arun_in_tool_thread(thread_share(context.ctx), job)
+            await meet_browser(self._conversation, self._call, paths)
+        return await arun_db_with_retry(self._load)
 
     def _load(self) -> CallContext:
         return load_call_context(self._conversation, self._call, self._run.report)
@@ -119,11 +129,13 @@ class ToolCallStep:
                 context = run_db_with_retry(self._load)
             allowed = self._claim(context)
             if allowed and not allowed.resolved.tool.is_async:
-                self._run.run(allowed)
+                if rest := self._run.run(allowed):
+                    running = start_async_tool(thread_share(context.ctx), partial(self._finish, rest))
             elif allowed and inline.get():
                 async_to_sync(self._run.arun)(allowed, self._claimed_at)
             elif allowed:
-                running = start_async_tool(thread_share(context.ctx), partial(self._run_async, allowed))
+                rest = partial(self._run.arun, allowed, self._claimed_at)
+                running = start_async_tool(thread_share(context.ctx), partial(self._finish, rest))
         except Refused as refusal:
             run_db_with_retry(self._refusal(refusal))
         finally:
@@ -131,9 +143,9 @@ class ToolCallStep:
                 run_db_with_retry(self._leave_lock)
         return running
 
-    async def _run_async(self, allowed: Authorization) -> None:
+    async def _finish(self, rest: Callable[[], Awaitable[None]]) -> None:
         try:
-            await self._run.arun(allowed, self._claimed_at)
+            await rest()
         finally:
             if self._needs_lock:
                 await arun_db_with_retry(self._leave_lock)

@@ -2,8 +2,9 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from ...errors import NotFound
@@ -12,12 +13,13 @@ from ...tools import Result
 from ..base.telemetry import Outcome, TurnSpan
 from ..base.threads import arun_db, arun_db_with_retry, run_db_with_retry
 from ..flows.client_calls import emit_progress
-from ..flows.cookies import save_cookies
+from ..flows.cookies import counts_on_cookies, record_view_result, save_cookies
 from ..state.base import Transition
 from ..state.calls import record_result
 from ..state.recovery import record_cancellation
 from ..state.transition import transition
 from .authorize import Authorization
+from .browser_cookies import browser_may_answer, meet_browser
 
 _PROGRESS_PAUSE_SECONDS = 0.1
 _AT_ONCE_SECONDS = 1  # a start within this is never late, however short the timeout
@@ -37,11 +39,21 @@ class ToolRun:
         self._progress: str | None = None
         self._reporting = False
 
-    def run(self, allowed: Authorization) -> None:
+    def run(self, allowed: Authorization) -> Callable[[], Awaitable[None]] | None:
+        """Returns what is left to do, if the result must wait until the browser has the call's cookies."""
         with self._traced() as outcome:
             result = allowed.run()
             _note_failure(outcome, result)
+        if (cookies := allowed.ctx.cookie_jar) and cookies.changes:
+            run_db_with_retry(save_cookies, self._call, cookies, result)
+            if browser_may_answer(cookies) and counts_on_cookies(self._call, cookies, result):
+                return partial(self._record_once_delivered, allowed, result)
         run_db_with_retry(self._record, allowed, result)
+        return None
+
+    async def _record_once_delivered(self, allowed: Authorization, result: Result) -> None:
+        await meet_browser(self._conversation, self._call, [])
+        await arun_db_with_retry(self._record, allowed, result)
 
     async def arun(self, allowed: Authorization, claimed_at: float) -> None:
         """Starts no tool after its timeout, and cancels one then only if being left half done is harmless."""
@@ -72,8 +84,9 @@ class ToolRun:
         with transition(self._conversation.pk) as t:
             if call := t.call(self._call.pk):
                 self._flush_progress(t, call)
-                save_cookies(call.session_id, allowed.ctx.cookie_jar)
-                if result is not None:
+                if result is not None and (cookies := allowed.ctx.cookie_jar):
+                    record_view_result(t, call, cookies, result)
+                elif result is not None:
                     record_result(t, call, result)
                 elif call.attempts == self._call.attempts + 1:  # or else another attempt has begun
                     record_cancellation(t, call)

@@ -36,7 +36,10 @@ OPERATIONS: dict[tuple[str, type], Operation] = {
         "updateTools", "Replace the session's client tools", http.SessionTools, answer=http.SessionTools
     ),
     ("POST", cookies.CookiesView): Operation(
-        "exchangeCookies", "Show view tools the browser's cookies, and get those that they set", status=204
+        "exchangeCookies",
+        "Show view tools the browser's cookies, and get those that they set",
+        http.ExchangeCookies,
+        answer=http.CookiesExchanged,
     ),
     ("GET", conversations.ConversationsView): Operation(
         "listConversations", "List conversations", query=http.PageQuery, answer=http.ConversationPage

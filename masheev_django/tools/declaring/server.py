@@ -67,6 +67,10 @@ class Tool(BaseTool):
         """`run`, for a tool that `is_async`."""
         raise NotImplementedError
 
+    def cookie_paths(self, arguments: dict[str, Any]) -> list[str]:
+        """Lists the paths whose cookies a call would need from the browser."""
+        return []
+
     def problems(self) -> list[str]:
         """Lists the mistakes in the declaration that show only once the site has loaded."""
         return []

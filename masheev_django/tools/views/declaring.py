@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 from django.core.exceptions import ImproperlyConfigured
-from django.urls import get_resolver
+from django.urls import get_resolver, get_script_prefix
+from django.utils.encoding import escape_uri_path
 from pydantic import PydanticUserError
 
 from ..context import ToolContext
@@ -115,6 +116,11 @@ class ViewTool(Tool):
         from .approval_sentence import approval_sentence
 
         return approval_sentence(ctx, self.name, self._endpoint, parsed)
+
+    def cookie_paths(self, arguments: dict[str, Any]) -> list[str]:
+        endpoint, prefix = self._endpoint, get_script_prefix().rstrip("/")
+        parsed, routes = self.parse(arguments), filter(None, (endpoint.form_page, endpoint.route))
+        return [escape_uri_path(prefix + route.locate(parsed).path) for route in routes]
 
     def definition(self) -> tuple[Any, ...]:
         # Found anew, because the usual endpoint keeps its labels in the language in which it was first used.

@@ -74,6 +74,7 @@ class ToolRequest(compat.UncachedRequestMixin, WSGIRequest):
             "wsgi.url_scheme": "https" if secure else "http",
         }
         super().__init__(environ | headers)
+        self.COOKIES = call.cookies.watched(self.COOKIES, method)
         compat.exempt_from_csrf(self)  # no browser sent it, so no other site can have forged it
         if (user := django_user(ctx)) is not None:
             compat.preset_user(self, user)
