@@ -28,6 +28,13 @@ class SearchTests(ShopTest):
             with self.subTest(query):
                 self.assertEqual(self.found(query), ["French Press"])
 
+    def test_descriptions_and_numbers_count_and_nonsense_finds_nothing(self):
+        self.assertEqual(self.found("glass"), ["Pour-Over Dripper", "French Press"])
+        self.assertEqual(self.found("350 ml"), ["Stoneware Mug"])
+        for query in ["123", "1000", "???", "bicycle with a bell"]:
+            with self.subTest(query):
+                self.assertContains(self.client.get("/", {"q": query}), "Nothing matches")
+
     def test_a_price_narrows_the_search(self):
         self.assertEqual(self.found("coffee makers", max_price=30), ["Pour-Over Dripper"])
         self.assertEqual(self.found("anything", max_price=16), ["Coffee Beans", "Green Tea"])
@@ -45,6 +52,7 @@ class CartTests(ShopTest):
             ("Kettles", "Gooseneck Kettle"),
             ("coffee mug", "Stoneware Mug"),
             ("tea", "Green Tea"),
+            ("2 cups", "Stoneware Mug"),
         ]:
             with self.subTest(name):
                 self.assertEqual(self.add(name)["added"], product)

@@ -12,20 +12,36 @@ async function refresh() {
   }
 }
 
+/** Signing in, also in another tab, replaces the token, so the cookie's is newer than the page's. */
+function csrfToken() {
+  const cookie = document.cookie.match(/(?:^|; )csrftoken=([^;]+)/);
+  return cookie?.[1] ?? document.querySelector("meta[name=csrf-token]").content;
+}
+
 async function addToCart(product, quantity = 1) {
   const response = await fetch(document.body.dataset.addUrl, {
     method: "POST",
-    headers: { "X-CSRFToken": document.querySelector("meta[name=csrf-token]").content },
+    headers: { "X-CSRFToken": csrfToken() },
     body: new URLSearchParams({ product, quantity }),
   });
+  // Django's and a proxy's error pages are HTML.
+  if (!response.headers.get("Content-Type")?.includes("json")) {
+    throw new Error("The shop could not answer. Reload the page, and check your cart.");
+  }
   const answer = await response.json();
   if (!response.ok) throw new Error(answer.error);
-  await refresh();
+  // The product is in the cart, whether or not the page can be redrawn.
+  await refresh().catch(console.warn);
   return answer;
 }
 
 document.addEventListener("click", ({ target }) => {
   if (target.dataset.add) addToCart(target.dataset.add).catch((error) => alert(error.message));
+});
+
+document.addEventListener("submit", ({ target }) => {
+  const field = target.elements.csrfmiddlewaretoken;
+  if (field) field.value = csrfToken();
 });
 
 // The `refund_order` tool sends this event from the server.
@@ -43,9 +59,11 @@ const addToCartTool = Masheev.clientTool({
         { label: "Quantity", value: String(data.quantity) },
         { label: "Cart total", value: data.cart_total },
       ],
+      actions: [{ label: "View cart", url: document.getElementById("cart").href }],
     };
     return { success: true, data, display: "card", components: { card } };
   },
 });
 
-Masheev.init({ inboxId: "default", tools: [addToCartTool] });
+// The page's tag says which inbox it is.
+Masheev.init({ tools: [addToCartTool] });
