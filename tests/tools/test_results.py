@@ -5,6 +5,8 @@ from uuid import UUID
 
 import msgpack
 import pytest
+from django.db.models.fields.files import FieldFile, FileField
+from django.urls import reverse_lazy
 from django.utils.translation import gettext_lazy
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,6 +14,7 @@ from hypothesis import strategies as st
 from masheev_django import Card, Chat, ToolResult, tool
 from masheev_django.testing import call, scripted_model
 from masheev_django.tools import client_result, model_text
+from masheev_django.tools.results.conversion import server_result
 
 from .conftest import context, run
 
@@ -80,6 +83,48 @@ def test_quick_replies_and_events_go_to_the_page_and_data_to_the_model():
     assert (result["events"], model_text(result)) == ({"paid": "1"}, "ok")
 
 
+def test_cards_have_links_images_and_actions_and_the_model_reads_them(settings):
+    settings.MEDIA_URL = "/media/"
+    photo, no_photo = (FieldFile(None, FileField(), name) for name in ("lamp.jpg", ""))
+    actions = [{"label": "See", "url": "/lamp/"}, {"label": "Buy", "value": "Buy the lamp"}]
+    cards = [
+        Card("Lamp", url=reverse_lazy("admin:index"), image=photo, actions=actions),
+        Card("Rug", image=no_photo, actions=["More"]),
+    ]
+    shown = [
+        {"title": "Lamp", "url": "/admin/", "image": "/media/lamp.jpg", "actions": actions},
+        {"title": "Rug", "actions": [{"label": "More", "value": "More"}]},
+    ]
+    result = {"success": True, "display": "card", "components": {"cards": shown}}
+    assert server_result(ToolResult(cards=iter(cards))) == server_result(cards) == result
+    assert client_result({"success": True, "components": {"cards": shown}}) == result
+    assert json.loads(model_text(result)) == {"cards": shown}
+
+
+def test_an_unknown_or_wrong_part_of_a_card_loses_nothing_else(caplog):
+    card = {
+        "title": "Lamp",
+        "badge": "New",
+        "url": " JaVa\tscript:void 0",
+        "fields": [{"label": "Price", "value": 19.9, "bold": True}, {"label": "Size", "value": None}],
+        "actions": [{"label": "A", "url": "data:,"}, {"label": "B"}, {"label": "C", "url": "/c", "style": 1}],
+    }
+    shown = {
+        "title": "Lamp",
+        "fields": [{"label": "Price", "value": "19.9"}, {"label": "Size", "value": ""}],
+        "actions": [{"label": "C", "url": "/c"}],
+    }
+    value = {"success": True, "data": 1, "components": {"cards": [{"name": "No title"}, card]}}
+    for result in (client_result(value), server_result(ToolResult(**value))):
+        assert result == {"success": True, "data": 1, "display": "card", "components": {"cards": [shown]}}
+    assert "an address must be a path" in caplog.text
+
+
+def test_a_long_row_of_cards_is_cut_short(caplog):
+    assert len(server_result([Card(number) for number in range(101)])["components"]["cards"]) == 100
+    assert "first 100" in caplog.text
+
+
 def test_a_broken_card_loses_nothing_else():
     assert returned(ToolResult(data=1, components={"card": {"name": "x"}})) == {"success": True, "data": 1}
 
@@ -108,8 +153,8 @@ def test_data_that_merely_has_an_events_key_stays_away_from_the_page():
         ),
         ({"success": False}, {"success": False, "error": "The tool failed."}),
         (
-            {"success": True, "components": {"card": {"title": "a", "html": "<b>"}}},
-            {"success": True, "data": {"components": {"card": {"title": "a", "html": "<b>"}}}},
+            {"success": True, "components": {"card": {"name": "a"}, "engine": "ok"}},
+            {"success": True, "data": {"components": {"card": {"name": "a"}, "engine": "ok"}}},
         ),
     ],
 )
@@ -138,7 +183,10 @@ def test_a_conversation_goes_on_after_a_huge_result(db):
 
 texts = st.text(st.sampled_from('a語"\0\ud800'), max_size=3)
 keys = (
-    st.sampled_from(["success", "data", "error", "display", "components", "card", "title", "events"]) | texts
+    st.sampled_from(
+        ["success", "data", "error", "display", "components", "card", "cards", "title", "url", "events"]
+    )
+    | texts
 )
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | texts,

@@ -1,13 +1,12 @@
 """Converts what a tool returned to the one form that is stored, shown and sent to the model."""
 
 import logging
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, NotRequired, TypedDict, cast, get_args
 
 from django.utils import timezone
-from pydantic import ValidationError
+from pydantic.alias_generators import to_camel
 
 from ...conf import exceeds, limits
 from ...text import storable
@@ -43,8 +42,9 @@ class ToolResult:
     data: Any = None
     error: object = None
     display: Display | None = None
-    components: Mapping[str, Any] | None = None  # {"card": ..., "quickReplies": ...}
+    components: Mapping[str, Any] | None = None  # {"card": ..., "cards": ..., "quickReplies": ...}
     card: Card | None = None
+    cards: Iterable[Card] | None = None  # shown side by side
     quick_replies: Labelled | None = None
     events: Mapping[str, Any] | list[str] | None = None  # DOM event names, each with its `detail`
 
@@ -66,6 +66,8 @@ def server_result(value: Any) -> Result:
     """Converts a server tool's return value. It has run, so a fault in the value does not fail it."""
     if isinstance(value, Card):
         value = ToolResult(card=value)
+    elif isinstance(value, list | tuple) and value and all(isinstance(item, Card) for item in value):
+        value = ToolResult(cards=value)
     if isinstance(value, ToolResult):
         return _limit_size(localize_json(_from_tool_result(value)))
     try:
@@ -78,12 +80,16 @@ def server_result(value: Any) -> Result:
 def model_text(result: Result) -> str:
     """Returns the text that the model reads for a result."""
     data = result.get("data")
-    if data is None and (card := result.get("components", {}).get("card")):
-        data = {"card": card}
+    if data is None:
+        data = _cards_of(result) or None
     text = "" if data is None else data if isinstance(data, str) else json_text(data)
     if not result["success"]:
         return f"Error: {result.get('error', FAILED)}\n{text}".rstrip()
     return text if text.strip() else "The tool ran and returned nothing."
+
+
+def _cards_of(result: Result) -> dict[str, Any]:
+    return {name: part for name, part in result.get("components", {}).items() if name in ("card", "cards")}
 
 
 def _reports_failure(value: Any) -> bool:
@@ -101,13 +107,15 @@ def _from_json(value: Any) -> Result:
         result["error"] = (isinstance(rest.get("error"), str) and rest.pop("error")) or FAILED
     if rest.get("display") in get_args(Display):
         result["display"] = rest.pop("display")
-    if "components" in rest:
-        with suppress(ValidationError):
-            if components := Components.model_validate(rest["components"]).wire():
-                result["components"] = components
-            if "card" in components:
-                result.setdefault("display", "card")
-            del rest["components"]
+    if isinstance(rest.get("components"), dict):
+        given = rest.pop("components")
+        if components := Components.model_validate(given).wire():
+            result["components"] = components
+        if _cards_of(result):
+            result.setdefault("display", "card")
+        unshown = (name for name, part in given.items() if part not in (None, []))
+        if others := {name: given[name] for name in unshown if to_camel(name) not in components}:
+            rest["components"] = others
     if rest:
         result["data"] = rest["data"] if rest.keys() == {"data"} else rest
     return result
@@ -126,7 +134,7 @@ def _from_tool_result(given: ToolResult) -> Result:
         events = to_json_value(
             dict.fromkeys(given.events) if isinstance(given.events, list) else given.events
         )
-    except (ValueError, TypeError, LookupError):
+    except (ValueError, TypeError, LookupError, AttributeError):
         logger.exception("A tool's components or events cannot be shown.")
         return _from_json(outcome)
     result = _from_json(outcome | shown)
@@ -138,7 +146,9 @@ def _from_tool_result(given: ToolResult) -> Result:
 def _components(given: ToolResult) -> dict[str, Any]:
     components = dict(given.components or {})
     if card := given.card or components.get("card"):
-        components["card"] = card_json(card if isinstance(card, Card) else Card(**card))
+        components["card"] = card_json(card)
+    if cards := given.cards or components.get("cards"):
+        components["cards"] = list(map(card_json, cards))
     if replies := given.quick_replies or components.get("quickReplies"):
         components["quickReplies"] = labelled_json(replies)
     return Components.model_validate(to_json_value(components)).wire()
