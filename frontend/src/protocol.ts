@@ -166,6 +166,7 @@ export interface ConversationSummary {
   conversationId: string;
   title: string;
   status: "running" | "done" | "client_tool_call" | "approval_required" | "stopped" | "error";
+  seq: number;
   createdAt: string;
   updatedAt: string;
 }
@@ -381,4 +382,7 @@ export interface Turn {
   pendingAction?: PendingAction;
   pendingApproval?: PendingApproval;
   error?: Problem;
+}
+export interface Withdrawal {
+  approvalId: string;
 }

@@ -14,6 +14,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.http import HttpRequest
 from django.urls import get_script_prefix
 from django.utils import timezone, translation
+from rest_framework.authentication import SessionAuthentication
 from rest_framework.exceptions import APIException, PermissionDenied
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.parsers import BaseParser
@@ -66,6 +67,12 @@ def identify(
         if signed_in_as is None or caller.ends_with_login:
             caller.django_session_key = session.session_key or ""
     return caller
+
+
+def has_login(request: HttpRequest) -> bool:
+    """Tells whether the request's cookie alone would open a signed-in session."""
+    by_cookie = any(isinstance(cls(), SessionAuthentication) for cls in config().authentication_classes)
+    return by_cookie and bool(getattr(getattr(request, "user", None), "is_authenticated", False))
 
 
 def _without_cookies(request: HttpRequest) -> HttpRequest:

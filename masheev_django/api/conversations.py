@@ -69,6 +69,12 @@ class ResumeView(TurnEndpoint):
         return self.turn(self.call(engine.decide_as_visitor, conversation_id, asked.approval))
 
 
+class WithdrawView(TurnEndpoint):
+    def post(self, request: Request, conversation_id: UUID) -> HttpResponse:
+        asked = self.body(http.Withdrawal)
+        return self.turn(self.call(engine.withdraw_request, conversation_id, asked.approval_id))
+
+
 class StopView(TurnEndpoint):
     def post(self, request: Request, conversation_id: UUID) -> HttpResponse:
         return self.turn(self.call(engine.request_stop, conversation_id))

@@ -11,12 +11,12 @@ from rest_framework.request import Request
 
 from .. import engine
 from ..compat import django_request
-from ..errors import BadInput, MasheevError, NotFound
+from ..errors import BadInput, MasheevError, NotAuthenticated, NotFound
 from ..models import Session
 from ..protocol.http import CsrfToken, OpenedSession, OpenSession, SessionTools
 from . import origins
-from .base import Endpoint, SessionEndpoint
-from .callers import identify
+from .base import Endpoint, SessionEndpoint, bearer_token
+from .callers import has_login, identify
 from .responses import json_response
 
 _APPEARANCE_CACHING = "public, max-age=60"
@@ -93,6 +93,23 @@ def _start_django_session(request: HttpRequest, session: Session) -> None:
         store.create()
         if store.session_key:
             engine.run_command(engine.attach_django_session, session, store.session_key)
+
+
+class CurrentSessionView(SessionEndpoint):
+    """Lets an open page find out that its visitor has changed, and how."""
+
+    def initial(self, request: Request, *args: object, **kwargs: object) -> None:
+        try:
+            super().initial(request, *args, **kwargs)
+        except NotAuthenticated:
+            if engine.run_command(engine.was_signed_out, bearer_token(request) or ""):
+                raise NotAuthenticated("signed_out", "This session's user has signed out.") from None
+            raise
+
+    def get(self, request: Request) -> HttpResponse:
+        if self.session.user_id is None and not self.foreign_origin and has_login(django_request(request)):
+            raise NotAuthenticated("session_ended", "This guest has signed in. Open a new session.")
+        return HttpResponse(status=204)
 
 
 class SessionToolsView(SessionEndpoint):

@@ -6,6 +6,7 @@ _one_conversation = [
     path("", conversations.ConversationView.as_view(), name="conversation"),
     path("messages/", conversations.MessagesView.as_view(), name="messages"),
     path("resume/", conversations.ResumeView.as_view(), name="resume"),
+    path("withdraw/", conversations.WithdrawView.as_view(), name="withdraw"),
     path("stop/", conversations.StopView.as_view(), name="stop"),
     path("retry/", conversations.RetryView.as_view(), name="retry"),
     path("turn/", conversations.TurnView.as_view(), name="turn"),
@@ -21,6 +22,7 @@ urlpatterns = [
     path("csrf/", sessions.CsrfView.as_view(), name="csrf"),
     path("inboxes/<str:slug>/", sessions.AppearanceView.as_view(), name="appearance"),
     path("sessions/", sessions.SessionsView.as_view(), name="sessions"),
+    path("sessions/current/", sessions.CurrentSessionView.as_view(), name="session"),
     path("sessions/current/cookies/", cookies.CookiesView.as_view(), name="session-cookies"),
     path("sessions/current/tools/", sessions.SessionToolsView.as_view(), name="session-tools"),
 ]

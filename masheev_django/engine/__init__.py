@@ -16,7 +16,7 @@ from .completion.complete import Completion, complete
 from .completion.provider_pool import ProviderPool, test_providers
 from .delivery.feed import Feed, Frame, follow_conversation
 from .delivery.waiting import wait_for_events, wait_for_turn
-from .flows.approvals import decide_as_staff, decide_as_visitor, why_not_decide, why_void
+from .flows.approvals import decide_as_staff, decide_as_visitor, why_not_decide, why_void, withdraw_request
 from .flows.client_calls import abandon_unread_answers, answer_call, report_progress
 from .flows.cookies import exchange_cookies, forget_cookies_at_logout, has_view_tools
 from .flows.erasure import delete_conversation, erase_visitor, on_user_deleted
@@ -52,6 +52,7 @@ from .flows.sessions import (
     shared_key_session,
     update_tools,
     user_visitor,
+    was_signed_out,
 )
 from .flows.withdrawal import (
     cancel_requests_of_key,
@@ -164,7 +165,9 @@ __all__ = [
     "user_visitor",
     "wait_for_events",
     "wait_for_turn",
+    "was_signed_out",
     "why_not_decide",
     "why_void",
+    "withdraw_request",
     "write_transaction",
 ]

@@ -127,6 +127,12 @@ class HandoffRequest(Shape):
     requested: StrictBool = True
 
 
+class Withdrawal(Shape):
+    """`POST conversations/ID/withdraw/`. Takes back a request that still waits for a decision."""
+
+    approval_id: UUID
+
+
 class TurnQuery(Shape):
     """For each POST that answers with a turn, `stop/` and `retry/` too, and `GET conversations/ID/turn/`."""
 
@@ -161,6 +167,7 @@ class ConversationSummary(Shape):
     conversation_id: UUID
     title: str
     status: TurnStatus
+    seq: int = 0  # of its latest event; version 0.1.0 sends none
     created_at: datetime
     updated_at: datetime
 

@@ -67,7 +67,8 @@ class Shown(Shape):
     """The part of a tool's result that is meant for the page."""
 
     display: Literal["text", "card", "silent"] | None = None
-    # {card?: {title, subtitle?, fields?: [{label, value}]}, quickReplies?: [{label, value}]}
+    # {card?, cards?, quickReplies?: [{label, value}]}. A card is
+    # {title, subtitle?, fields?: [{label, value}], url?, image?, actions?: [{label, url} or {label, value}]}
     components: dict[str, Any] | None = None
     events: dict[str, Any] | None = None  # DOM event names, each with its `detail`
 

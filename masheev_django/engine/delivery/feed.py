@@ -74,6 +74,7 @@ class Feed:
             raise
 
     async def _poll(self) -> list[Frame]:
+        notified = self._listener.stale  # which, with nothing to send, may mean a sign-out
         events = await self._new_events()
         if not self._listener.stale and self._has_new_offers():
             await arun_db(claim_client_calls, self.session.pk, self.conversation_id)
@@ -81,7 +82,7 @@ class Feed:
         frames = [frame for event in events for frame in self._present(event)]
         if (draft := self._listener.draft) and not self._listener.stale:
             frames += self._delta(str(draft.id), hub.fullest_text(self.conversation_id, draft))
-        if frames and self._should_recheck(events):
+        if (frames or notified) and self._should_recheck(events):
             self.trust(await arun_db(identity.reauthenticate, self.session.pk))
         return frames
 

@@ -17,7 +17,7 @@ from ...tools import BaseTool, fingerprint
 from ..base import compiled_sql, identity
 from ..state import outcomes
 from ..state.base import Transition
-from ..state.calls import finish_call, move_call, settle_approval
+from ..state.calls import abandon_call, finish_call, move_call, settle_approval
 from ..state.transition import transition
 from ..toolsets.available import find_server_tool
 from .messages import Receipt
@@ -35,6 +35,16 @@ def decide_as_visitor(session: Session, conversation_id: UUID, decision: Decisio
         receipt = _decide(t, approval, call, decision.approved, session.user, decision.reason)
         if not receipt.repeated:
             _follow_visitor(t, call, session)
+        return receipt
+
+
+def withdraw_request(session: Session, conversation_id: UUID, approval_id: UUID) -> Receipt:
+    """Cancels a call of this visitor's that still waits for a decision, whoever is to make it."""
+    with transition(conversation_id, session) as t:
+        approval, call = _load(t, approval_id)
+        receipt = _receipt(t, approval, call, ApprovalState.CANCELLED)
+        if not receipt.repeated:
+            abandon_call(t, call, outcomes.WITHDRAWN)
         return receipt
 
 
@@ -95,15 +105,20 @@ def _load(t: Transition, approval_id: UUID) -> tuple[Approval, ToolCall]:
     return approval, call
 
 
+def _receipt(t: Transition, approval: Approval, call: ToolCall, wanted: ApprovalState) -> Receipt:
+    """Refuses an approval that was closed in another way than the wanted one."""
+    if approval.state not in (ApprovalState.PENDING, wanted):
+        raise Conflict(f"already_{approval.state}", _("This request is no longer open."))
+    return Receipt(t.conversation.pk, None if call.detached else call.turn_id, approval.state == wanted)
+
+
 def _decide(
     t: Transition, approval: Approval, call: ToolCall, approved: bool, by: Any, reason: str
 ) -> Receipt:
     state = ApprovalState.APPROVED if approved else ApprovalState.DECLINED
-    receipt = Receipt(t.conversation.pk, None if call.detached else call.turn_id, approval.state == state)
+    receipt = _receipt(t, approval, call, state)
     if receipt.repeated:
         return receipt
-    if approval.state != ApprovalState.PENDING:
-        raise Conflict(f"already_{approval.state}", _("This request is no longer open."))
     reason = storable(reason.strip()[:_REASON_CHARS])
     settle_approval(t, call, state, by, reason)
     if approved:

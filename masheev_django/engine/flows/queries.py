@@ -33,7 +33,7 @@ def own_conversation(session: Session, conversation_id: UUID) -> Conversation:
 
 def list_conversations(session: Session, page: int, size: int) -> ConversationPage:
     mine = conversations_of(session)
-    rows = mine.order_by("-created_at").values("id", "title", "status", "created_at", "updated_at")
+    rows = mine.order_by("-created_at").values("id", "title", "status", "seq", "created_at", "updated_at")
     count = mine.count()
     return ConversationPage(
         count=count,

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -37,6 +38,7 @@ from .withdrawal import withdraw
 
 _ANONYMOUS_LIFETIME = timedelta(days=30)  # its token is all that keeps an anonymous visitor's conversations
 _SIGNED_IN_LIFETIME = timedelta(hours=12)
+_WOKEN_AT_LOGOUT = 10  # conversations
 _IN_USE = timedelta(minutes=30)  # after that, whoever signs in may be someone else at the same browser
 
 
@@ -189,6 +191,16 @@ def end_at_logout(*, request: Any, user: Any, **kwargs: Any) -> None:
     if sessions.update(ended=True):
         forget_cookies(sessions)
         after_commit(hub.note_revocation)
+        # Their other tabs must stop showing the chat. A page also asks for itself, but less often.
+        latest = Conversation.objects.filter(visitor=user_visitor(user)).order_by("-updated_at")
+        for conversation_id in latest.values_list("pk", flat=True)[:_WOKEN_AT_LOGOUT]:
+            for notify in (hub.notify, hub.notify_other_processes):
+                after_commit(partial(notify, conversation_id))
+
+
+def was_signed_out(token: str) -> bool:
+    """Tells whether a session's user ended it by signing out, and it did not merely expire."""
+    return Session.objects.filter(token_hash=hash_secret(token), ends_with_login=True, ended=True).exists()
 
 
 def _saved_key(store: SessionBase | None) -> str:

@@ -32,6 +32,9 @@ OPERATIONS: dict[tuple[str, type], Operation] = {
     ("POST", sessions.SessionsView): Operation(
         "openSession", "Open a session", http.OpenSession, answer=http.OpenedSession, status=201
     ),
+    ("GET", sessions.CurrentSessionView): Operation(
+        "checkSession", "Ask whether the session still stands", status=204
+    ),
     ("PUT", sessions.SessionToolsView): Operation(
         "updateTools", "Replace the session's client tools", http.SessionTools, answer=http.SessionTools
     ),
@@ -55,6 +58,7 @@ OPERATIONS: dict[tuple[str, type], Operation] = {
     ),
     ("POST", conversations.MessagesView): _turn("sendMessage", "Send a message", NewMessage),
     ("POST", conversations.ResumeView): _turn("resume", "Send a tool's result or a decision", http.Resume),
+    ("POST", conversations.WithdrawView): _turn("withdraw", "Take back a waiting request", http.Withdrawal),
     ("POST", conversations.StopView): _turn("stop", "Stop the turn"),
     ("POST", conversations.RetryView): _turn("retry", "Try a failed turn again"),
     ("GET", conversations.TurnView): _turn("getTurn", "Wait for a turn to end or pause"),
