@@ -8,22 +8,32 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .chat import Chat, decide_approval
+    from .documents.document import Document
+    from .documents.sources import knowledge_source
     from .errors import MasheevError
     from .tools import Card, ToolContext, ToolError, ToolResult, tool, view_tool
 
 __all__ = [
     "Card",
     "Chat",
+    "Document",
     "MasheevError",
     "ToolContext",
     "ToolError",
     "ToolResult",
     "decide_approval",
+    "knowledge_source",
     "tool",
     "view_tool",
 ]
 
-_HOMES = {"Chat": "chat", "decide_approval": "chat", "MasheevError": "errors"}
+_HOMES = {
+    "Document": "documents.document",
+    "knowledge_source": "documents.sources",
+    "Chat": "chat",
+    "decide_approval": "chat",
+    "MasheevError": "errors",
+}
 
 
 def __getattr__(name: str) -> Any:

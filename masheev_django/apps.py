@@ -8,7 +8,7 @@ from django.core import checks
 from django.core.signals import request_started
 from django.db import router
 from django.db.backends.signals import connection_created
-from django.db.models.signals import post_migrate, post_save, pre_delete
+from django.db.models.signals import post_delete, post_migrate, post_save, pre_delete
 
 
 class MasheevConfig(AppConfig):
@@ -33,6 +33,9 @@ class MasheevConfig(AppConfig):
         user_logged_out.connect(engine.forget_cookies_at_logout)
         post_save.connect(engine.on_key_saved, sender="masheev.ApiKey")
         pre_delete.connect(engine.on_key_deleted, sender="masheev.ApiKey")
+        for signal in (post_save, post_delete):
+            signal.connect(engine.on_article_changed, sender="masheev.Article")
+            signal.connect(engine.on_pages_changed, sender="masheev.PageSource")
         for model in global_apps.get_models():
             if issubclass(model, get_user_model()):  # a proxy or a child sends signals under its own name
                 post_save.connect(engine.on_user_saved, sender=model)

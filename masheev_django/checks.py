@@ -17,8 +17,9 @@ from django.urls import NoReverseMatch, get_script_prefix, resolve, reverse
 
 from . import engine
 from .conf import config
+from .documents.sources import declared_sources
 from .models import Conversation
-from .providers import config_problems
+from .providers import config_problems, embedder_class
 from .tools import registry
 
 _EXAMPLE = 'MASHEEV = {"MODELS": {"default": {"PROVIDER": "openai", "MODEL": "...", "API_KEY": "..."}}}'
@@ -31,7 +32,7 @@ def check_install(**kwargs: Any) -> list[CheckMessage]:
         config()
     except ImproperlyConfigured as error:
         return [Error(str(error), hint=f"The least that works is {_EXAMPLE}", id="masheev.E001")]
-    return [*_models(), *_urls(), *_asgi(), *_apps(), *_tools(), *_database(), *_redis_layer()]
+    return [*_models(), *_urls(), *_asgi(), *_apps(), *_tools(), *_knowledge(), *_database(), *_redis_layer()]
 
 
 def check_deployment(**kwargs: Any) -> list[CheckMessage]:
@@ -51,6 +52,14 @@ def _models() -> Iterator[CheckMessage]:
     for alias, model in config().models.items():
         for problem in config_problems(model):
             yield Warning(f"MASHEEV['MODELS'][{alias!r}] cannot be used.", problem, id="masheev.W002")
+
+
+def _knowledge() -> Iterator[CheckMessage]:
+    if embeddings := config().embeddings:
+        for problem in config_problems(embeddings, embedder_class):
+            yield Warning("MASHEEV['EMBEDDINGS'] cannot be used.", problem, id="masheev.W002")
+    for problem in declared_sources.problems():
+        yield Error(problem, id="masheev.E006")
 
 
 def _urls() -> Iterator[CheckMessage]:

@@ -85,6 +85,20 @@ def immediate_transactions(connection: Any) -> Iterator[None]:
         connection.transaction_mode = mode
 
 
+@contextmanager
+def whole_sqlite_reads() -> Iterator[None]:
+    """Makes `iterator()` fetch all its rows at once on SQLite, where an open cursor stops every writer."""
+    features = [each.features for each in connections.all() if each.vendor == "sqlite"]
+    before = [each.can_use_chunked_reads for each in features]
+    for each in features:
+        each.can_use_chunked_reads = False
+    try:
+        yield
+    finally:
+        for each, value in zip(features, before, strict=True):
+            each.can_use_chunked_reads = value
+
+
 def wrap_every_statement(connection: Any, wrapper_class: type) -> None:
     """Gives a connection one execute wrapper of this class for good, however often it reconnects."""
     if not any(isinstance(each, wrapper_class) for each in connection.execute_wrappers):

@@ -23,6 +23,9 @@ from pydantic import (
     model_validator,
 )
 
+# The engine's own tools. Providers and tools both need their names, and may not import each other.
+HANDOFF_TOOL, SEARCH_TOOL = "ask_for_a_person", "search_knowledge"
+
 
 def _imported(value: Any) -> Any:
     try:
@@ -124,6 +127,7 @@ class Threads(_Section):
 
 class Config(_Section):
     models: dict[str, ModelConfig] = {}
+    embeddings: ModelConfig | None = None
     authentication_classes: list[Hook] = Field(
         ["rest_framework.authentication.SessionAuthentication"],
         validate_default=True,

@@ -5,7 +5,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 from django.contrib.sessions.backends.base import SessionBase
 from django.core.serializers.json import DjangoJSONEncoder
@@ -102,4 +102,4 @@ def call_tool(
     unstored = ToolCall(name=name, arguments=json.loads(written), session_id=opened.pk)
     result = engine.run_without_approval(conversation, unstored)
     caller.reload_django_session()
-    return ToolResult(**result)
+    return ToolResult(**cast(dict[str, Any], result))

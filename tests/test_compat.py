@@ -20,7 +20,7 @@ from channels.generic.websocket import AsyncWebsocketConsumer
 from channels.testing import WebsocketCommunicator
 from django.contrib.auth.decorators import user_passes_test
 from django.contrib.auth.middleware import AuthenticationMiddleware
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Group, User
 from django.contrib.sessions.backends.cache import SessionStore
 from django.contrib.sessions.middleware import SessionMiddleware
 from django.core.cache import cache
@@ -483,3 +483,13 @@ def test_no_other_module_touches_a_librarys_private_names():
 )
 def test_each_way_to_reach_a_private_name_is_noticed(line):
     assert foreign_private_names({"module": line})
+
+
+def test_an_iterator_on_sqlite_can_be_made_to_leave_no_cursor_open(transactional_db):
+    if connection.vendor != "sqlite":
+        pytest.skip("PostgreSQL's readers stop no writer")
+    Group.objects.bulk_create(Group(name=str(number)) for number in range(5))
+    with compat.whole_sqlite_reads(), closing(sqlite3.connect(connection.settings_dict["NAME"], 0)) as other:
+        next(rows := Group.objects.iterator(chunk_size=1))
+        other.execute("BEGIN EXCLUSIVE")
+        assert len(list(rows)) == 4

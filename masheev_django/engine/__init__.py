@@ -21,6 +21,7 @@ from .flows.client_calls import abandon_unread_answers, answer_call, report_prog
 from .flows.cookies import exchange_cookies, forget_cookies_at_logout, has_view_tools
 from .flows.erasure import delete_conversation, erase_visitor, on_user_deleted
 from .flows.handoff import hand_back, reply_as_staff, request_handoff, take_over
+from .flows.knowledge import search_knowledge
 from .flows.messages import (
     Receipt,
     find_conversation_by_name,
@@ -61,6 +62,10 @@ from .flows.withdrawal import (
     on_key_saved,
     on_user_saved,
 )
+from .knowledge.hits import Hit
+from .knowledge.indexer import index_everything, request_reading
+from .knowledge.sources import articles_changed, on_article_changed, on_pages_changed
+from .knowledge.states import SourceState, source_states, states_of
 from .limits.budget import estimated_tokens, least_budget, tokens_left
 from .limits.rates import count_mail
 from .limits.shares import daily_tokens, first_share
@@ -83,11 +88,14 @@ __all__ = [
     "Completion",
     "Feed",
     "Frame",
+    "Hit",
     "ProviderPool",
     "Receipt",
+    "SourceState",
     "abandon_unread_answers",
     "answer_call",
     "appearance",
+    "articles_changed",
     "arun_db",
     "attach_django_session",
     "authenticate",
@@ -118,15 +126,18 @@ __all__ = [
     "has_message",
     "has_view_tools",
     "in_process_caller",
+    "index_everything",
     "is_serving",
     "latest_visitor_event",
     "least_budget",
     "list_conversations",
     "must_run_inline",
     "offered_tools",
+    "on_article_changed",
     "on_behalf_of",
     "on_key_deleted",
     "on_key_saved",
+    "on_pages_changed",
     "on_user_deleted",
     "on_user_saved",
     "open_session",
@@ -139,6 +150,7 @@ __all__ = [
     "reply_as_staff",
     "report_progress",
     "request_handoff",
+    "request_reading",
     "request_stop",
     "retry_turn",
     "run_background_call",
@@ -146,14 +158,17 @@ __all__ = [
     "run_with_worker",
     "run_without_approval",
     "save_in_write_queue",
+    "search_knowledge",
     "send_message",
     "serving_loop",
     "shared_key_session",
     "sign_instructions",
+    "source_states",
     "start_conversation",
     "start_on_own_thread",
     "start_on_this_loop",
     "start_with_request",
+    "states_of",
     "stop_serving",
     "take_over",
     "task_queue_problem",

@@ -57,6 +57,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("key", models.CharField(max_length=120, unique=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("due_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("read_at", models.DateTimeField(null=True)),
                 ("read_seconds", models.FloatField(null=True)),
@@ -269,8 +270,7 @@ class Migration(migrations.Migration):
                 ),
                 ("source_key", models.CharField(max_length=120)),
                 ("model", models.CharField(max_length=200)),
-                ("object_id", models.CharField(max_length=255)),
-                ("created", models.BooleanField(default=False)),
+                ("object_id", models.CharField(max_length=500)),
             ],
             options={
                 "default_permissions": (),

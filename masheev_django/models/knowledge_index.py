@@ -16,6 +16,7 @@ class IndexedSource(models.Model):
     """How far the index has got with one source."""
 
     key = models.CharField(max_length=120, unique=True)
+    created_at = models.DateTimeField(default=timezone.now)
     due_at = models.DateTimeField(default=timezone.now)  # when it should next be read
     read_at = models.DateTimeField(null=True)  # when its last complete reading began
     read_seconds = models.FloatField(null=True)  # how long its last reading took
@@ -43,8 +44,7 @@ class SourceChange(models.Model):
 
     source_key = models.CharField(max_length=120)
     model = models.CharField(max_length=200)
-    object_id = models.CharField(max_length=255)  # empty if any may have changed
-    created = models.BooleanField(default=False)
+    object_id = models.CharField(max_length=500)  # empty if any may have changed
 
     objects = PrimaryManager["SourceChange"]()
 
@@ -97,7 +97,7 @@ class Passage(models.Model):
         return self.text[:50]
 
 
-class BitsField(models.BinaryField):  # type: ignore[type-arg]
+class BitsField(models.BinaryField):
     """Bytes, which PostgreSQL keeps as a bit string so that pgvector can compare them."""
 
     def db_type(self, connection: BaseDatabaseWrapper) -> str | None:

@@ -32,9 +32,7 @@ class Turn(models.Model):
     crash_count = models.PositiveIntegerField(default=0)  # leases that lapsed
     correction_count = models.PositiveIntegerField(default=0)  # answers that missed their schema
     superseded = models.BooleanField(default=False)  # a newer message cancelled what it waited for
-    found = models.JSONField(
-        null=True
-    )  # the documents found for its message: [[document, *passages]], as ids
+    found = models.JSONField(null=True)  # for its message: the ids of passages, in a list for each document
     reviewed = models.BooleanField(default=False)  # an operator took it off the unanswered questions
 
     reply_id = models.UUIDField(null=True)  # its latest assistant message

@@ -50,6 +50,17 @@ class Source:
 
 
 @dataclass(frozen=True, slots=True)
+class Passage:
+    """Text from the site's knowledge, which an answer cites by its number."""
+
+    number: int
+    title: str
+    text: str
+    url: str = ""
+    similarity: float | None = None  # to the message, if it was just searched for by meaning
+
+
+@dataclass(frozen=True, slots=True)
 class Entry:
     """One message. Neighbours may share a role; `text` is empty only beside `calls` or `files`."""
 
@@ -72,6 +83,8 @@ class ModelRequest:
     # The service rejected this request once. Send it in the form that the most services accept: no
     # enforced schema, simple tool schemas, strictly alternating roles. `provider_data` is already gone.
     plain: bool = False
+    # This turn's passages, which `history` holds too. `None` in an inbox that has no knowledge.
+    passages: Sequence[Passage] | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -30,7 +30,7 @@ class Options(BaseModel):
 def missing_extra(extra: str, *modules: str) -> list[str]:
     if all(find_spec(module) for module in modules):
         return []
-    return [f'the {extra} provider is not installed; run: pip install "masheev-django[{extra}]"']
+    return [f'the {extra} extra is not installed; run: pip install "masheev-django[{extra}]"']
 
 
 class CheckedProvider(Provider):

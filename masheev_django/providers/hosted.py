@@ -108,7 +108,7 @@ class HostedProvider(CheckedProvider):
         self._markup: MarkupRemover = config.learned.setdefault("markup", MarkupRemover())
         lines = (line.partition(":") for line in self.variable(config, "CUSTOM_HEADERS").splitlines())
         added = {name.strip(): value.strip() for name, colon, value in lines if colon} | options.headers
-        self._secrets = [key, *secrets_in(config, *added.values(), *options.query.values())]
+        self.secrets = [key, *secrets_in(config, *added.values(), *options.query.values())]
         headers = {**_HEADERS, **self.vendor_headers(key), **added}
         self.headers = {name.lower(): value for name, value in headers.items() if value}
         self._connection = Connection(self.address(config), self.headers, options.query)
@@ -136,7 +136,7 @@ class HostedProvider(CheckedProvider):
             blame_tool(
                 error, [tool.get("function", tool).get("name", "") for tool in body.get("tools") or ()]
             )
-            raise loggable(error, self._secrets) from None
+            raise loggable(error, self.secrets) from None
 
     def with_site_fields(self, body: dict[str, Any]) -> dict[str, Any]:
         merged = body | self._extra_body

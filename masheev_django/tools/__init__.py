@@ -1,5 +1,6 @@
 """Declares tools, checks their arguments, runs them and converts their results."""
 
+from ..conf import HANDOFF_TOOL
 from .base import BaseTool
 from .context import API_KEY, IN_PROCESS, ToolContext, Visit
 from .cookie_jar import (
@@ -14,7 +15,6 @@ from .cookie_jar import (
 )
 from .declaring.client import ClientTool, parse_client_tools
 from .declaring.functions import tool
-from .declaring.options import HANDOFF_TOOL
 from .declaring.registry import registry
 from .declaring.server import Tool, call_sync
 from .exceptions import InvalidArguments, ToolError

@@ -14,6 +14,7 @@ from django.urls import include, path
 
 from masheev_django import Chat
 from masheev_django.conf import config
+from masheev_django.knowledge import declared_sources
 from masheev_django.models import Inbox
 from masheev_django.providers import config_problems
 from masheev_django.testing import call_tool
@@ -49,7 +50,7 @@ def run_page(db, monkeypatch):
             after_each(module)
         return module
 
-    with registry.isolated(empty=True):
+    with registry.isolated(empty=True), declared_sources.isolated():
         yield run_page
 
 

@@ -18,6 +18,7 @@ from ..toolsets.available import AvailableTools
 from .contributors import Contributions, Contributor, contributors
 from .history import WITHHELD, History, Withheld
 from .markers import notice, quoted
+from .passages import TurnPassages
 
 logger = logging.getLogger("masheev.engine")
 
@@ -40,10 +41,15 @@ class Prompt:
         return hash_secret("\n".join(notes)) if (notes := self.contributions.notes) else ""
 
     def assemble(self, withheld: Withheld) -> Assembled:
-        """Puts the request in order: tools, instructions, earlier turns, this turn's notes, this turn."""
+        """Orders the request: tools, instructions, earlier turns, notes, passages, this turn."""
         given, turn = self.contributions, self.contributions.turn
-        entries, positions = self.history.entries(withheld), self.history.positions
+        passages = TurnPassages() if given.passages and withheld.passages else given.passages
+        entries = self.history.entries(withheld, turn.position, passages.results() if passages else {})
+        positions = self.history.positions
         start = bisect_left(positions, turn.position)
+        if passages:
+            entries.insert(start, Entry("user", passages.before_message(), from_site=True))
+            positions.insert(start, turn.position)
         if given.notes or given.notices:
             notes = (
                 WITHHELD if withheld.notes and withheld.notes == self.notes_hash else "\n".join(given.notes)
@@ -65,6 +71,7 @@ class Prompt:
             given.specs,
             response_schema=turn.options.get("response_schema"),
             cache_key=turn.conversation_id.hex,
+            passages=passages.all() if passages else None,
         )
         return Assembled(request, positions, start)
 
@@ -72,7 +79,7 @@ class Prompt:
 async def build_prompt(commit: Commit) -> Prompt:
     """Loads the history for the commit that opened a draft, and then runs each contributor."""
     prompt, available = await arun_db(_load, commit)
-    for contributor in contributors(available):
+    for contributor in contributors(available, prompt.history):
         await _run(contributor, prompt.contributions)
     return prompt
 

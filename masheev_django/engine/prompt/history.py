@@ -2,6 +2,7 @@
 
 from base64 import b32encode
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -11,6 +12,7 @@ from ...tools import Result, model_text
 from ..base import compiled_sql
 from ..state import outcomes
 from .markers import from_site, notice, quoted, unmarked, unmarked_json
+from .passages import NO_LONGER_SHOWN, Found, without_citations
 
 WITHHELD = "[This text is withheld, because a content filter refused it.]"
 # Version 0.1.0 stored these with others' text in their first line.
@@ -24,6 +26,7 @@ class _MessageRow(NamedTuple):
     state: str
     provider_data: Any
     withheld: bool
+    extra_parts: Any
 
 
 class _CallRow(NamedTuple):
@@ -44,6 +47,7 @@ class Withheld(NamedTuple):
     before: int  # all text before this position, calls' arguments too
     notes: str  # the page's notes, if they have this hash
     since: int | None = None  # text from this position on
+    passages: bool = False  # those found for this turn
 
 
 class History:
@@ -87,7 +91,28 @@ class History:
                 return bool(message.withheld)
         return False
 
-    def entries(self, withheld: Withheld) -> list[Entry]:
+    def up_to_question(self, position: int, withheld_before: int) -> list[str]:
+        """Returns the text of a visitor's message, after that of the two messages before it."""
+        said = [
+            message
+            for message in self._messages
+            if withheld_before <= message.position <= position
+            and message.content
+            and message.role != Role.NOTICE
+            and not message.withheld
+        ]
+        is_question = said and (said[-1].position, said[-1].role) == (position, Role.USER)
+        return [message.content for message in said[-3:]] if is_question else []
+
+    def searches_since(self, position: int) -> dict[UUID, Found]:
+        return {
+            call.id: call.result["found"]
+            for calls in self._calls.values()
+            for call in calls
+            if call.position > position and call.result and "found" in call.result
+        }
+
+    def entries(self, withheld: Withheld, turn_start: int, search_results: Mapping[UUID, str]) -> list[Entry]:
         """Returns one entry for each message."""
         hidden = {
             message.position
@@ -107,16 +132,21 @@ class History:
             calls = [
                 _past_call(
                     call,
-                    _outcome_alone(call) if is_hidden or (call.detached and lost_notice) else None,
+                    _outcome_alone(call)
+                    if is_hidden or (call.detached and lost_notice)
+                    else search_results.get(call.id, _searched_earlier(call)),
                     with_arguments=message.position >= withheld.before,
                     with_reasoning=with_reasoning,
                 )
                 for call in self._calls.get(message.position, ())
             ]
+            text = message.content
+            if message.extra_parts and message.position < turn_start:
+                text = without_citations(text) or text
             entries.append(
                 Entry(
                     "user" if message.role in (Role.USER, Role.NOTICE) else "assistant",
-                    _marked(message, WITHHELD if is_hidden and message.content else message.content),
+                    _marked(message, WITHHELD if is_hidden and text else text),
                     calls,
                     message.provider_data if with_reasoning else None,
                     from_site=message.role == Role.NOTICE,
@@ -154,6 +184,10 @@ def _past_call(
         result is not None and not result["success"],
         call.provider_data if with_reasoning else None,
     )
+
+
+def _searched_earlier(call: _CallRow) -> str | None:
+    return NO_LONGER_SHOWN if call.result and "found" in call.result else None
 
 
 def _outcome_alone(call: _CallRow) -> str | None:

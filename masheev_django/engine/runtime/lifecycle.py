@@ -6,6 +6,7 @@ import logging
 import os
 import threading
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from django.core.handlers.asgi import ASGIHandler
@@ -20,6 +21,7 @@ from ..base.current_worker import is_serving
 from ..base.hub import hub
 from ..base.site_code.pools import arun_in_housekeeping_thread
 from ..base.threads import arun_db
+from ..knowledge.indexer import Indexer
 from ..state import leases
 from ..state.recovery import give_up_lease
 from ..state.transition import transition
@@ -43,6 +45,7 @@ def start_on_this_loop() -> None:
     worker.spawn(repeat_every(SWEEP_SECONDS, sweeper.recover_if_due))
     worker.spawn(repeat_every(SWEEP_SECONDS, sweeper.notify_if_followed))
     worker.spawn(repeat_every(SWEEP_SECONDS * 5, lambda: _delete_expired(worker, sweeper)))
+    worker.spawn(repeat_every(SWEEP_SECONDS, partial(_index_if_due, worker, Indexer())))
     worker.spawn(_warm_up(worker))
     worker.spawn(run_channel_layer(worker))
     compat.register_before_thread_shutdown(_stop_at_exit)
@@ -113,6 +116,11 @@ def _release_leases(worker: Worker, *, spare_tools: bool) -> bool:
 async def _delete_expired(worker: Worker, sweeper: Sweeper) -> None:
     if worker.accepting:
         await arun_in_housekeeping_thread(sweeper.delete_expired_rows)
+
+
+async def _index_if_due(worker: Worker, indexer: Indexer) -> None:
+    if worker.accepting and indexer.is_due:
+        await arun_in_housekeeping_thread(indexer.work, "indexing")
 
 
 async def _warm_up(worker: Worker) -> None:

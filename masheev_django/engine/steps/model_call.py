@@ -80,17 +80,9 @@ class ModelCallStep:
         withheld = Withheld(conversation.withheld_before, conversation.withheld_notes)
         answer = await self._ask(prompt, withheld, self._stream)
         newest = prompt.history.newest_start
-        # The filter has refused twice running, so the cause may be older than the newest text. To find
-        # out without sending that again, ask once with a placeholder for it, and show nobody the answer.
-        if (
-            _is_filtered(answer)
-            and prompt.history.follows_refusal
-            and await self._is_refused(prompt, withheld._replace(since=newest))
-        ):
-            logger.warning(
-                "A content filter refuses earlier text, so that and the page's notes are withheld."
-            )
-            withheld = Withheld(newest, prompt.notes_hash)
+        refused_twice = _is_filtered(answer) and prompt.history.follows_refusal
+        if refused_twice and (more := await self._find_refused_text(prompt, withheld)):
+            withheld = more
             answer = await self._ask(prompt, withheld, self._stream)
         self._refused_from = newest if _is_filtered(answer) else None
         if isinstance(answer, ProviderError):
@@ -123,6 +115,21 @@ class ModelCallStep:
 
     def _move_window(self, assembled: Assembled, trimmed: int | None) -> None:
         self._window_start = assembled.positions[trimmed or 0]
+
+    async def _find_refused_text(self, prompt: Prompt, withheld: Withheld) -> Withheld | None:
+        """Returns what else to leave out, if a filter refuses something other than the newest text.
+
+        It asks with a placeholder for that text, so as not to send it again, and shows nobody the answer.
+        """
+        newest, passages = prompt.history.newest_start, prompt.contributions.passages
+        probe = withheld._replace(since=newest)
+        if not await self._is_refused(prompt, probe):
+            return None
+        if passages and passages.all() and not await self._is_refused(prompt, probe._replace(passages=True)):
+            logger.warning("A content filter refuses a passage of the site's, so this turn goes without any.")
+            return withheld._replace(passages=True)
+        logger.warning("A content filter refuses earlier text, so that and the page's notes are withheld.")
+        return Withheld(newest, prompt.notes_hash)
 
     async def _is_refused(self, prompt: Prompt, withheld: Withheld) -> bool:
         with suppress(ProviderError):

@@ -1,12 +1,11 @@
 """Stores what the model said, and the calls that it asked for."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 from ...conf import exceeds, limits
 from ...models import CallKind, CallState, Message, MessageState, Status, ToolCall
-from ...providers import RequestedCall, Source
+from ...providers import RequestedCall
 from ...text import parse_json, storable_json
 from ...tools import Result, failure, schema_problems
 from ..completion.complete import Completion
@@ -15,12 +14,10 @@ from ..state import outcomes
 from ..state.base import Transition
 from ..state.calls import finish_call
 from ..state.turns import end_turn, fail_turn, restart_draft, store_reply
+from .citations import source_parts
 
 _MOST_CORRECTIONS = 2
 _MOST_CALLS_PER_REPLY = 128
-_MOST_SOURCES = 50
-_TITLE_CHARS = 300
-_WEB_ADDRESS = re.compile(r"https?://\S{1,2000}")
 _CODE_FENCE = re.compile(r"\A```(?:json)?(.*)```\Z", re.DOTALL)
 
 
@@ -31,27 +28,31 @@ def store_answer(t: Transition, prompt: Contributions, answer: Completion) -> No
     requested = () if reply.finish == "filtered" else reply.calls[:_MOST_CALLS_PER_REPLY]
     schema = t.turn.options.get("response_schema")
     if requested:
-        _store_calls(t, prompt, _store(t, text, answer), answer, list(requested))
+        if prompt.passages and t.turn.found is None:  # so that the turn's later requests hold the same
+            t.turn.found = prompt.passages.found
+        _store_calls(t, prompt, _store(t, prompt, text, answer), answer, list(requested))
     elif not text and reply.finish == "stop" and t.turn.call_count and schema is None:
         end_turn(t, Status.DONE)  # models often have nothing to add to a tool's result
     elif not text:
         fail_turn(t, "filtered" if reply.finish == "filtered" else "empty_answer")
     elif schema is None:
-        _store(t, text, answer)
+        _store(t, prompt, text, answer)
         end_turn(t, Status.DONE)
     elif reply.finish == "filtered":  # asking for a correction would be a retry
         fail_turn(t, "filtered")
     else:
-        _store_typed(t, schema, answer)
+        _store_typed(t, prompt, schema, answer)
 
 
-def _store(t: Transition, text: str, answer: Completion) -> Message:
+def _store(t: Transition, prompt: Contributions, text: str, answer: Completion) -> Message:
+    # In a typed answer, [1] is a list.
+    passages = prompt.passages.all() if prompt.passages and "response_schema" not in t.turn.options else []
     return store_reply(
         t,
         text,
         state=MessageState.COMPLETE if answer.reply.finish == "stop" else MessageState.INCOMPLETE,
         model=answer.alias,
-        extra_parts=_source_parts(answer.reply.sources) or None,
+        extra_parts=source_parts(text, passages, answer.reply.sources) or None,
         provider_data=storable_json(answer.reply.provider_data),
         input_tokens=answer.usage.input_tokens,
         output_tokens=answer.usage.output_tokens,
@@ -59,23 +60,14 @@ def _store(t: Transition, text: str, answer: Completion) -> Message:
     )
 
 
-def _source_parts(sources: Sequence[Source]) -> list[dict[str, Any]]:
-    """Numbers the pages that an answer cites. Only a web address is kept, since a client will link to it."""
-    titles = {each.url: each.title for each in sources if _WEB_ADDRESS.fullmatch(each.url)}
-    return [
-        storable_json({"type": "source", "number": number, "title": title[:_TITLE_CHARS], "url": url})
-        for number, (url, title) in enumerate(list(titles.items())[:_MOST_SOURCES], 1)
-    ]
-
-
-def _store_typed(t: Transition, schema: dict[str, Any], answer: Completion) -> None:
+def _store_typed(t: Transition, prompt: Contributions, schema: dict[str, Any], answer: Completion) -> None:
     try:
         output = parse_json(_CODE_FENCE.sub(r"\1", answer.text.strip()), limits().json_depth)
         problems = schema_problems(schema, output)
     except ValueError as error:
         problems = f"it is not JSON: {error}"
     if problems is None:
-        _store(t, answer.text, answer)
+        _store(t, prompt, answer.text, answer)
         t.turn.output = output
         end_turn(t, Status.DONE)
     elif t.turn.correction_count >= _MOST_CORRECTIONS:

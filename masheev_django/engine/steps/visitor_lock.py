@@ -4,20 +4,14 @@ A rule such as "staff approve refunds above a total" must see what the previous 
 """
 
 import asyncio
-import secrets
-import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass, field
 from uuid import NAMESPACE_OID, UUID, uuid5
 from weakref import WeakValueDictionary
 
-from django.db.models import QuerySet
-
-from ...models import Counter
-from ..base.db import write_transaction
 from ..base.hub import hub
 from ..base.threads import arun_db_with_retry
+from ..limits.row_lock import RowLock
 from ..state.leases import LEASE
 
 _PATIENCE_SECONDS = 120
@@ -32,45 +26,22 @@ class VisitorLockLost(Exception):
     """The lock expired during a pause or an outage, so what was checked under it may be out of date."""
 
 
-@dataclass(frozen=True, slots=True)
-class VisitorLock:
-    """A row that one of a visitor's calls holds at a time, and that expires like a lease."""
+class VisitorLock(RowLock):
+    """What one of a visitor's calls holds at a time. It expires like a lease."""
 
-    visitor: str
-    ticket: int = field(default_factory=lambda: secrets.randbits(62))
-
-    def enter(self) -> bool:
-        with write_transaction():
-            Counter.objects.filter(key=self._key, expires__lte=time.time()).delete()
-            mine = Counter(key=self._key, value=self.ticket, expires=_expiry())
-            Counter.objects.bulk_create([mine], ignore_conflicts=True)
-            return self._held.exists()
-
-    def renew(self) -> bool:
-        with write_transaction():
-            return bool(self._held.update(expires=_expiry()))
+    def __init__(self, visitor: str) -> None:
+        super().__init__(f"visitor-lock:{visitor}", LEASE.total_seconds())
+        self.visitor = visitor
 
     def leave(self) -> None:
-        with write_transaction():
-            self._held.delete()
+        super().leave()
         hub.notify(self.topic)
         hub.notify_other_processes(self.topic)
-
-    def is_taken(self) -> bool:
-        return Counter.objects.filter(key=self._key, expires__gt=time.time()).exists()
 
     @property
     def topic(self) -> UUID:
         """What those who wait for the lock listen to, as if it were a conversation."""
-        return uuid5(NAMESPACE_OID, self._key)
-
-    @property
-    def _key(self) -> str:
-        return f"visitor-lock:{self.visitor}"
-
-    @property
-    def _held(self) -> QuerySet[Counter]:
-        return Counter.objects.filter(key=self._key, value=self.ticket)
+        return uuid5(NAMESPACE_OID, self.key)
 
 
 class VisitorLocks:
@@ -104,7 +75,3 @@ async def _enter_when_free(lock: VisitorLock) -> None:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_LOOK_AGAIN_SECONDS):
                         await listener.wait()
-
-
-def _expiry() -> int:
-    return int(time.time() + LEASE.total_seconds())

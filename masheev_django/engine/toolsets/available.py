@@ -13,6 +13,7 @@ from ..base.threads import inline
 from .base import Toolset
 from .built_in import BuiltInToolset
 from .client import ClientToolset
+from .knowledge import KnowledgeToolset
 from .site import SiteToolset
 
 # In the order of the prompt, where what all visitors share comes first.
@@ -77,10 +78,11 @@ class AvailableTools:
     """Lists and finds a session's tools. It reads the switches once, so make one for each decision."""
 
     def __init__(self, session: Session, turn_options: dict[str, Any]) -> None:
-        self._inbox = session.inbox
+        self.inbox = session.inbox
         self.client_toolset = ClientToolset(session, turn_options)
-        self.toolsets: tuple[Toolset, ...] = (*SERVER_TOOLSETS, self.client_toolset)
-        rows = compiled_sql.values(InboxTool, Override._fields, inbox=self._inbox.pk)
+        knowledge = KnowledgeToolset(self.inbox, self.client_toolset)
+        self.toolsets: tuple[Toolset, ...] = (knowledge, *SERVER_TOOLSETS, self.client_toolset)
+        rows = compiled_sql.values(InboxTool, Override._fields, inbox=self.inbox.pk)
         self._overrides = {row[0]: Override(*row) for row in rows}
 
     def list_in(self, toolset: Toolset, ctx: ToolContext) -> list[ResolvedTool]:
@@ -97,9 +99,9 @@ class AvailableTools:
         if tool.runs_on_client and find_server_tool(tool.name):  # a deploy gave the server that name
             return None
         override = self._overrides.get(tool.name, _NO_OVERRIDE)
-        is_on = toolset.starts_on(tool, self._inbox) if override.enabled is None else override.enabled
+        is_on = toolset.starts_on(tool, self.inbox) if override.enabled is None else override.enabled
         return (
             ResolvedTool(toolset, tool, override)
-            if self._inbox.enabled and is_on and tool.allows(ctx)
+            if self.inbox.enabled and is_on and tool.allows(ctx)
             else None
         )

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from django.utils.functional import Promise
 
+from ...conf import HANDOFF_TOOL
 from ..base import Approver
 from ..context import ToolContext
-
-HANDOFF_TOOL = "ask_for_a_person"
 
 
 def name_problem(name: object) -> str | None:

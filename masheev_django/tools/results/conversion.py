@@ -1,7 +1,7 @@
 """Converts what a tool returned to the one form that is stored, shown and sent to the model."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, NotRequired, TypedDict, cast, get_args
 
@@ -31,6 +31,7 @@ class Result(TypedDict):
     display: NotRequired[Display]
     components: NotRequired[dict[str, Any]]
     events: NotRequired[dict[str, Any]]
+    found: NotRequired[list[Sequence[int]]]  # by a knowledge search, as rows of the index
 
 
 @dataclass(frozen=True, slots=True)

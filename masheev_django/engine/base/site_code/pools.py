@@ -78,8 +78,8 @@ async def arun_in_prompt_thread(source: str, share: Share, job: Callable[[], T])
     return await asyncio.wrap_future(threads.submit(share, partial(contextvars.copy_context().run, job)))
 
 
-async def arun_in_housekeeping_thread(job: Callable[[], T]) -> T:
-    """Runs housekeeping that may take long."""
-    threads = pool("housekeeping", 1, "Earlier housekeeping has not ended.")
+async def arun_in_housekeeping_thread(job: Callable[[], T], kind: str = "housekeeping") -> T:
+    """Runs housekeeping that may take long, on one thread for each kind."""
+    threads = pool(kind, 1, "Earlier housekeeping has not ended.")
     work = partial(contextvars.copy_context().run, job)
     return await asyncio.wrap_future(threads.submit(Share("housekeeping"), work))
