@@ -83,6 +83,14 @@ def test_each_document_is_found_once_however_many_of_its_passages_match():
     assert len(ids("tea", limit=50)) == 10
 
 
+def test_common_words_are_looked_up_together():
+    things = ["blue mug", "red shirt"] * 2600 + ["A blue shirt"]
+    declare(dict(enumerate(things)))
+    index()
+    assert ids("blue shirt")[0] == 5200
+    assert len(ids("blue")) == 5
+
+
 def test_a_follow_up_is_read_with_the_exchange_before_it_but_a_new_subject_wins():
     declare({"kettle": "The kettle has a warranty of two years.", "grinder": "A grinder's warranty: a year."})
     declare(name="more")

@@ -1,9 +1,9 @@
 """Search by words. The database's full-text index finds candidates, and BM25 ranks them the same on both."""
 
-import json
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from django.db.models import Sum
 
@@ -14,31 +14,28 @@ from ..base.db import connection
 _K1, _B = 1.2, 0.75  # BM25's usual constants
 _PART_WEIGHT = 0.3  # of a word's start, or a single character
 _MOST_WORDS = 200  # of one text
-# Candidates come from the rarest words that together occur about this often, which bounds a search's cost.
-_OCCURRENCES = 6000
+# Candidates come from the weightiest words that together occur about this often, which bounds the cost.
+_OCCURRENCES = (2500, 1000)  # for the question, and for the exchange before it
+_MOST_LOOKUPS = 16
 
-_CANDIDATES = {
-    "sqlite": """
-        SELECT passage.id FROM masheev_passage_words
+# A term is a word, or several that must all occur. bm25() knows how rare a word is, and ts_rank must be told.
+# The `+ 0` keeps PostgreSQL from walking the source's index for each term.
+_SQLITE_LOOKUP = """
+    SELECT * FROM (
+        SELECT passage.id, -bm25(masheev_passage_words) AS score FROM masheev_passage_words
         CROSS JOIN masheev_passage passage ON passage.id = masheev_passage_words.rowid
-        WHERE masheev_passage_words MATCH (
-            SELECT group_concat('"' || key || '"', ' OR ') FROM json_each(%(weights)s)
-        ) AND passage.source_id IN (SELECT value FROM json_each(%(sources)s))
-        ORDER BY bm25(masheev_passage_words) LIMIT %(count)s
-    """,
-    # ts_rank knows nothing of how rare a word is, so each is looked up by itself and then weighed.
-    "postgresql": """
-        SELECT found.id FROM json_each_text(CAST(%(weights)s AS text)::json) word,
-        plainto_tsquery('simple', word.key) query,
-        LATERAL (
-            SELECT id, ts_rank(search, query, 1) AS rank FROM masheev_passage
-            WHERE search @@ query
-            AND source_id + 0 = ANY(translate(CAST(%(sources)s AS text), '[]', '{}')::bigint[])
-            OFFSET 0
-        ) found
-        GROUP BY found.id ORDER BY sum(word.value::float * found.rank) DESC LIMIT %(count)s
-    """,
-}
+        WHERE masheev_passage_words MATCH %s AND passage.source_id IN ({sources}) LIMIT {most}
+    )
+"""
+_POSTGRESQL_LOOKUPS = """
+    SELECT found.id, term.weight * found.rank AS score
+    FROM unnest(%s::text[], %s::float[]) term (words, weight), plainto_tsquery('simple', term.words) query,
+    LATERAL (
+        SELECT id, ts_rank(search, query, 1) AS rank FROM masheev_passage
+        WHERE search @@ query AND source_id + 0 IN ({sources}) LIMIT {most}
+    ) found
+"""
+_BEST = "SELECT id FROM ({lookups}) matches GROUP BY id ORDER BY sum(score) DESC, id LIMIT {count}"
 
 
 class WordSearch:
@@ -58,7 +55,8 @@ class WordSearch:
 
     def candidates(self, count: int) -> list[list[int]]:
         """Returns the ids of likely passages for each text, best first."""
-        return [self._candidates(weights, count) for weights in self._weights if weights]
+        terms = map(self._terms, self._weights, _OCCURRENCES)
+        return [self._look_up(each, count) for each in terms if each]
 
     def scores(self, passage_words: str) -> list[float]:
         listed = passage_words.split()
@@ -69,20 +67,32 @@ class WordSearch:
             for weights in self._weights
         ]
 
-    def _candidates(self, weights: dict[str, float], count: int) -> list[int]:
-        chosen: dict[str, float] = {}
-        occurrences = 0
-        for word in sorted(weights, key=weights.__getitem__, reverse=True):
-            if not chosen or occurrences + self._counts[word] <= _OCCURRENCES:
-                chosen[word] = weights[word]
-                occurrences += self._counts[word]
-        arguments = {
-            "weights": json.dumps(chosen, ensure_ascii=False),
-            "sources": json.dumps(self._source_ids),
-        }
+    def _terms(self, weights: dict[str, float], budget: int) -> dict[str, float]:
+        """Chooses what to look up: rare words alone, and common ones together, as in "blue shirt"."""
+        terms: dict[str, float] = {}
+        common: list[str] = []
+        for word in sorted(weights, key=weights.__getitem__, reverse=True)[:_MOST_LOOKUPS]:
+            if self._counts[word] <= budget:
+                terms[word] = weights[word]
+                budget -= self._counts[word]
+            elif is_whole_word(word) or not (terms or common):
+                common.append(word)
+        for size in range(2 if terms else 1, min(len(common), 3) + 1):
+            terms[" ".join(common[:size])] = sum(weights[word] for word in common[:size])
+        return terms
+
+    def _look_up(self, terms: dict[str, float], count: int) -> list[int]:
         database = connection()
+        arguments: list[Any] = [list(terms), list(terms.values())]
+        lookups = _POSTGRESQL_LOOKUPS
+        if database.vendor == "sqlite":
+            arguments = [" ".join(f'"{word}"' for word in term.split()) for term in terms]
+            lookups = " UNION ALL ".join([_SQLITE_LOOKUP] * len(terms))
+        sources, most = ", ".join(map(str, self._source_ids)), max(count, *_OCCURRENCES)
         with database.cursor() as cursor:
-            cursor.execute(_CANDIDATES[database.vendor], {**arguments, "count": count})
+            cursor.execute(
+                _BEST.format(lookups=lookups.format(sources=sources, most=most), count=count), arguments
+            )
             return [row[0] for row in cursor.fetchall()]
 
 
