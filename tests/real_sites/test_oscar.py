@@ -85,9 +85,14 @@ def test_a_guest_and_then_a_customer_shop_by_chat(site):
     by_hand = partial(send_json, hand, "POST", "/api/basket/add-product/", mug)
     site.both_ways(by_hand, chat, call("add_by_api", **mug))
 
+    hand.goto("/catalogue/linen-shirt_1/")
+    hand.get_by_role("link", name="Small").click()
+    hand.wait_for_load_state()
+    # Or Oscar would lead back to the product's page, and count one more view of it.
+    hand.evaluate("document.head.insertAdjacentHTML('beforeend', '<meta name=referrer content=origin>')")
+    add_a_small_shirt = partial(press, hand, "Add to basket")
     # The stock templates never show `child_id`, but the view takes it in a plain POST.
-    site.ask(chat, call("add_variant", pk=1, child_id=2, quantity=4), approve=True)
-    assert site.query("SELECT quantity FROM basket_line WHERE product_id = 2") == [(4,)]
+    site.both_ways(add_a_small_shirt, chat, call("add_variant", pk=1, child_id=2, quantity=1))
 
 
 def sign_in(site):

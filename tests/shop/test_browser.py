@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.support import Gate, call, say
+from tests.support import Gate, Reply, call, say
 from tests.support.widget import Widget
 
 
@@ -12,6 +12,17 @@ def sign_in(page, shop, username, then="/orders/"):
     page.get_by_label("Password").fill("demo")
     page.get_by_role("button", name="Sign in").click()
     page.wait_for_url(shop.url + then)
+
+
+def test_two_additions_in_one_reply_are_both_kept(shop, model, page):
+    both = [each for name in ("mugs", "teapot") for each in call("add_to_cart", product=name).calls]
+    model.script(Reply(calls=both), "Both are in your cart.")
+    page.goto(shop.url)
+    chat = Widget(page).open()
+    chat.say("a mug and a teapot")
+    expect(chat.answers.last).to_have_text("Both are in your cart.")
+    page.reload()
+    expect(page.locator("#cart")).to_contain_text("Cart 2 ")
 
 
 def test_a_visitor_finds_a_product_and_sees_the_cart_change(shop, model, page):

@@ -5,8 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.contrib.auth.models import Group
 from django.db import IntegrityError, connection, connections, transaction
+from django.db.utils import ConnectionHandler
 
 from masheev_django import ToolError, tool
+from masheev_django.tools.running.atomic import undoable
 
 from .conftest import run
 
@@ -97,3 +99,27 @@ def test_inner_transactions_and_commit_hooks_work_as_in_a_view():
 
     assert outcome(act) == (True, ["after 1", "kept"])
     someone_else_writes()  # so no transaction was left open
+
+
+class GroupsElsewhere:
+    def db_for_write(self, model, **hints):
+        return "other" if model is Group else None
+
+
+def test_what_is_undone_is_undone_in_each_database_that_a_router_writes_to(settings, monkeypatch, tmp_path):
+    own = {"ENGINE": "django.db.backends.sqlite3", "NAME": tmp_path / "other.sqlite3"}
+    other = ConnectionHandler({"default": {}, "other": own})["other"]
+    monkeypatch.setattr(connections, "settings", connections.settings | {"other": other.settings_dict})
+    monkeypatch.setattr(other, "ensure_connection", lambda: other.connection or other.connect())
+    connections["other"], settings.DATABASE_ROUTERS = other, [GroupsElsewhere()]
+    try:
+        with other.schema_editor() as editor:
+            editor.create_model(Group)
+        Group.objects.create(name="kept")
+        with undoable() as undo:
+            Group.objects.create(name="undone")
+            undo()
+        assert [group.name for group in Group.objects.using("other")] == ["kept"]
+    finally:
+        other.close()
+        del connections["other"]

@@ -3,18 +3,20 @@
 from urllib.parse import parse_qs
 
 import pytest
+from django.contrib.auth.models import Group
 from pydantic import BaseModel
 
 from masheev_django import Chat
 from masheev_django.testing import call, scripted_model
 from masheev_django.tools import ToolError, registry
 
-from .conftest import context, expose, run
+from .conftest import TEMPLATES, context, expose, run
 from .store import pages
 from .store.models import Order
 
 pytestmark = pytest.mark.usefixtures("store")
 BOX = "<input name=q value=old>"
+NO = "<input type=submit name=b value=No>"
 FORMS = [
     "<input type=hidden name=a value='1 &amp; 2'><input name=b><input value=nameless>"
     "<input type=reset name=r>",
@@ -147,12 +149,65 @@ def test_of_several_named_buttons_none_is_pressed_by_guess(store):
     assert card(tool, store.ctx, q="x") == "View. Q: “old” → “x” [Save]"
 
 
-@pytest.mark.parametrize(("url_name", "method"), [("resend", "POST"), ("purge", "DELETE")])
+@pytest.mark.parametrize(
+    ("url_name", "method"), [("resend", "POST"), ("purge", "DELETE"), ("remind", "POST")]
+)
 def test_a_view_whose_get_acts_is_not_fetched(store, mailoutbox, url_name, method):
     assert card(expose(url_name, method=method), store.ctx) == ""
     assert not mailoutbox
     assert run("view", store.ctx)["success"]
     assert len(mailoutbox) == 1
+
+
+def test_a_form_whose_page_sends_mail_is_not_fetched_for_the_card(store, mailoutbox):
+    assert card(expose("announce", method="POST"), store.ctx, q="x") == ""
+    assert not mailoutbox
+
+
+def test_a_cards_fetch_leaves_no_row_and_runs_no_commit_hook(store, django_capture_on_commit_callbacks):
+    with django_capture_on_commit_callbacks() as hooks:
+        assert card(expose("invite", method="POST"), store.ctx, q="x") == "View. Q: “x”"
+    assert (hooks, Group.objects.exists()) == ([], False)
+
+
+def test_an_edit_whose_page_breaks_is_not_posted_in_part(store):
+    expose("review", method="POST", params=Title)
+    Order.objects.all().delete()
+    assert "did not show the form" in run("view", store.ctx, title="Shade")["error"]
+
+
+def test_a_button_or_form_that_posts_to_another_query_is_not_taken_for_the_plain_one():
+    delete = "<button formaction='?delete=1'>Delete</button>"
+    pages.HAND_WRITTEN[:] = [f"<form method=post action='?for=茶'>{BOX}{delete}<button>Save</button></form>"]
+    expose("by-hand", method="POST", fields=["q"], name="save")
+    assert run("save", q="x")["data"]["query"] == {"for": "茶"}
+    rows = (f"<form method=post action='?id={n}'>{BOX}<button>Save {n}</button></form>" for n in "12")
+    assert post("".join(rows), q="x").endswith("button=: 'Save 1', 'Save 2'.")
+
+
+def test_an_empty_error_list_is_no_error(store, monkeypatch):
+    monkeypatch.setitem(
+        TEMPLATES, "form.html", "<form method=post><ul class=errorlist></ul>{{ form }}</form>"
+    )
+    expose("page-edit", method="POST")
+    assert run("view", store.ctx, pk=store.own.pk, title="Shade")["success"]
+
+
+@pytest.mark.parametrize(
+    ("buttons", "is_reported"),
+    [
+        ("{% if order %}{{ form }}{% endif %}<button name=a>{% trans 'Yes' %}</button>" + NO, True),
+        ("<button name=a>Yes</button>" + NO + "<button>Save</button>", False),
+        ("{% if order %}<button name=a>Yes</button>{% else %}" + NO + "{% endif %}", False),
+        ("{% include 'save.html' %}<button name=a>Yes</button>" + NO, False),
+        ("{# <button name=a>Yes</button> #}" + NO, False),
+    ],
+)
+def test_check_asks_for_a_button_where_the_template_surely_has_several(monkeypatch, buttons, is_reported):
+    monkeypatch.setitem(TEMPLATES, "review.html", f"{{% load i18n %}}<form method=post>{buttons}</form>")
+    expose("review", method="POST", params=Title)
+    expose("review", method="POST", params=Title, name="decided", button="a")
+    assert [each.endswith("one of 'a', 'b=No'.") for each in registry.problems()] == [True] * is_reported
 
 
 def test_a_model_form_that_is_not_shown_is_never_posted_in_part(store):

@@ -1,5 +1,6 @@
 """What the model is told of a page, and of where a redirect leads."""
 
+from dataclasses import replace
 from io import StringIO
 
 import pytest
@@ -8,6 +9,7 @@ from django.core.management import CommandError, call_command
 from pydantic import BaseModel
 
 from masheev_django import ToolError
+from masheev_django.tools import WorkingJar
 
 from .conftest import expose, run
 from .store import pages
@@ -46,6 +48,30 @@ def test_a_page_is_its_content_or_the_selected_part(select, text):
     pages.HAND_WRITTEN[:] = [PAGE]
     expose("by-hand", select=select)
     assert run("view")["data"] == text
+
+
+def test_controls_are_left_out_only_where_their_words_tell_nothing():
+    same = "<button type=submit>Update</button> <a href=#>Remove</a> <a href=# aria-haspopup=true>Open</a>"
+    pages.HAND_WRITTEN[:] = [
+        f"""<form><input type=hidden name=f-INITIAL_FORMS value=2>
+        <p><a href=#>Lamp</a> {same} <a href=#>Track</a></p><p><a href=#>Shade</a> {same}</p></form>
+        <p><a class=btn href=#voucher>Show more</a> <a class=btn href=#terms>Terms</a>
+        <a class="btn disabled" href=#buy>Sold out</a></p><p id=terms>None</p><p>{same}</p>"""
+    ]
+    expose("by-hand")
+    assert run("view")["data"] == "Lamp Open Track\nShade Open\nTerms Sold out\nNone\nUpdate Remove Open"
+
+
+@pytest.mark.parametrize("storage", ["cookie.CookieStorage", "session.SessionStorage"])
+def test_a_page_does_not_use_up_the_flash_messages_that_wait_for_the_visitor(store, settings, storage):
+    settings.MESSAGE_STORAGE = f"django.contrib.messages.storage.{storage}"
+    ctx = replace(store.ctx, cookie_jar=WorkingJar())
+    go(ctx, "https://elsewhere.example/", level=WARNING)
+    waiting = dict(ctx.session.items()), ctx.cookie_jar.jar.values_for("/")
+    assert any(waiting)
+    pages.HAND_WRITTEN[:] = ["/pages/flash/"]
+    assert run("view", ctx, level=SUCCESS)["data"]["response"] == {"shown": ["A message."]}
+    assert (dict(ctx.session.items()), ctx.cookie_jar.jar.values_for("/")) == waiting
 
 
 def test_a_page_may_nest_deeper_than_python_recurses():

@@ -180,6 +180,13 @@ def test_a_scratch_session_is_not_stored():
     assert not Session.objects.exists()
 
 
+def test_a_view_that_logs_in_is_not_believed_and_costs_the_visitor_nothing():
+    session = stored_session(cart=["lamp"])
+    expose("sign-in", method="POST")
+    assert "only its own pages can do" in run("view", context(session=session))["error"]
+    assert Session.objects.get().get_decoded() == {"cart": ["lamp"]}
+
+
 def test_a_logout_view_really_logs_out(client, user):
     client.force_login(user)
     expose("sign-out", method="POST")

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from django.db import connections, transaction
+from django.apps import apps
+from django.db import DEFAULT_DB_ALIAS, OperationalError, connections, router, transaction
 
 from ... import compat
 from ..exceptions import ToolError
@@ -30,6 +31,34 @@ def atomic_as_a_view(function: Callable[..., Any]) -> Iterator[None]:
             refusal = error
     if refusal:
         raise refusal
+
+
+@contextmanager
+def undoable() -> Iterator[Callable[[], None]]:
+    """Yields a function that undoes the block in each database that is written to, commit hooks included."""
+    opened = [DEFAULT_DB_ALIAS]
+
+    def undo() -> None:
+        for alias in opened:
+            transaction.set_rollback(True, using=alias)
+
+    with ExitStack() as transactions:
+        transactions.enter_context(lazy_atomic(DEFAULT_DB_ALIAS))
+        for alias in sorted(_written_databases() - {DEFAULT_DB_ALIAS}):
+            # One that is down cannot be written to, nor can one that a test case has not declared.
+            with suppress(OperationalError, AssertionError):
+                transactions.enter_context(lazy_atomic(alias))
+                opened.append(alias)
+        yield undo
+
+
+def _written_databases() -> set[str]:
+    """Leaves out replicas, and whatever else no router names, so that nothing connects to them."""
+    aliases = {alias for alias, database in connections.settings.items() if database["ATOMIC_REQUESTS"]}
+    for model in apps.get_models() if router.routers else ():
+        with suppress(Exception):  # a router may insist on an instance
+            aliases.add(router.db_for_write(model))
+    return aliases & connections.settings.keys()
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import re
 from typing import Any
 
-from django.db import DEFAULT_DB_ALIAS, transaction
 from django.db.models import Model
 from django.forms.utils import pretty_name
 from django.template.defaultfilters import yesno
@@ -12,7 +11,7 @@ from django.utils.text import Truncator
 from ..context import ToolContext
 from ..declaring.confirm import one_line
 from ..json_values import to_json_value
-from ..running.atomic import lazy_atomic
+from ..running.atomic import undoable
 from .browsing import Browser
 from .endpoint import Endpoint
 from .form_page import ShownForm, open_form
@@ -28,6 +27,8 @@ _NAMING_KEYS = ("title", "name", "label", "subject")
 
 def approval_sentence(ctx: ToolContext, tool_name: str, endpoint: Endpoint, parsed: dict[str, Any]) -> str:
     """Returns the sentence, or "" if the site shows nothing. Raises `ToolError` if the call cannot work."""
+    if endpoint.sends_when_fetched:
+        return ""
     button = ""
     with Browser(ctx, parsed, leaves_trace=False) as browser:
         if endpoint.form_page is None:
@@ -64,9 +65,9 @@ def _only(rows: list[Model]) -> Model | None:
 def _from_api(browser: Browser, endpoint: Endpoint, parsed: dict[str, Any]) -> tuple[str, list[Change]]:
     if endpoint.method == "POST" or not (endpoint.api and endpoint.api.can_get):
         return "", []
-    with lazy_atomic(DEFAULT_DB_ALIAS):
+    with undoable() as undo:
         present = browser.send("GET", endpoint.route.locate(parsed))
-        transaction.set_rollback(True)
+        undo()
     if present.status != 200 or not isinstance(old := present.body, dict):
         return "", []
     serializer = getattr(getattr(present.response, "data", None), "serializer", None)

@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl, unquote, unquote_plus, urljoin, urlsplit
 
 from django.conf import settings
 from django.contrib.auth import REDIRECT_FIELD_NAME
+from django.contrib.messages.storage.session import SessionStorage
 from django.shortcuts import resolve_url
 from django.urls import NoReverseMatch, Resolver404, get_script_prefix, resolve, reverse
 
@@ -43,6 +44,10 @@ class Exchange:
     @property
     def context(self) -> dict[str, Any]:
         return getattr(self.response, "context_data", None) or {}
+
+    @property
+    def renews_session(self) -> bool:
+        return self.request.masheev_call.renews_session
 
     @property
     def asks_to_sign_in(self) -> bool:
@@ -106,9 +111,13 @@ class Browser:
         self._responses: list[Any] = []
 
     def __enter__(self) -> Self:
+        # A page would use up the flash messages that wait for the visitor.
+        self._waiting_flash = self._ctx.session.pop(SessionStorage.session_key, None)
         return self
 
     def __exit__(self, *error: object) -> None:
+        if self._waiting_flash is not None:
+            self._ctx.session[SessionStorage.session_key] = self._waiting_flash
         for response in self._responses:
             close_response(response)
 
@@ -147,7 +156,7 @@ class Browser:
         wants_page = exchange.request.META["HTTP_ACCEPT"] == _ACCEPT_PAGE
         for _ in range(_MOST_REDIRECTS):
             repeats_write = exchange.status in (307, 308) and exchange.request.method != "GET"
-            if not exchange.location or repeats_write or exchange.asks_to_sign_in:
+            if not exchange.location or repeats_write or exchange.asks_to_sign_in or exchange.renews_session:
                 break
             address = urlsplit(urljoin(exchange.url, exchange.location))
             path, prefix = unquote(address.path), get_script_prefix()

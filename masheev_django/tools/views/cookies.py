@@ -8,12 +8,14 @@ from http.cookiejar import http2time  # type: ignore[attr-defined]
 from http.cookies import Morsel, SimpleCookie
 from typing import Any
 
+from django.contrib.messages.storage.cookie import CookieStorage
 from django.http import HttpResponseBase
 from django.utils.encoding import escape_uri_path
 
 from ..context import ToolContext
 from ..cookie_jar import Cookie, WorkingJar, is_shared_with_views
 
+_FLASH = CookieStorage.cookie_name
 _ATTRIBUTES = ("domain", "secure", "httponly", "samesite", "partitioned")
 
 
@@ -24,12 +26,18 @@ class CallCookies:
         self._working = ctx.cookie_jar or WorkingJar()
         self._path = "/"  # of the last request
         self._has_written = False
+        # A page would use up the flash messages that wait for the visitor, so the call then keeps its own.
+        self._own_flash = WorkingJar() if _FLASH in dict(self._working.jar.values_for("/")) else None
 
     def pairs(self, path: str) -> list[str]:
         """Returns `name=value`, as WSGI has it, for each cookie that a browser would send to this path."""
         self._path = escape_uri_path(path)
         quote = SimpleCookie().value_encode
         values = self._working.jar.values_for(self._path)
+        if self._own_flash:
+            values = [each for each in values if each[0] != _FLASH] + self._own_flash.jar.values_for(
+                self._path
+            )
         return [f"{name}={quote(value)[1]}".encode().decode("latin-1") for name, value in values]
 
     def watched(self, cookies: dict[str, str], method: str) -> dict[str, str]:
@@ -43,7 +51,8 @@ class CallCookies:
         by_hand = SimpleCookie(response.headers.get("Set-Cookie", ""))
         for morsel in (*by_hand.values(), *response.cookies.values()):
             if is_shared_with_views(morsel.key):
-                self._working.set(self._cookie(morsel))
+                own = self._own_flash if morsel.key == _FLASH else None
+                (own or self._working).set(self._cookie(morsel))
 
     def _cookie(self, morsel: "Morsel[str]") -> Cookie:
         folder = self._path.rpartition("/")[0] or "/"

@@ -27,7 +27,9 @@ from .inputs.drf import DrfView, is_drf
 from .inputs.fields import Input, is_password, password_refusal, sendable, serializer_inputs
 from .inputs.ninja import NinjaOperation
 from .inputs.sign_in import is_guarded
+from .inputs.source import own_methods
 from .options import ViewOptions
+from .pages.templates import rival_buttons
 from .pages.text import check_selector
 from .routes import UnusableView, find_route
 
@@ -86,6 +88,14 @@ class Endpoint:
         return bool(self.api and self.api.needs_sign_in) or is_guarded(self.route, self.method)
 
     @cached_property
+    def sends_when_fetched(self) -> bool:
+        """Tells whether fetching the form or the object may send mail or start a task."""
+        if self.api:
+            view_class = self.route.view_class or object
+            return any(each.sends_on_get() for each in own_methods(view_class, "get", "retrieve"))
+        return DjangoView(self.form_page or self.route, "GET").sends_on_get
+
+    @cached_property
     def query_names(self) -> set[str]:
         """The arguments that go in the query even when there is a body."""
         return set(self.ninja.query_inputs()) if self.ninja else set()
@@ -101,7 +111,10 @@ class Endpoint:
         return self.api.takes_json if self.api else self.method != "POST"
 
     def problems(self) -> Iterator[str]:
-        """Yields what keeps some visitors from the view, though the tool works for others."""
+        """Yields what only `check` looks for: what keeps some visitors out, and what the template shows."""
+        template = self._view.template_name if self.form_page is self.route else None
+        if template and not self.options.button and (buttons := rival_buttons(template)):
+            yield f"its form has several named buttons; give button= one of {', '.join(map(repr, buttons))}"
         if self.drf:
             shared = set(self.drf.view.authentication_classes) & set(config().authentication_classes)
             if any(map(is_token_class, shared)) and not accepting_tokens(self.route.view):
@@ -110,10 +123,12 @@ class Endpoint:
                     "move the decorator onto the class with @method_decorator(..., name='dispatch')"
                 )
 
-    def can_post_unseen(self, parsed: dict[str, Any]) -> bool:
+    def can_post_unseen(self, parsed: dict[str, Any], *, page_broke: bool) -> bool:
         """Tells whether a call may be posted though the page showed no form, as nothing could be lost."""
         if self.options.form_page or self.options.button or self._view.edits:
             return False
+        if page_broke and self._view.draws_page and not self._view.is_generic:
+            return False  # it may be an edit, whose form would have held more
         if any(issubclass(each, forms.BaseFormSet) for each in self._forms):
             return False
         if not self.edits:

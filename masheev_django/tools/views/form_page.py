@@ -5,12 +5,12 @@ from contextlib import nullcontext
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urljoin, urlsplit
 
-from django.db import DEFAULT_DB_ALIAS, transaction
 from django.forms import BaseForm, BaseFormSet
 from django.urls import get_script_prefix
+from django.utils.encoding import iri_to_uri
 
 from ..exceptions import InvalidArguments, ToolError
-from ..running.atomic import lazy_atomic
+from ..running.atomic import undoable
 from .browsing import Browser, Exchange
 from .endpoint import Endpoint
 from .pages.filling import FilledForm
@@ -30,7 +30,7 @@ class ShownForm(NamedTuple):
 
     @property
     def query(self) -> str:
-        return urlsplit(urljoin(self.page.url, self.filled.button.action)).query
+        return iri_to_uri(urlsplit(urljoin(self.page.url, self.filled.button.action)).query)
 
 
 def open_form(browser: Browser, endpoint: Endpoint, parsed: dict[str, Any]) -> ShownForm | None:
@@ -43,17 +43,17 @@ def open_form(browser: Browser, endpoint: Endpoint, parsed: dict[str, Any]) -> S
     # A view that is only guessed to show a form may act on a GET instead, perhaps before any approval.
     is_known = endpoint.is_page_known
     is_undoable = not (is_known and browser.leaves_trace)
-    with lazy_atomic(DEFAULT_DB_ALIAS) if is_undoable else nullcontext():
+    with undoable() if is_undoable else nullcontext(lambda: None) as undo:
         first = browser.send("GET", endpoint.form_page.locate(parsed), wants_page=True, on_trial=not is_known)
         page = browser.follow(first) if is_known else first
         candidates = list(_candidates(page, endpoint, parsed))
         if is_undoable and candidates and browser.leaves_trace:
             browser.keep(page)
-        elif is_undoable:
-            transaction.set_rollback(True)
+        else:
+            undo()
     if candidates:
         return ShownForm(_filled(candidates, endpoint, parsed), page)
-    if endpoint.can_post_unseen(parsed):
+    if endpoint.can_post_unseen(parsed, page_broke=page.status >= 500):
         return None
     raise ToolError(_why_not_sent(first, page, endpoint, parsed))
 
@@ -85,7 +85,8 @@ def _candidates(page: Exchange, endpoint: Endpoint, parsed: dict[str, Any]) -> I
         if wanted:
             buttons = [each for each in buttons if each.is_called(wanted)][:1]
         # A button without a name asks for nothing in particular, so it is the plain way to submit.
-        buttons = [each for each in buttons if not each.name][:1] or buttons
+        plain = {each.action: each for each in reversed(buttons) if not each.name}
+        buttons = [plain[form.action]] if form.action in plain else list(reversed(plain.values())) or buttons
         # A form with errors was bound to the empty request, and shows none of the present values.
         if buttons and not (form.has_errors and endpoint.edits) and (wanted or _is_same_form(form, endpoint)):
             yield from ((form, each) for each in buttons)
@@ -131,10 +132,14 @@ def _filled(candidates: list[tuple[Form, Button]], endpoint: Endpoint, parsed: d
     # Where each row of a list has a form, a hidden value says which is meant.
     fewest = min(each.overridden for each in filled)
     filled = [each for each in filled if each.overridden == fewest]
-    sent = {tuple(pair for pair in each.pairs if pair[0] != "csrfmiddlewaretoken") for each in filled}
-    if len(sent) > 1:
+    if len(set(map(_as_sent, filled))) > 1:
         buttons = ", ".join(dict.fromkeys(repr(each.button.caption) for each in filled))
         raise ToolError(
             f"Several forms or buttons fit, so nothing was sent. The tool needs button=: {buttons}."
         )
     return filled[0]
+
+
+def _as_sent(filled: FilledForm) -> tuple[Any, ...]:
+    pairs = (pair for pair in filled.pairs if pair[0] != "csrfmiddlewaretoken")
+    return urlsplit(filled.button.action).query, *pairs

@@ -37,6 +37,7 @@ class ViewCall:
     token_authenticators: list[type] = field(default_factory=list)
     zone: tzinfo = field(default_factory=timezone.get_current_timezone)
     reached_view: bool = False
+    renews_session: bool = False  # as logging in does
     earlier_messages: int = 0  # how many were waiting for the visitor before the view ran
 
 
@@ -49,7 +50,7 @@ class ToolRequest(compat.UncachedRequestMixin, WSGIRequest):
     def __init__(self, call: ViewCall, method: str, query: str, body: bytes, headers: dict[str, str]) -> None:
         ctx, path = call.ctx, call.target.path
         self.masheev_call = call
-        self._visitor_session = _unsaved_copy(ctx.session)
+        self._visitor_session = _unsaved_copy(call)
         # Pages that vary by cookie must not be read from a cache as if there were none.
         cookie = f"{settings.SESSION_COOKIE_NAME}={ctx.session.session_key or get_random_string(32)}"
         secure = ctx.visit.secure or not ctx.visit.host
@@ -112,9 +113,12 @@ def send(
 
 
 def keep_changes(request: ToolRequest, response: HttpResponseBase) -> None:
-    """Gives the visitor what a request changed in their session and cookies, unless it crashed."""
+    """Gives the visitor what a request changed in their session and cookies, unless it crashed.
+
+    A login is not kept either: it is safe only under a new key, and the browser cannot be given one.
+    """
     call = request.masheev_call
-    if response.status_code < 500:
+    if response.status_code < 500 and not call.renews_session:
         call.cookies.take(response)
         changed = dict(request.session.items())
         call.ctx.session.clear()
@@ -145,17 +149,25 @@ def _reload(**kwargs: Any) -> None:
     _handler.cache_clear()  # middleware reads its settings once
 
 
-def _unsaved_copy(session: Any) -> Any:
+def _unsaved_copy(call: ViewCall) -> Any:
     """Copies a session so that the middleware cannot save it, and undo other requests' changes."""
 
     async def asave(must_create: bool = False) -> None:
         pass
 
+    def cycle_key() -> None:
+        call.renews_session = True  # the real one would delete the visitor's session
+
+    async def acycle_key() -> None:
+        cycle_key()
+
+    session: Any = call.ctx.session
     values = deepcopy(dict(session.items()))
     unsaved = copy(session)
     unsaved.clear()
     unsaved.update(values)
     unsaved.save, unsaved.asave = lambda must_create=False: None, asave
+    unsaved.cycle_key, unsaved.acycle_key = cycle_key, acycle_key
     return unsaved
 
 

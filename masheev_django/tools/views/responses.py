@@ -16,6 +16,10 @@ from .pages.forms import ERRORS
 from .pages.text import Page
 
 _NOT_ALLOWED = "The visitor must sign in, or is not allowed to do this."
+_NO_LOGIN = (
+    "The site tried to sign the visitor in or renew their session, which only its own pages can do. "
+    "The session is as it was, but anything else that the request did stands, so check before you repeat it."
+)
 _FORM_ERRORS = "The form was not accepted."
 _FORM_AGAIN = "The site showed the form again, so it may not have been accepted. Read the page to tell."
 _UNCONFIRMED = "The site did not say whether this worked. Read the page to tell."
@@ -47,7 +51,7 @@ def read_response(
     remarks = [_message_text(notice) for notice in notices]
     data: dict[str, Any] = {"messages": remarks} if remarks else {}
     if not first.location and isinstance(first.body, Page) and sent:
-        if first.body.tree.css_first(ERRORS):
+        if first.body.tree.css_first(ERRORS) and not _confirms(notices):
             return ToolResult(error=_FORM_ERRORS, data=_data(first), events=events)
         if writes and first.body.field_names >= set(sent) and not _confirms(notices):
             data["note"] = _FORM_AGAIN
@@ -70,6 +74,8 @@ def _refusal(exchange: Exchange) -> ToolResult | None:
     request, status = exchange.request, exchange.status
     if status >= 500:
         raise ViewCrashed(f"{request.method} {request.path!r} answered {status}")
+    if exchange.renews_session:
+        return ToolResult(error=_NO_LOGIN)
     if exchange.location and _was_turned_away(exchange):
         return ToolResult(error=_NOT_ALLOWED, data=_data(exchange))
     if status >= 400:

@@ -2,9 +2,12 @@
 
 from django import forms
 from django.contrib import messages
+from django.contrib.auth import login
 from django.contrib.auth.decorators import login_required, permission_required
+from django.contrib.auth.models import Group, User
 from django.contrib.auth.views import PasswordChangeView
-from django.core.mail import send_mail
+from django.core.mail import EmailMessage, send_mail
+from django.db import transaction
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, re_path
@@ -144,6 +147,45 @@ class DrawnElsewhere(generic.FormView):
         return redirect("/orders/")
 
 
+def mail_the_customer():
+    EmailMessage("Your receipt", "", None, ["customer@example.com"]).send()
+
+
+def remind(request):
+    mail_the_customer()
+    return JsonResponse({}) if request.method == "POST" else redirect("/orders/")
+
+
+def announce(request):
+    mail_the_customer()
+    return render(request, "form.html", {"form": SearchForm(request.POST or None)})
+
+
+def invite(request):
+    form = SearchForm(request.POST or None)
+    if request.method != "POST" or not form.is_valid():
+        Group.objects.create(name="opened")
+        transaction.on_commit(lambda: HAND_WRITTEN.append("committed"))
+        return render(request, "form.html", {"form": form})
+    mail_the_customer()
+    return JsonResponse({})
+
+
+def review(request):
+    if request.method == "POST":
+        return JsonResponse(request.POST.dict())
+    return render(request, "review.html", {"order": Order.objects.get(title="Lamp")})
+
+
+def flash(request):
+    return JsonResponse({"shown": list(map(str, messages.get_messages(request)))})
+
+
+def sign_in(request):
+    login(request, User.objects.earliest("pk"))
+    return redirect("/orders/")
+
+
 def catch_all(request, address):
     return JsonResponse({"address": address})
 
@@ -163,6 +205,12 @@ urlpatterns = [
     path("pages/purge/", purge, name="purge"),
     path("pages/<int:pk>/elsewhere/", DrawnElsewhere.as_view(), name="drawn-elsewhere"),
     path("pages/rejecting/", rejecting, name="rejecting"),
+    *(
+        path(f"pages/{view.__name__}/", view, name=view.__name__)
+        for view in (remind, announce, invite, review)
+    ),
+    path("pages/flash/", flash, name="flash"),
+    path("pages/sign-in/", sign_in, name="sign-in"),
     path("pages/go/", go, name="go"),
     path("pages/guarded/", permission_required("auth.view_user", raise_exception=True)(find), name="guarded"),
     path("pages/password/", PasswordChangeView.as_view(), name="password"),

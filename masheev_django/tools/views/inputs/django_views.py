@@ -48,6 +48,28 @@ class DjangoView:
     def edits(self) -> bool:
         return issubclass(self._class or object, BaseUpdateView)
 
+    @cached_property
+    def sends_on_get(self) -> bool:
+        """Tells whether a GET may send mail or start a task."""
+        methods = own_methods(self._class or object, "dispatch", "get", "get_context_data", "get_object")
+        return any(source.sends_on_get() for source in (*self._sources[:1], *methods))
+
+    @cached_property
+    def draws_page(self) -> bool:
+        sources = (*self._sources, *own_methods(self._class or object, "get"))
+        renders = any(each.mentions("render") or each.mentions("TemplateResponse") for each in sources)
+        return renders or issubclass(self._class or object, TemplateResponseMixin)
+
+    @property
+    def template_name(self) -> str | None:
+        """The template of its page, if it plainly has only one."""
+        if not self._class:
+            names = {name for source in self._sources for name in source.template_names()}
+            return names.pop() if len(names) == 1 else None
+        name = self._route.view_initkwargs.get("template_name") or getattr(self._class, "template_name", None)
+        is_chosen = any(own_methods(self._class, "get_template_names"))
+        return name if isinstance(name, str) and not is_chosen else None
+
     def starts_filled(self, form_classes: list[Any]) -> bool:
         """Tells whether the form may start with stored values, which a partial post would erase."""
         if issubclass(self._class or object, BaseCreateView):
@@ -70,9 +92,10 @@ class DjangoView:
                 return False
             if self.is_generic or takes_form:
                 return not self._is_delete_without_page()
-            draws_page = any(each.mentions("render") for each in own_methods(self._class, "get"))
             posts_by_get = any(each.calls_own("get") for each in own_methods(self._class, "post"))
-            return (draws_page or issubclass(self._class, TemplateResponseMixin)) and not posts_by_get
+            return self.draws_page and not posts_by_get
+        if self.sends_on_get and not (takes_form or self.draws_page):
+            return False
         return takes_form or any(each.reads("method") or each.tests("POST") for each in self._sources)
 
     def form_classes(self) -> list[Any]:

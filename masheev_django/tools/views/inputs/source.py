@@ -6,7 +6,11 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
+from .effects import calls_on_get, is_sending
+
 _WRITERS = ("post", "put", "patch", "delete", "create", "update", "partial_update", "destroy")
+_FRAMEWORKS = ("django", "rest_framework", "builtins")
+_FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class Source:
@@ -28,8 +32,25 @@ class Source:
         for call in (node for node in self._nodes if depth and isinstance(node, ast.Call)):
             is_given = any(isinstance(each, ast.Name) and each.id == "request" for each in call.args)
             if is_given and inspect.isfunction(helper := self._value(call.func)):
-                owner = self._owner if ast.unparse(call.func).startswith(f"{self._self}.") else None
-                yield from Source(helper, owner).with_helpers(depth - 1)
+                yield from self._helper(call, helper).with_helpers(depth - 1)
+
+    def sends_on_get(self, depth: int = 3) -> bool:
+        """Tells whether a GET may reach a call that sends mail or starts a task, here or in a helper."""
+        function = next((each for each in self._nodes if isinstance(each, _FUNCTIONS)), None)
+        for call in calls_on_get(function.body if function else []):
+            helper = self._value(call.func)
+            is_sites = (
+                inspect.isfunction(helper) and str(helper.__module__).partition(".")[0] not in _FRAMEWORKS
+            )
+            if is_sending(call) or (
+                depth and is_sites and self._helper(call, helper).sends_on_get(depth - 1)
+            ):
+                return True
+        return False
+
+    def template_names(self) -> list[str]:
+        texts = (node.value for node in self._nodes if isinstance(node, ast.Constant))
+        return [each for each in texts if isinstance(each, str) and each.endswith(".html")]
 
     def reads(self, attribute: str) -> bool:
         return any(isinstance(node, ast.Attribute) and node.attr == attribute for node in self._nodes)
@@ -84,6 +105,9 @@ class Source:
         )
         return [each for each in map(self._value, found) if inspect.isclass(each)]
 
+    def _helper(self, call: ast.Call, helper: Any) -> "Source":
+        return Source(helper, self._owner if ast.unparse(call.func).startswith(f"{self._self}.") else None)
+
     def _value(self, node: ast.expr) -> Any:
         if isinstance(node, ast.Name):
             return self._owner if node.id == self._self else self._function.__globals__.get(node.id)
@@ -95,7 +119,7 @@ class Source:
 def own_methods(cls: type, *names: str) -> Iterator[Source]:
     """Yields a class's methods of these names, or all, along its ancestry. Frameworks' own are left out."""
     for ancestor in cls.__mro__:
-        if ancestor.__module__.partition(".")[0] not in ("django", "rest_framework", "builtins"):
+        if ancestor.__module__.partition(".")[0] not in _FRAMEWORKS:
             for name, method in vars(ancestor).items():
                 if (name in names or not names) and inspect.isfunction(method):
                     yield Source(method, cls)

@@ -12,7 +12,7 @@ _END_MARK = "data-masheev-form-end"
 _UNSENT = ":disabled, fieldset[disabled] *, noscript *, datalist *"
 _ROW_NAME = re.compile(r"(.+)-(\d{1,6})-([^-]+)")
 # Django marks a bound form's errors so, and Bootstrap's renderers do.
-ERRORS = "[aria-invalid=true], .errorlist, .is-invalid"
+ERRORS = "[aria-invalid=true], .errorlist:not(:empty), .is-invalid"
 
 
 class Option(NamedTuple):
@@ -75,6 +75,10 @@ class Form:
     node: LexborNode
     controls: list[Control]
     buttons: list[Button]  # never empty: a form without one is sent by Enter, or by a script
+
+    @property
+    def action(self) -> str:
+        return _button(self.node, None).action
 
     @property
     def has_errors(self) -> bool:

@@ -1,5 +1,6 @@
 """Reduces a page to the text that a visitor would read."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -18,6 +19,11 @@ _SURROUNDINGS = (
 )
 _CONTENT_TAGS = {"main", "article", "section", "form"}  # a header or footer in these is their own
 _WORTH_KEEPING = "h1, [role=alert], [role=status], a[rel=next], a[href^='?']"
+_STATELESS = (  # the words of any other control may be a value, such as "Sold out"
+    ":not(:disabled, .disabled, .active, .dropdown-toggle, [aria-pressed], [aria-haspopup], [aria-expanded])"
+)
+_ROW_CONTROLS = f":is(button[type=submit]:not([name]), a[href='#'], a[href^='javascript:']){_STATELESS}"
+_SCRIPT_BUTTONS = f"a[href^='#']:not([href='#'], [href*='/']):is(.btn, .button, [role=button]){_STATELESS}"
 _BLOCKS = {
     *("p", "div", "br", "hr", "li", "ul", "ol", "dl", "dt", "tr", "table", "caption", "pre", "blockquote"),
     *("h1", "h2", "h3", "h4", "h5", "h6", "section", "article", "aside", "header", "footer", "main", "nav"),
@@ -59,7 +65,24 @@ class Page:
 
     @cached_property
     def _unread(self) -> set[int]:
-        return {node.mem_id for node in self.tree.css(_UNREAD)}
+        return {node.mem_id for node in (*self.tree.css(_UNREAD), *self._idle_controls())}
+
+    def _idle_controls(self) -> Iterator[LexborNode]:
+        """Yields controls that the model cannot use, and whose words say nothing of the page's data."""
+        # A formset's tool lists what a row takes, and what every row offers tells none from another.
+        for form in self.tree.css("form:has(input[name$='-INITIAL_FORMS'])"):
+            rows = {each.attributes.get("value") for each in form.css("input[name$='-INITIAL_FORMS']")}
+            alike = defaultdict(list)
+            for node in form.css(_ROW_CONTROLS):
+                alike[node.text(strip=True)].append(node)
+            for nodes in alike.values():
+                if len(nodes) > 1 and str(len(nodes)) in rows:
+                    yield from nodes
+        for node in self.tree.css(_SCRIPT_BUTTONS):
+            target = css_escaped((node.attributes["href"] or "")[1:])
+            leads_somewhere = self.tree.css_first(f"[id='{target}'], a[name='{target}']")
+            if not (leads_somewhere or any(map(str.isdigit, node.text()))):
+                yield node
 
     def _surroundings(self) -> Iterator[int]:
         for node in self.tree.css(_SURROUNDINGS):
