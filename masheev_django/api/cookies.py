@@ -5,6 +5,7 @@ import time
 
 from django.conf import settings
 from django.http import HttpResponse
+from django.urls import get_script_prefix
 from django.utils.encoding import escape_uri_path
 from rest_framework.request import Request
 
@@ -23,7 +24,9 @@ class CookiesView(SessionEndpoint):
         if self.foreign_origin is not None:
             raise Forbidden("origin_not_allowed", "Only the site's own pages exchange cookies.")
         asked, sent = self.body(ExchangeCookies), request.COOKIES
-        path, receipt = asked.path or escape_uri_path(request.path), sent.get(RECEIPT_COOKIE, "")
+        # Under ASGI, `request.path` lacks a prefix that a proxy has taken off.
+        path = asked.path or escape_uri_path(get_script_prefix().rstrip("/") + request.path_info)
+        receipt = sent.get(RECEIPT_COOKIE, "")
         shown = {name: value for name, value in sent.items() if is_shared_with_views(name)}
 
         def exchange(jar: Jar) -> Delivery:

@@ -5,7 +5,7 @@ import json
 import pytest
 from django.http import JsonResponse
 from django.test import Client
-from django.urls import path
+from django.urls import path, set_script_prefix
 
 from masheev_django import Chat, view_tool
 from masheev_django.models import ApiKey, Conversation, CookieJar, Inbox, Message, ToolCall
@@ -200,6 +200,24 @@ def test_a_cookie_that_its_view_could_not_read_replaces_the_browsers():
     page.exchange()
     page.call(setting("step", "1", path="/blog/"), tool="change")
     assert page.exchange(step="0")["step"]["path"] == "/blog/"
+
+
+def test_cookies_are_exchanged_under_a_script_prefix(settings):
+    settings.FORCE_SCRIPT_NAME = "/site"
+    set_script_prefix("/site")  # as a server does, and Django's client does not
+    try:
+        page = Page()
+        page.exchange()
+        page.call(setting("basket", "1", path="/site/shop/"), setting("theme", "dark", path="/site/"))
+        at_base = page.post("sessions/current/cookies/")
+        [place] = at_base.json()["paths"]
+        there = page.browser.post(
+            place.removeprefix("/site"), {"path": place}, "application/json", headers=page.headers
+        )
+    finally:
+        set_script_prefix("/")
+    assert place == "/site/shop/masheev-cookies/"
+    assert ("theme" in at_base.cookies, "basket" in there.cookies) == (True, True)
 
 
 def test_the_endpoint_answers_under_any_path_only_to_a_post_with_a_token():

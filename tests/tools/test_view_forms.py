@@ -210,6 +210,13 @@ def test_check_asks_for_a_button_where_the_template_surely_has_several(monkeypat
     assert [each.endswith("one of 'a', 'b=No'.") for each in registry.problems()] == [True] * is_reported
 
 
+def test_check_finds_the_template_that_a_generic_view_names_after_its_model(monkeypatch):
+    html = f"<form method=post>{{{{ form }}}}<button name=a>Yes</button>{NO}</form>"
+    monkeypatch.setitem(TEMPLATES, f"{Order._meta.app_label}/order_form.html", html)
+    expose("generic-edit", method="POST")
+    assert "give button=" in registry.problems()[0]
+
+
 def test_a_model_form_that_is_not_shown_is_never_posted_in_part(store):
     expose("drawn-elsewhere", method="POST")
     assert not run("view", store.ctx, pk=store.own.pk, title="Shade", status="o")["success"]

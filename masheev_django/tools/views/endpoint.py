@@ -112,8 +112,8 @@ class Endpoint:
 
     def problems(self) -> Iterator[str]:
         """Yields what only `check` looks for: what keeps some visitors out, and what the template shows."""
-        template = self._view.template_name if self.form_page is self.route else None
-        if template and not self.options.button and (buttons := rival_buttons(template)):
+        names = self._view.template_names if self.form_page is self.route else []
+        if names and not self.options.button and (buttons := rival_buttons(names)):
             yield f"its form has several named buttons; give button= one of {', '.join(map(repr, buttons))}"
         if self.drf:
             shared = set(self.drf.view.authentication_classes) & set(config().authentication_classes)

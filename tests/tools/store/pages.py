@@ -211,6 +211,11 @@ urlpatterns = [
     ),
     path("pages/flash/", flash, name="flash"),
     path("pages/sign-in/", sign_in, name="sign-in"),
+    path(
+        "pages/<int:pk>/generic/",
+        generic.UpdateView.as_view(model=Order, fields=["title"]),
+        name="generic-edit",
+    ),
     path("pages/go/", go, name="go"),
     path("pages/guarded/", permission_required("auth.view_user", raise_exception=True)(find), name="guarded"),
     path("pages/password/", PasswordChangeView.as_view(), name="password"),

@@ -61,14 +61,15 @@ class DjangoView:
         return renders or issubclass(self._class or object, TemplateResponseMixin)
 
     @property
-    def template_name(self) -> str | None:
-        """The template of its page, if it plainly has only one."""
+    def template_names(self) -> list[str]:
+        """The names under which its page's template is looked for, if it plainly has only one page."""
         if not self._class:
             names = {name for source in self._sources for name in source.template_names()}
-            return names.pop() if len(names) == 1 else None
-        name = self._route.view_initkwargs.get("template_name") or getattr(self._class, "template_name", None)
-        is_chosen = any(own_methods(self._class, "get_template_names"))
-        return name if isinstance(name, str) and not is_chosen else None
+            return list(names) if len(names) == 1 else []
+        with suppress(ImproperlyConfigured, AttributeError):
+            if not any(own_methods(self._class, "get_template_names")):
+                return list(self._instance.get_template_names())
+        return []
 
     def starts_filled(self, form_classes: list[Any]) -> bool:
         """Tells whether the form may start with stored values, which a partial post would erase."""

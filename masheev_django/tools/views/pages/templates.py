@@ -3,7 +3,7 @@
 import re
 
 from django.template import TemplateDoesNotExist, TemplateSyntaxError
-from django.template.loader import get_template
+from django.template.loader import select_template
 
 from .forms import read_forms
 from .text import Page
@@ -16,10 +16,10 @@ _WORDING = {"csrf_token", "trans", "translate", "blocktrans", "blocktranslate", 
 _BRANCHING = {"if", "elif", "else", "for", "empty", "with"}
 
 
-def rival_buttons(template_name: str) -> list[str]:
+def rival_buttons(template_names: list[str]) -> list[str]:
     """Names the buttons of a template's only form, if there are surely several and none lacks a name."""
     try:
-        source = getattr(getattr(get_template(template_name), "template", None), "source", "")
+        source = getattr(getattr(select_template(template_names), "template", None), "source", "")
     except (TemplateDoesNotExist, TemplateSyntaxError):
         return []
     found = _FORM.findall(_COMMENT.sub("", source))
