@@ -34,6 +34,7 @@ def pages():
         "inbox": f"{inbox}/change/",
         "try it": f"{inbox}/try/",
         "usage": f"{inbox}/usage/",
+        "knowledge": f"{inbox}/knowledge/",
         "delete an inbox": f"{inbox}/delete/",
         "approval queue": "approval/",
         "approvals, declined": "approval/?show=declined",

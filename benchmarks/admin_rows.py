@@ -1,4 +1,4 @@
-"""Fills PostgreSQL with 30 days of conversations. Each has ten messages and two calls."""
+"""Fills PostgreSQL with 30 days of conversations. Each has five turns, ten messages and two calls."""
 
 from django.db import connection
 
@@ -24,7 +24,7 @@ def insert(model, source, **columns):
 def fill(count):
     from django.contrib.auth.models import User
 
-    from masheev_django.models import Approval, Conversation, Inbox, Message, ToolCall
+    from masheev_django.models import Approval, Conversation, Inbox, Message, ToolCall, Turn
 
     Inbox.objects.bulk_create([Inbox(slug="sales"), Inbox(slug="billing")])
     insert(User, f"generate_series(1, {count // 5}) n", username="'customer' || n")
@@ -47,7 +47,12 @@ def fill(count):
         has_unknown="n % 19 = 0",
         has_thumbs_down="n % 13 = 0",
     )
-    place = {"conversation_id": "chat", "position": "p", "turn_id": "chat", "created_at": "at"}
+    place = {
+        "conversation_id": "chat",
+        "position": "p",
+        "turn_id": "md5(n || '.' || p / 2 * 2)::uuid",
+        "created_at": "at",
+    }
     insert(
         Message,
         f"{chats}, generate_series(0, 9) p",
@@ -56,6 +61,15 @@ def fill(count):
         role="CASE p % 2 WHEN 0 THEN 'user' ELSE 'assistant' END",
         content="""'Where is order ' || n || ', and can the kettle in it be sent back for a refund? '
             || CASE n WHEN 500 THEN 'Marmalade.' ELSE md5(n || '.' || p) END""",
+    )
+    insert(
+        Turn,
+        f"{chats}, generate_series(0, 8, 2) p",
+        **place,
+        id=place["turn_id"],
+        reply_id="md5(n || '.' || p + 1)::uuid",
+        status="'done'",
+        finished_at="at",
     )
     insert(
         ToolCall,

@@ -2,13 +2,23 @@
 
 from django.contrib import admin
 
-from ..models import ApiKey, Approval, Conversation, Inbox
+from ..models import ApiKey, Approval, Article, Conversation, Inbox, PageSource
 from .api_keys import ApiKeyAdmin
 from .approvals import ApprovalAdmin
 from .conversations.model_admin import ConversationAdmin
 from .inboxes.model_admin import InboxAdmin
+from .knowledge.articles import ArticleAdmin
+from .knowledge.site_pages import PageSourceAdmin
 
-__all__ = ["ApiKeyAdmin", "ApprovalAdmin", "ConversationAdmin", "InboxAdmin", "register"]
+__all__ = [
+    "ApiKeyAdmin",
+    "ApprovalAdmin",
+    "ArticleAdmin",
+    "ConversationAdmin",
+    "InboxAdmin",
+    "PageSourceAdmin",
+    "register",
+]
 
 
 def register(site: admin.AdminSite) -> None:
@@ -17,6 +27,8 @@ def register(site: admin.AdminSite) -> None:
     site.register(Approval, ApprovalAdmin)
     site.register(Conversation, ConversationAdmin)
     site.register(ApiKey, ApiKeyAdmin)
+    site.register(Article, ArticleAdmin)
+    site.register(PageSource, PageSourceAdmin)
 
 
 register(admin.site)

@@ -45,7 +45,7 @@ class Checked(NamedTuple):
         if len(content) > MOST_DOCUMENT_CHARS:
             raise Unreadable(f"It is longer than {MOST_DOCUMENT_CHARS:,} characters. Split it.")
         url = storable(str(document.url or "")).strip().replace(" ", "%20")
-        if url and not _LINK.fullmatch(url):
+        if url and not is_link(url):
             raise Unreadable("Its url must start with https://, http:// or one slash, and be short.")
         title = " ".join(storable(str(document.title or "")).split())[:_TITLE_CHARS]
         return cls(key, type(document.id) is int, title, url, storable(content), bool(document.html))
@@ -63,6 +63,11 @@ class Checked(NamedTuple):
             heading = "" if heading == self.title else heading.removeprefix(f"{self.title} > ")
             found.append(PassageText(heading, text, " ".join(words(whole_text(self.title, heading, text)))))
         return found
+
+
+def is_link(url: str) -> bool:
+    """Tells whether a citation may lead there."""
+    return bool(_LINK.fullmatch(url.replace(" ", "%20")))
 
 
 def key_of(document_id: object) -> str:

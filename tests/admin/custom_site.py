@@ -19,3 +19,8 @@ def strict_policy(get_response):
         return response
 
     return middleware
+
+
+def north(request):
+    """A `CONTEXT` that a server can import."""
+    return {"tenant": "north"}

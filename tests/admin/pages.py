@@ -23,7 +23,8 @@ class Page(HTMLParser):
         self.tags.append((tag, attrs))
         self._words.append(" " if tag in ("td", "th", "dd", "dt", "li") else "")
         name, kind = attrs.get("name"), attrs.get("type")
-        if tag == "input" and name and kind != "submit" and (kind != "checkbox" or "checked" in attrs):
+        is_unticked = kind in ("checkbox", "radio") and "checked" not in attrs
+        if tag == "input" and name and kind not in ("submit", "file") and not is_unticked:
             self.fields[name] = attrs.get("value", "on" if kind == "checkbox" else "")
         elif tag in ("select", "textarea"):
             self._within = (tag, name)

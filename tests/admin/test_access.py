@@ -8,10 +8,12 @@ from django.contrib import admin
 from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import Permission
 from django.core.exceptions import ImproperlyConfigured
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.urls import reverse
 
-from masheev_django.models import ApiKey, Conversation, Inbox
+from masheev_django import engine
+from masheev_django.models import ApiKey, Article, Conversation, Inbox, PageSource
 from masheev_django.testing import scripted_model
 
 from .pages import Page, listed, read, submit, url
@@ -28,6 +30,12 @@ PAGES = {
     **{f"approval_{page}": APPROVAL_READERS for page in ("changelist", "change", "history")},
     **{f"conversation_{page}": CONVERSATION_READERS for page in ("changelist", "change", "history", "live")},
     **{f"apikey_{page}": KEY_READERS for page in ("changelist", "change", "history")},
+    **dict.fromkeys(["inbox_knowledge", "inbox_knowledge_live"], INBOX_READERS),
+    **{
+        f"{model}_{page}": (f"view_{model}", f"change_{model}")
+        for model in ("article", "pagesource")
+        for page in ("changelist", "change", "history")
+    },
     "conversation_visitor": ("export_conversation", "delete_conversation"),
 }
 ACTIONS = {
@@ -46,6 +54,15 @@ ACTIONS = {
     "apikey_change": "change_apikey",
     "apikey_revoke": "change_apikey",
     "apikey_delete": "delete_apikey",
+    **{
+        f"{model}_{verb}": f"{verb}_{model}"
+        for model in ("article", "pagesource")
+        for verb in ("add", "change", "delete")
+    },
+    "article_upload": "add_article",
+    "article_import": "change_article",
+    "inbox_knowledge_read": "change_inbox change_article",
+    "inbox_knowledge_dismiss": "change_inbox add_article",
 }
 NEVER = ["approval_add", "approval_change", "approval_delete", "conversation_add", "conversation_change"]
 
@@ -55,6 +72,8 @@ class Rows(NamedTuple):
     approval: object
     conversation: Conversation
     apikey: ApiKey
+    article: Article
+    pagesource: PageSource
 
     def url(self, name):
         model, _, page = name.partition("_")
@@ -66,11 +85,16 @@ class Rows(NamedTuple):
             **{"slug": "new", "model": "default", "client_tools": "any", "position": "left", "name": "New"},
             **{"color_scheme": "auto", "post": "yes", "confirm": "", "content": "Hi", "decision": "approve"},
             **{"visitor": self.conversation.visitor, "inbox": self.inbox.pk, "acts_as": client.user.username},
+            **{"title": "New", "text": "New", "readers": "anyone", "turns": self.conversation.turn_id},
+            **{"origin": "http://testserver", "path": "/new.xml", "is_sitemap": True},
+            "source": next((state.key for state in engine.source_states(self.inbox)), ""),
+            "uploads": SimpleUploadedFile("new.txt", b"New"),
+            "sheet": SimpleUploadedFile("new.csv", b"Question,Answer\nNew?,Yes."),
         }
 
 
 def is_about_one_row(page):
-    return page not in ("add", "changelist") and not page.startswith("visitor")
+    return page not in ("add", "changelist", "upload", "import") and not page.startswith("visitor")
 
 
 @pytest.fixture
@@ -78,7 +102,12 @@ def rows(ask_staff, user):
     inbox = Inbox.objects.create(slug="hidden", name="Hidden inbox")
     inbox.tools.create(name="grant_credit", enabled=True)
     approval = ask_staff(inbox="hidden")
-    return Rows(inbox, approval, approval.conversation, ApiKey.issue(inbox=inbox, user=user)[0])
+    source = {"inbox": inbox, "readers": "anyone", "tenant": {"tenant": "Hidden tenant"}}
+    article = Article.objects.create(**source, title="Hidden article", text="Hidden credit")
+    pages = PageSource.objects.create(**source, origin="http://testserver", path="/Hidden/")
+    inbox.refresh_from_db()
+    key = ApiKey.issue(inbox=inbox, user=user)[0]
+    return Rows(inbox, approval, approval.conversation, key, article, pages)
 
 
 def all_permissions():
@@ -113,7 +142,9 @@ def test_a_page_needs_its_permission(staff, rows, name):
 
 @pytest.mark.parametrize("name", ACTIONS)
 def test_an_action_needs_its_permission_a_post_and_a_csrf_token(staff, rows, name):
-    without, allowed = staff(*all_permissions() - {ACTIONS[name]}), staff(*all_permissions())
+    without, allowed = staff(*all_permissions() - set(ACTIONS[name].split())), staff(*all_permissions())
+    Article.objects.update(tenant={})
+    PageSource.objects.update(tenant={})
     if name == "inbox_delete":
         rows = rows._replace(inbox=Inbox.objects.create(slug="empty"))
     forged = Client(enforce_csrf_checks=True)
@@ -122,7 +153,7 @@ def test_an_action_needs_its_permission_a_post_and_a_csrf_token(staff, rows, nam
 
     assert without.post(rows.url(name), rows.data(without)).status_code == 403
     assert forged.post(rows.url(name), rows.data(allowed)).status_code == 403
-    has_a_form = name.endswith(("_add", "_change", "_delete", "_try"))
+    has_a_form = name.endswith(("_add", "_change", "_delete", "_try", "_upload", "_import"))
     assert allowed.get(rows.url(name), rows.data(allowed)).status_code == (200 if has_a_form else 405)
     assert everything() == before
 
@@ -146,25 +177,39 @@ def test_nothing_outside_the_scope_can_be_opened_or_changed(scoped, rows):
     before = everything()
     requests = [
         *((scoped.get, name) for name in PAGES if is_about_one_row(name.partition("_")[2])),
-        *((scoped.post, name) for name in ACTIONS if not name.endswith("_add")),
+        *((scoped.post, name) for name in ACTIONS if is_about_one_row(name.partition("_")[2])),
     ]
     for send, name in requests:
         response = send(rows.url(name), rows.data(scoped))
         assert response.status_code == 404 or response.url == "/admin/", name  # the stock "doesn't exist"
-    assert "valid choice" in Page(submit(scoped, url("apikey_add"), {"inbox": rows.inbox.pk})).text
+    for name in ("apikey_add", "article_add", "article_upload", "article_import", "pagesource_add"):
+        assert "valid choice" in Page(submit(scoped, url(name), rows.data(scoped))).text, name
+    for action in ("unpublish", "delete_selected"):
+        for across in (0, 1):
+            chosen = {"action": action, "_selected_action": rows.article.pk, "select_across": across}
+            assert "Hidden" not in scoped.post(url("article_changelist"), chosen, follow=True).text
+            scoped.post(url("article_changelist"), chosen | {"post": "yes"})
+    # Through an inbox that the operator does have.
+    own = rows._replace(inbox=Inbox.objects.get(slug="default"))
+    assert scoped.post(own.url("inbox_knowledge_read"), rows.data(scoped)).status_code == 404
+    scoped.post(own.url("inbox_knowledge_dismiss"), rows.data(scoped))
     assert everything() == before
 
 
-def test_no_list_filter_search_or_choice_shows_anything_outside_the_scope(scoped, rows, inbox):
+def test_no_list_filter_search_or_choice_shows_anything_outside_the_scope(scoped, rows, inbox, configure):
+    configure(CONTEXT=lambda request: {"tenant": "own"})
     Inbox.objects.create(slug="second")
-    for model in ("approval", "conversation", "apikey"):
+    for model in ("approval", "conversation", "apikey", "article", "pagesource"):
         assert "By inbox All default second" in read(scoped, f"{model}_changelist")
         assert listed(scoped, model) == listed(scoped, model, inbox__id__exact=rows.inbox.pk) == []
     for query in ({"q": "credit"}, {"q": rows.conversation.pk}, {"show": "waiting"}):
         assert listed(scoped, "conversation", **query) == []
     assert listed(scoped, "approval", show="all") == []
-    for name in ("inbox_changelist", "apikey_add"):
-        assert "Hidden" not in read(scoped, name)
+    assert listed(scoped, "article", q="credit") == listed(scoped, "article", readers__exact="anyone") == []
+    links = {"inbox": rows.inbox.pk, "question": rows.conversation.turn_id}
+    for name in ("apikey_add", "article_add", "article_upload", "article_import", "pagesource_add"):
+        assert "Hidden" not in scoped.get(url(name), links).text
+    assert "Hidden" not in read(scoped, "inbox_changelist")
     assert "Nothing is held" in read(scoped, "conversation_visitor", q="customer")
 
     def autocomplete(model, field):

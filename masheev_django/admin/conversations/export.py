@@ -19,6 +19,8 @@ from ..shared.scope import in_scope
 
 _CONVERSATION = ("id", "inbox__slug", "title", "context", "created_at", "updated_at")
 _MESSAGE = ("id", "role", "content", "state", "rating", "created_at")
+# What the visitor was shown. The passage is the site's own text, which may since have been withdrawn.
+_SOURCE = ("number", "title", "url")
 _CALL = ("id", "name", "arguments", "state", "result", "late_result", "created_at")
 _APPROVAL = (
     *("id", "inbox__slug", "conversation", "tool_name", "sentence", "arguments", "approver"),
@@ -54,13 +56,16 @@ class VisitorData:
         return _json(self._read(), indent=2)
 
     def as_csv(self) -> str:
-        """Writes a row for each message, call and approval, after the BOM that Excel needs."""
+        """Writes a row for each message, source, call and approval, after the BOM that Excel needs."""
         visitor_data, rows = self._read(), []
         for conversation in visitor_data["conversations"]:
             where = (conversation["inbox"], conversation["id"])
             for message in conversation["messages"]:
                 said = (message["created_at"], message["role"], message["content"], "", message["state"], "")
                 rows.append((*where, *said))
+                for source in message["sources"]:
+                    cited = f"[{source['number']}] {source['title']}"
+                    rows.append((*where, message["created_at"], "source", cited, "", "", source["url"]))
                 for call in message["calls"]:
                     asked = (call["created_at"], "call", call["name"], _json(call["arguments"]))
                     rows.append((*where, *asked, call["state"], _json(call["late_result"] or call["result"])))
@@ -79,7 +84,9 @@ class VisitorData:
         calls, messages = defaultdict(list), defaultdict(list)
         for call in ToolCall.objects.filter(**own).values("message", *_CALL):
             calls[call.pop("message")].append(call)
-        for message in Message.objects.filter(**own).values("conversation", *_MESSAGE):
+        for message in Message.objects.filter(**own).values("conversation", "extra_parts", *_MESSAGE):
+            cited = (part for part in message.pop("extra_parts") or () if part["type"] == "source")
+            message["sources"] = [{name: part[name] for name in _SOURCE} for part in cited]
             messages[message.pop("conversation")].append({**message, "calls": calls[message["id"]]})
         conversations = _values(self.conversations, _CONVERSATION)
         return {

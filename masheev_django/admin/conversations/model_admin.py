@@ -18,7 +18,7 @@ from ... import engine
 from ...errors import MasheevError, NotFound
 from ...models import Conversation, Handoff
 from ..approvals import waiting_for_staff
-from ..shared.base import READ, WRITE, RecordAdmin, has_permission, operator, require
+from ..shared.base import READ, WRITE, RecordAdmin, has_permission, may_read_conversations, operator, require
 from ..shared.formatting import argument_list, visitor_name
 from ..shared.forms import MessageForm
 from ..shared.scope import InboxFilter
@@ -49,7 +49,7 @@ class ConversationAdmin(RecordAdmin[Conversation]):
     search_help_text = "Words from a message, a username or email address, a tool's name, or an id."
 
     def has_view_permission(self, request: HttpRequest, obj: Conversation | None = None) -> bool:
-        return has_permission(request, "view_conversation") or has_permission(request, "reply_conversation")
+        return may_read_conversations(request)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Conversation]:
         awaits_staff = Exists(waiting_for_staff().filter(conversation=OuterRef("pk")))

@@ -1,6 +1,5 @@
 """Filters and search for conversations."""
 
-import re
 from contextlib import suppress
 from functools import reduce
 from operator import or_
@@ -16,8 +15,7 @@ from django.http import HttpRequest
 from ...models import Conversation, Handoff, Message, Role, ToolCall
 from ...text import storable
 from ..approvals import waiting_for_staff
-
-_MOST_WORDS = 8
+from ..shared.searching import contains, search_words
 
 
 def _needs_staff() -> Q:
@@ -55,19 +53,13 @@ def search_conversations(conversations: QuerySet[Conversation], query: str) -> Q
     with suppress(ValueError):
         if (by_id := conversations.filter(pk=UUID(query))).exists():
             return by_id
-    words = [quoted or bare for quoted, bare in re.findall(r'["“]([^"”]+)["”]|(\S+)', query)][:_MOST_WORDS]
-    if not words:
+    if not (words := search_words(query)):
         return conversations
-    said = Message.objects.filter(*map(_contains, words)).exclude(role=Role.NOTICE)
+    said = Message.objects.filter(*(contains("content", word) for word in words)).exclude(role=Role.NOTICE)
     called = ToolCall.objects.filter(name=query)
     visitors = Conversation.objects.filter(Q(visitor=query) | Q(user__in=_users(query)))
     found = [rows.order_by().values("conversation") for rows in (said, called)]
     return conversations.filter(pk__in=visitors.values("pk").union(*found, all=True))
-
-
-def _contains(word: str) -> Q:
-    # SQLite's LIKE ignores case only in ASCII.
-    return Q(content__icontains=word) if word.isascii() else Q(content__iregex=re.escape(word))
 
 
 def _users(query: str) -> list[Any]:

@@ -9,10 +9,11 @@ from django.db.models import Func, IntegerField, OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.templatetags.static import static
 from django.urls import NoReverseMatch, URLPattern, reverse
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html_join
 
-from ...models import ApiKey, Conversation, Handoff, Inbox
+from ...models import ApiKey, Article, Conversation, Handoff, Inbox, PageSource
 from ..approvals import waiting_for_staff
+from ..knowledge import overview
 from ..shared.base import READ, WRITE, OperatorAdmin, has_permission
 from . import playground, usage
 from .form import InboxForm
@@ -68,7 +69,8 @@ class InboxAdmin(OperatorAdmin[Inbox]):
 
     @admin.display(description="")
     def pages(self, inbox: Inbox) -> str:
-        return format_html('<a href="{}">Usage</a>', self.url("inbox_usage", inbox.pk))
+        links = [(self.url(f"inbox_{name.lower()}", inbox.pk), name) for name in ("Knowledge", "Usage")]
+        return format_html_join(", ", '<a href="{}">{}</a>', links)
 
     def get_fieldsets(self, request: HttpRequest, obj: Inbox | None = None) -> Any:
         can_list = obj is not None and self.has_change_permission(request, obj)
@@ -115,14 +117,25 @@ class InboxAdmin(OperatorAdmin[Inbox]):
         protected = [f"All {name}" for name, rows in records.items() if rows.exists()]
         keys = [f"API key: {key}" for key in ApiKey.objects.filter(inbox=inbox)]
         lacking = {"API key"} if keys and not has_permission(request, "delete_apikey") else set()
-        listed = [f"Inbox: {inbox}", ["Its tool settings and open sessions", *keys]]
-        return listed, {"inboxes": 1, "API keys": len(keys)}, lacking, protected
+        counts, knowledge = {"inboxes": 1, "API keys": len(keys)}, []
+        for model in (Article, PageSource):
+            if count := model.objects.filter(inbox=inbox).count():
+                counts[str(model._meta.verbose_name_plural)] = count
+                knowledge.append(f"All its {model._meta.verbose_name_plural}")
+                if not has_permission(request, f"delete_{model._meta.model_name}"):
+                    lacking.add(str(model._meta.verbose_name))
+        listed = [f"Inbox: {inbox}", ["Its tool settings and open sessions", *keys, *knowledge]]
+        return listed, counts, lacking, protected
 
     def extra_urls(self) -> list[URLPattern]:
         return [
             self.route("<object_id>/usage/", partial(usage.page, self), READ),
             self.route("<object_id>/try/", partial(playground.page, self), READ + WRITE),
             self.route("<object_id>/try/live/", partial(playground.live, self), READ),
+            self.route("<object_id>/knowledge/", partial(overview.page, self), READ),
+            self.route("<object_id>/knowledge/live/", partial(overview.live, self), READ),
+            self.route("<object_id>/knowledge/read/", partial(overview.read_again, self), WRITE),
+            self.route("<object_id>/knowledge/dismiss/", partial(overview.dismiss, self), WRITE),
         ]
 
 

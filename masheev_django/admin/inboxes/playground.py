@@ -9,12 +9,11 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
 from ... import engine
-from ...conf import config
 from ...errors import MasheevError
 from ...models import Conversation, Inbox, Session
 from ...protocol.client_frames import Decision, NewMessage
 from ...protocol.reading import validated
-from ..shared.base import OperatorAdmin, operator, require
+from ..shared.base import OperatorAdmin, operator, operator_caller, require
 from ..shared.forms import MessageForm
 from ..shared.transcript import Transcript, render_if_changed
 
@@ -100,7 +99,5 @@ def _as_operator(
     request: HttpRequest, inbox: Inbox, act: Callable[[Session], engine.Receipt]
 ) -> engine.Receipt:
     """Runs `act` in a new session of the operator's, without waiting for the answer."""
-    hook = config().context
-    context = dict(hook(request)) if hook else None
-    caller = engine.in_process_caller(request.user, context, request.session, request.build_absolute_uri("/"))
+    caller = operator_caller(request)
     return engine.run_command(lambda: act(engine.open_session(inbox, caller)[0]))

@@ -1,4 +1,4 @@
-"""The base classes of the four model admins, and their permission helpers."""
+"""The base classes of the model admins, and their permission helpers."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +17,7 @@ from django.utils.text import capfirst
 from django.views.decorators.http import require_http_methods
 
 from ... import engine
+from ...conf import config
 from ...models import Inbox
 from .pagination import CappedChangeList, CappedPaginator
 from .scope import in_scope, inbox_ids
@@ -40,9 +41,25 @@ def operator(request: HttpRequest) -> Any:
     return request.user
 
 
-def has_permission(request: HttpRequest, codename: str) -> bool:
-    """Tells whether the operator has one of this app's permissions."""
-    return bool(operator(request).has_perm(f"masheev.{codename}"))
+def operator_context(request: HttpRequest) -> dict[str, Any] | None:
+    """Returns what the site's `CONTEXT` makes of the operator's own request."""
+    hook = config().context
+    return dict(hook(request)) if hook else None
+
+
+def operator_caller(request: HttpRequest, *, as_guest: bool = False) -> engine.Caller:
+    """Describes the operator as a visitor, or a guest of the operator's tenant."""
+    user, session = (None, None) if as_guest else (request.user, request.session)
+    return engine.in_process_caller(user, operator_context(request), session, request.build_absolute_uri("/"))
+
+
+def has_permission(request: HttpRequest, *codenames: str) -> bool:
+    """Tells whether the operator has any of these permissions of this app's."""
+    return any(operator(request).has_perm(f"masheev.{codename}") for codename in codenames)
+
+
+def may_read_conversations(request: HttpRequest) -> bool:
+    return has_permission(request, "view_conversation", "reply_conversation")
 
 
 def require(allowed: bool) -> None:
@@ -52,7 +69,7 @@ def require(allowed: bool) -> None:
 
 
 @contextmanager
-def _write_lock_on_post(request: HttpRequest) -> Iterator[None]:
+def write_lock_on_post(request: HttpRequest) -> Iterator[None]:
     """Takes the database's write lock for a POST.
 
     Stock views read and then write, which SQLite refuses while a chat is writing.
@@ -85,11 +102,11 @@ class OperatorAdmin(_ModelAdmin[M]):
         return ids is None or getattr(obj, "inbox_id", obj.pk) in ids
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        with _write_lock_on_post(request):
+        with write_lock_on_post(request):
             return super().changeform_view(request, *args, **kwargs)
 
     def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        with _write_lock_on_post(request):
+        with write_lock_on_post(request):
             return super().delete_view(request, *args, **kwargs)
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[CappedChangeList]:

@@ -9,6 +9,7 @@ from uuid import UUID
 from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 
+from ...documents.preparing import is_link
 from ...models import Approval, Conversation, Event, Message, ToolCall
 from .formatting import argument_list, as_text, visitor_name
 
@@ -43,6 +44,11 @@ class Entry:
     message: Message
     calls: list[TranscriptCall]
     failures: list[dict[str, Any]] = field(default_factory=list)  # of the turn that ends here
+
+    @property
+    def sources(self) -> list[dict[str, Any]]:
+        cited = (part for part in self.message.parts if part["type"] == "source")
+        return [{**part, "link": part["url"] if is_link(part["url"]) else ""} for part in cited]
 
 
 class Transcript:

@@ -1,4 +1,4 @@
-// Every page works without this script, which adds live transcripts and a few conveniences.
+// Every page works without this script, which adds live updates and a few conveniences.
 (() => {
   const POLL_MS = 1000;
   const HIDDEN_POLL_MS = 10000;
@@ -26,7 +26,7 @@
   }
 
   function show(html) {
-    const following = transcript.scrollHeight - transcript.scrollTop - transcript.clientHeight < 40;
+    const following = transcript && transcript.scrollHeight - transcript.scrollTop - transcript.clientHeight < 40;
     const fragment = new DOMParser().parseFromString(html, "text/html");
     for (const fresh of fragment.querySelectorAll("[data-region]")) {
       patch(document.getElementById(fresh.id), fresh);
@@ -34,14 +34,14 @@
     if (following) transcript.scrollTop = transcript.scrollHeight;
   }
 
-  function follow(address) {
+  function follow(address, interval) {
     const url = new URL(address, location.href);
     let timer;
     let failures = 0;
 
     async function poll() {
       timer = undefined;
-      url.searchParams.set("seen", transcript.dataset.revision);
+      if (transcript) url.searchParams.set("seen", transcript.dataset.revision);
       // A redirect is to the login page.
       const options = { redirect: "error", signal: AbortSignal.timeout(TIMEOUT_MS) };
       try {
@@ -52,7 +52,7 @@
         failures += 1;
       }
       document.getElementById("masheev-offline").hidden = failures < 3;
-      timer = setTimeout(poll, document.hidden || failures >= 3 ? HIDDEN_POLL_MS : POLL_MS);
+      timer = setTimeout(poll, document.hidden || failures >= 3 ? HIDDEN_POLL_MS : interval);
     }
 
     document.addEventListener("visibilitychange", () => {
@@ -97,8 +97,23 @@
     });
   }
 
+  function askForOtherTenant(typed) {
+    const update = () => {
+      const isChosen = typed.form.elements.for_tenant.value === "other";
+      typed.closest(".form-row").classList.toggle("hidden", !isChosen);
+      typed.required = isChosen;
+      typed.disabled = !isChosen;
+    };
+    typed.form.addEventListener("change", update);
+    addEventListener("pageshow", update);
+    update();
+  }
+
   if (transcript) transcript.scrollTop = transcript.scrollHeight;
-  for (const live of document.querySelectorAll("[data-live]")) follow(live.dataset.live);
+  for (const { dataset } of document.querySelectorAll("[data-live]")) {
+    follow(dataset.live, Number(dataset.pollMs ?? POLL_MS));
+  }
+  for (const typed of document.querySelectorAll("input[name=other_tenant]")) askForOtherTenant(typed);
   for (const form of document.querySelectorAll("form[data-once]")) submitOnce(form);
   for (const tools of document.querySelectorAll(".masheev-tools")) sendOnlyChangedTools(tools);
   document.querySelector(".masheev-composer textarea")?.addEventListener("keydown", sendOnEnter);
