@@ -22,7 +22,7 @@ _ADVICE = {
 }
 _AS_UTF8 = "Save it again, and choose UTF-8."
 _FRONT_MATTER = re.compile(r"---\n(\w[\w-]*:.*\n(?:.*\n){0,100}?)---\n")
-_FIRST_HEADING = re.compile(r"(?:.{0,100}\n+){0,2}?(?:#{1,6} +(.{1,300})|(.{1,300})\n={3,})(?:\n|$)")
+_FIRST_HEADING = re.compile(r"(?:.{1,100}\n++){0,2}?(?:(#{1,6}) +(.{1,300})|(.{1,300})\n={3,})(?:\n|$)")
 _MOST_PAGES_NAMED = 20
 
 
@@ -52,9 +52,7 @@ def read_file(name: str, data: bytes) -> Document:
             title, text = _without_front_matter(text)
     if not (text := text.strip()):
         raise Unreadable("It has no text. Check that it is the right file.")
-    if not title and (heading := _FIRST_HEADING.match(text)):
-        title = (heading[1] or heading[2]).strip("*_ ").removesuffix(" #")
-    title = title or PurePosixPath(name.replace("\\", "/")).stem.replace("_", " ")
+    title = title or _top_heading(text) or PurePosixPath(name.replace("\\", "/")).stem.replace("_", " ")
     if not unread:
         return Document(id=name, title=title, text=text)
     pages = ", ".join(map(str, unread[:_MOST_PAGES_NAMED])) + ", and more" * (len(unread) > _MOST_PAGES_NAMED)
@@ -72,6 +70,15 @@ def _read_html(data: bytes) -> tuple[str, str]:
         raise Unreadable(f"It is not in the encoding that it declares, or else in UTF-8. {_AS_UTF8}")
     check_length(len(text))
     return title, text
+
+
+def _top_heading(text: str) -> str:
+    """Returns the heading at the start, unless it is only the first section's."""
+    if not (found := _FIRST_HEADING.match(text)):
+        return ""
+    level = len(found[1] or "#")
+    has_peers = re.search(f"^#{{1,{level}}} ", text[found.end() :], re.MULTILINE)
+    return "" if has_peers else (found[2] or found[3]).removesuffix(" #").strip("*_ ")
 
 
 def _without_front_matter(text: str) -> tuple[str, str]:

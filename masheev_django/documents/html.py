@@ -13,7 +13,7 @@ _NEVER_CONTENT = (
     "rt, rp, input, select, textarea, datalist, form label, masheev-widget, [data-masheev-private],"
     "nav, search, dialog, [role=navigation], [role=search], [role=dialog], [role=alertdialog], [role=menu],"
     "[role=menubar], [role=tablist]:not(:has([role=tabpanel])), .modal, .dropdown-menu, .breadcrumb,"
-    ".breadcrumbs, .pagination, .skip-link, .headerlink, #djDebug"
+    ".dropdown-toggle, .breadcrumbs, .pagination, .skip-link, .headerlink, #djDebug"
 )
 _HIDDEN = (
     "[hidden]:not([hidden=until-found]), [aria-hidden=true], [style*=none i], [style*=hidden i],"

@@ -109,12 +109,13 @@ def guessed_columns(rows: list[Row]) -> Columns | None:
     question = max(shares, key=lambda column: shares[column], default=0)
     if shares.get(question, 0) < 0.5:
         return None
+    # Numbers and categories before the question are not its answer.
     others = [
         column
         for column, texts in filled.items()
         if column != question
         and column not in links
-        and (column > question or not all(map(str.isdigit, texts)))
+        and (column > question or any(len(each.split()) > 2 or each[-1] in ".。" for each in texts))
     ]
     if len(others) != 1:
         row = next(

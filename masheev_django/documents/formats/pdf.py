@@ -23,8 +23,13 @@ _UNMAPPED = re.compile(
     "[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]"
 )  # glyphs whose letters the font does not name
 _SHAPED = re.compile("[\ufb00-\ufdff\ufe70-\ufefc\u2f00-\u2fdf]+")  # ligatures, Arabic's forms, and radicals
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u06ff\ufb1d-\ufefc]")
 _BEFORE_LAM = re.compile("[\u0622-\u0643\u0645-\u064a]\u0644")
-_PAGE_NUMBER = re.compile(r"\W*(?:[^\W\d]{1,7}\.? ?)?(\d{1,4})(?: ?(?:/|[^\W\d]{1,3}) ?\d{1,4})?\W*")
+_PAGE_NUMBER = re.compile(
+    r"\W*(?i:page|seite|página|صفحة|第|p|s)?\W*(\d{1,4})(?: ?(?:/|[^\W\d]{1,3}) ?\d*)?\W*"
+)
+_SPACES = re.compile(r"(?<=\S) +(?=\S)")
+_ITEM_MARK = re.compile(r"\W*(?:\d+[.)]|\d+(?:\.\d+)+\.?|[a-zA-Z][.)])?|\d")
 
 
 @dataclass(slots=True)
@@ -104,6 +109,13 @@ def _lines(letters: Any) -> Iterator[_Line]:
             continue
         first, last = found.end() - len(written.lstrip()), found.start() + len(written.rstrip()) - 1
         (size, is_bold), (last_size, ends_bold) = look(first), look(last)
+        for space in reversed(list(_SPACES.finditer(written))):
+            before, after = (
+                letters.get_charbox(found.start() + at) for at in (space.start() - 1, space.end())
+            )
+            is_wide = after[0] - before[2] > size * 1.5 and not _RIGHT_TO_LEFT.search(written)
+            if is_wide and not _ITEM_MARK.fullmatch(written, 0, space.start()):  # between a table's cells
+                written = f"{written[: space.start()]} | {written[space.end() :]}"
         text = written.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         text = re.sub(
             r"(?<=\w)\x02(?=(\w))", lambda after: "" if after[1].islower() else "-", text
@@ -143,8 +155,9 @@ def _drop_running_lines(pages: list[list[_Line]]) -> None:
     ]
 
     def key(number: int, line: _Line) -> tuple[str | int, int]:
-        counted = _PAGE_NUMBER.fullmatch(line.text)
+        counted = _PAGE_NUMBER.fullmatch(line.text[:40])
         text = re.sub(rf"(?<!\d){number}(?!\d)", "", line.text, count=1)
+        text = text if len(text) > 12 else line.text  # "Step 2" may well be on the second page
         return int(counted[1]) - number if counted else text, round(line.top / 4)
 
     counts = Counter(key(number, line) for number, lines in enumerate(edges, 1) for line in lines)
@@ -163,15 +176,15 @@ def _markdown(pages: list[list[_Line]]) -> str:
     looks = Counter[tuple[float, bool]]()
     for lines in pages:
         for line in lines:
-            looks[line.size, line.is_bold] += len(line.text)
+            looks[line.size, line.is_bold] += len(line.text) if line.size else 0
     usual_size, usually_bold = looks.most_common(1)[0][0] if looks else (0, False)
     blocks = [block for lines in pages for block in _blocks(lines)]
 
     def is_heading(block: list[_Line]) -> bool:
         first, text = block[0], " ".join(line.text for line in block)
-        is_bolder = first.is_bold and not usually_bold and first.size >= usual_size and not text.endswith(".")
+        is_bolder = first.is_bold and not usually_bold and first.size >= usual_size
         return (
-            (first.size > usual_size * 1.12 or is_bolder)
+            (first.size > usual_size * 1.12 or (is_bolder and not text.endswith(".") and " | " not in text))
             and len(text) <= _LONGEST_HEADING
             and len(block) <= 3
             and any(map(str.isalpha, text))

@@ -10,7 +10,7 @@ from ..html import Html
 from .uploads import check_length, office_file
 
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
-_STYLES = "p[style-name='Title'] => h1:fresh"
+_TITLE = "p[style-name='Title'] => h1.title:fresh"
 _BOLD_LINE = re.compile(r"<p>(?:<a id=[^>]*></a>)*<strong>([^<]{1,100}(?<![.!。]))</strong>\s*</p>")
 
 
@@ -20,10 +20,16 @@ def read_word(data: bytes) -> str:
     with office_file(data, ".docx", "Word") as archive:
         html: str = mammoth.convert_to_html(
             _without_hidden_text(archive) or BytesIO(data),
-            style_map=_STYLES,
+            style_map=_TITLE,
             include_embedded_style_map=False,
             convert_image=mammoth.images.img_element(lambda image: {"alt": ""}),
         ).value
+    if '<h1 class="title">' in html:  # which stands above the first level of headings
+        html = re.sub(
+            "<h([1-5])>(.*?)</h\\1>",
+            lambda each: f"<h{(level := int(each[1]) + 1)}>{each[2]}</h{level}>",
+            html,
+        )
     if not re.search("<h[2-6]>", html):  # its writer made headings by hand
         html = _BOLD_LINE.sub(r"<h2>\1</h2>", html)
     text = Html(html).markdown()
