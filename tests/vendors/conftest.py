@@ -42,12 +42,6 @@ async def connect():
         server.__exit__()
 
 
-@pytest.fixture(autouse=True)
-def nothing_known_of_models(monkeypatch):
-    """A stand-in may get the port, and so the address, of an earlier one."""
-    monkeypatch.setattr("masheev_django.providers.anthropic.thinking._binding_models", set())
-
-
 @pytest.fixture(params=SCENARIOS, ids=lambda scenario: scenario.__name__)
 def scenario(request):
     return request.param

@@ -29,7 +29,6 @@ class AnthropicProvider(HostedProvider):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
         self._cache = AnthropicOptions.model_validate(config.options).cache
-        self._model_id = f"{self.address(config)} {config.model}"
 
     def vendor_headers(self, key: str) -> dict[str, str]:
         return {"authorization": key and f"Bearer {key}", "anthropic-version": "2026-10-21"}
@@ -38,7 +37,7 @@ class AnthropicProvider(HostedProvider):
         return super().with_site_fields(body) | {"thinking": body["thinking"]}  # made from the site's
 
     async def stream(self, request: ModelRequest, on_text: Callable[[str], None]) -> Reply:
-        return await learning_whether_it_binds(self._model_id, partial(self._send, request, on_text))
+        return await learning_whether_it_binds(self.config, partial(self._send, request, on_text))
 
     async def _send(self, request: ModelRequest, on_text: Callable[[str], None], binds: bool) -> Reply:
         body = self._body(request, binds)

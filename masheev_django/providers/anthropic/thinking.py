@@ -8,24 +8,22 @@ that beta, so it is sent only to a model that has complained of a stale block.
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from ...conf import ModelConfig
 from ..base import ProviderError, Reply
 from .messages import THINKING, Message
 
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
 
-# Kept for the process, since outside a server a provider lasts only one turn.
-_binding_models: set[str] = set()
 
-
-async def learning_whether_it_binds(model: str, send: Callable[[bool], Awaitable[Reply]]) -> Reply:
+async def learning_whether_it_binds(model: ModelConfig, send: Callable[[bool], Awaitable[Reply]]) -> Reply:
     """Calls `send(binds)`, and calls it again if this model now complains for the first time."""
-    binds = model in _binding_models
+    binds = model.learned.get("binds_thinking", False)
     try:
         return await send(binds)
     except ProviderError as error:
         if binds or error.kind != "rejected" or "bound to a different conversation" not in str(error):
             raise
-    _binding_models.add(model)
+    model.learned["binds_thinking"] = True
     return await send(True)
 
 

@@ -61,7 +61,7 @@ class Adapter:
             cast(Any, self._model).client.meta.events.register_first("needs-retry.bedrock-runtime", _no_retry)
         ours = {"max_retries": 0, "cache": True}
         self._defaults = {name: ours[name] for name in ours.keys() - self._model.unsupported_settings}
-        self._settings = settings
+        self._config, self._settings = config, settings
         variables = getattr(self._model.provider, "credential_env_vars", ())
         self.environment_keys = [os.environ.get(name) for name in variables]
         self._data_key = f"pydantic-ai:{config.model}"
@@ -73,7 +73,7 @@ class Adapter:
         send = partial(self._send, request, on_text, on_progress)
         if self._model.system != "bedrock":  # on Anthropic's own API, pydantic-ai sees to stale thinking
             return await send(False)
-        return await learning_whether_it_binds(f"{self._model.base_url} {self._model.model_name}", send)
+        return await learning_whether_it_binds(self._config, send)
 
     async def _send(
         self,
