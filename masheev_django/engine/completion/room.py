@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-from pydantic_core import to_json
-
 from ...conf import ModelConfig, limits
 from ...providers import Entry, ModelRequest
-from ..base.tokens import BYTES_PER_TOKEN, entry_tokens, estimate_tokens
+from ..base.tokens import BYTES_PER_TOKEN, ToolSpecs, entry_tokens, estimate_tokens
 
 # Trimming goes well below the limit, so that the prompt's start then stays the same, and cached, for a while.
 _SHARE_AFTER_TRIMMING = 0.75
@@ -58,7 +56,8 @@ class Fitted(NamedTuple):
 
 def fit_request(request: ModelRequest, room: Room, keep_from: int) -> Fitted:
     """Drops the oldest entries, but none from `keep_from` on. If that is not enough, clips the longest."""
-    fixed = estimate_tokens(request.instructions) + estimate_tokens(to_json(request.tools))
+    tools = request.tools if isinstance(request.tools, ToolSpecs) else ToolSpecs(request.tools)
+    fixed = estimate_tokens(request.instructions) + estimate_tokens(tools.json)
     history, trimmed = request.history, 0
     if room.input is None:
         tokens = sum(map(entry_tokens, history))

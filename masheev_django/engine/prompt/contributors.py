@@ -9,7 +9,6 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from django.conf import settings
-from pydantic_core import to_json
 
 from ...conf import config
 from ...models import Conversation, Session, Turn
@@ -18,6 +17,7 @@ from ...tools import ToolContext, localised, visitor_scope
 from ...tools.time_zones import find_zone
 from ..base import identity
 from ..base.site_code.pools import arun_in_prompt_thread
+from ..base.tokens import ToolSpecs
 from ..knowledge.sources import has_sources
 from ..limits.thread_shares import thread_share
 from ..toolsets.available import AvailableTools, ResolvedTool
@@ -58,7 +58,7 @@ class Contributions:
     session: Session
     turn: Turn
     tools: dict[str, ResolvedTool] = field(default_factory=dict)
-    specs: list[ToolSpec] = field(default_factory=list)
+    specs: ToolSpecs = field(default_factory=ToolSpecs)
     # These have the site's authority and come first, so they should rarely change.
     instructions: list[str] = field(default_factory=list)
     # These two may change with each turn, and so stand after the history, just before the turn's message.
@@ -82,11 +82,9 @@ async def _run_site_code(source: str, ctx: ToolContext, job: Callable[[], T]) ->
 async def _add_tools(available: AvailableTools, toolset: Toolset, prompt: Contributions) -> None:
     may_be_slow = any(tool.computes_listing for tool in toolset.all())
     describe = partial(_describe_tools, available, toolset, prompt.ctx)
-    for resolved, spec in (
-        await _run_site_code(toolset.name, prompt.ctx, describe) if may_be_slow else describe()
-    ):
-        prompt.tools[spec.name] = resolved
-        prompt.specs.append(spec)
+    described = await _run_site_code(toolset.name, prompt.ctx, describe) if may_be_slow else describe()
+    prompt.tools |= {spec.name: resolved for resolved, spec in described}
+    prompt.specs = ToolSpecs([*prompt.specs, *(spec for _, spec in described)])
 
 
 def offered_tools(session: Session, conversation: Conversation) -> list[ToolSpec]:
@@ -137,7 +135,7 @@ async def _add_time(prompt: Contributions) -> None:
     # A site that keeps naive times has them all in its own zone.
     zone = find_zone(prompt.ctx.visit.time_zone if settings.USE_TZ else settings.TIME_ZONE)
     prompt.instructions.append(f"Times in messages, arguments and results are in the time zone {zone}.")
-    if b'"format":"date' in to_json(prompt.specs):  # only then, since it costs the service's cache daily
+    if b'"format":"date' in prompt.specs.json:  # only then, since it costs the service's cache daily
         prompt.instructions.append(f"For the visitor, today is {datetime.now(zone):%A %Y-%m-%d}.")
 
 
