@@ -365,6 +365,7 @@ export interface SessionTools {
 export interface Transcript {
   conversationId: string;
   messages: ChatMessage[];
+  hasEarlier?: boolean;
   tools: ToolActivity[];
   turn: Turn;
   handoff: "none" | "requested" | "active";

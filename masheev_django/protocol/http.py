@@ -183,6 +183,7 @@ class Transcript(Shape):
 
     conversation_id: UUID
     messages: list[ChatMessage]
+    has_earlier: bool | None = None  # than the 4 MB of messages that it holds
     tools: list[ToolActivity]
     turn: Turn
     handoff: HandoffState

@@ -1,12 +1,14 @@
 """What is stored and read for a page that returns large cards."""
 
 import json
+import pickle
 
 import pytest
 
+from masheev_django.admin.shared.transcript import Transcript
 from masheev_django.engine.base.hub import Commit, hub
 from masheev_django.engine.state.stored_frames import PAGE_BYTES
-from masheev_django.models import Conversation, Event, ToolCall
+from masheev_django.models import Conversation, Event, Message, ToolCall
 from masheev_django.testing import call, scripted_model
 from tests.api.client import PICK, Caller, ok, refusal
 
@@ -61,6 +63,32 @@ def test_a_page_of_events_ends_with_the_frame_that_fills_it(visitor):
 
     assert max(len(json.dumps(page[:-1], separators=",:")) for page in read) < PAGE_BYTES
     assert [frame["seq"] for page in read for frame in page] == list(range(1, Event.objects.count() + 1))
+
+
+def test_a_transcript_has_the_latest_messages_and_says_if_there_are_earlier_ones(visitor):
+    with scripted_model("Hello."):
+        visitor.say("Hi.")
+    assert "hasEarlier" not in ok(visitor.get())
+    conversation = Conversation.objects.get()
+    Message.objects.bulk_create(
+        Message(conversation=conversation, position=number, role="user", content=f"{number:<10000}")
+        for number in range(2, 500)
+    )
+
+    read = ok(visitor.get())
+
+    assert read["hasEarlier"]
+    assert [int(message["content"]) for message in read["messages"]] == list(range(89, 500))
+
+
+def test_staff_read_a_page_of_large_cards_without_keeping_them(visitor, rf):
+    return_cards(visitor, 6)
+
+    page = Transcript(rf.get("/"), Conversation.objects.get())
+
+    calls = [shown for entry in page.entries for shown in entry.calls]
+    assert [dict(shown.results)["Result"] for shown in calls] == [f"Card {number}." for number in range(6)]
+    assert len(pickle.dumps(calls)) < CARD_BYTES
 
 
 def test_a_transcript_lists_every_call_and_has_the_latest_cards(visitor):

@@ -21,22 +21,11 @@ _RESULT_CHARS = 10_000
 class TranscriptCall:
     call: ToolCall
     approvals: list[Approval]
+    results: list[tuple[str, str]]
 
     @property
     def arguments(self) -> list[tuple[str, str]]:
         return argument_list(self.call.arguments)
-
-    @property
-    def results(self) -> list[tuple[str, str]]:
-        result, late = self.call.result or {}, self.call.late_result
-        parts = {
-            "Error": result.get("error"),
-            "Result": result.get("data"),
-            "Shown to the visitor": result.get("components"),
-            "Page events": result.get("events"),
-            "Late result": late,
-        }
-        return [(label, _shortened(as_text(value))) for label, value in parts.items() if value is not None]
 
 
 @dataclass
@@ -103,9 +92,23 @@ def _calls_by_message(
     positions = [message.position for message in messages if message.position is not None]
     span = (min(positions, default=0), max(positions, default=0))
     by_message = defaultdict(list)
-    for call in ToolCall.objects.filter(conversation=conversation, position__range=span):
-        by_message[call.message_id].append(TranscriptCall(call, approvals[call.pk]))
+    for call in ToolCall.objects.filter(conversation=conversation, position__range=span).iterator(20):
+        by_message[call.message_id].append(TranscriptCall(call, approvals[call.pk], _take_results(call)))
     return by_message
+
+
+def _take_results(call: ToolCall) -> list[tuple[str, str]]:
+    """Returns what is shown of a call's results, and drops the rest: a page's calls may hold over 100 MB."""
+    result, late = call.result or {}, call.late_result
+    call.result = call.late_result = None
+    parts = {
+        "Error": result.get("error"),
+        "Result": result.get("data"),
+        "Shown to the visitor": result.get("components"),
+        "Page events": result.get("events"),
+        "Late result": late,
+    }
+    return [(label, _shortened(as_text(value))) for label, value in parts.items() if value is not None]
 
 
 def _shortened(text: str) -> str:

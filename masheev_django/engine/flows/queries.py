@@ -14,6 +14,8 @@ from ..state.transition import check_owner, no_such_conversation
 
 _TRANSCRIPT_SHOWN_BYTES = 4 * 1024 * 1024
 _CALLS_PER_READ = 20
+_MESSAGES_PER_READ = 200
+_BYTES_AROUND_TEXT = 200
 
 
 def conversations_of(session: Session) -> QuerySet[Conversation]:
@@ -47,17 +49,36 @@ def list_conversations(session: Session, page: int, size: int) -> ConversationPa
 
 def read_transcript(session: Session, conversation_id: UUID) -> Transcript:
     conversation = own_conversation(session, conversation_id)
-    messages = Message.objects.filter(conversation=conversation).exclude(role=Role.NOTICE).exclude(content="")
+    messages, has_earlier = _latest_messages(conversation)
     return Transcript.model_validate(
         {
             "conversation_id": conversation.pk,
-            "messages": [serializers.chat_message(message) for message in messages],
+            "messages": messages,
+            "has_earlier": has_earlier or None,
             "tools": _tool_activities(conversation),
             "turn": read_turn(session, conversation, None),
             "handoff": conversation.handoff,
             "seq": conversation.seq,
         }
     )
+
+
+def _latest_messages(conversation: Conversation) -> tuple[list[shapes.ChatMessage], bool]:
+    """Returns as many as one answer may hold, and whether there are earlier ones."""
+    stored = Message.objects.filter(conversation=conversation).exclude(role=Role.NOTICE).exclude(content="")
+    newest_first = stored.defer("provider_data", "turn_options").reverse()
+    latest: dict[UUID, shapes.ChatMessage] = {}  # by id, since a message that arrives shifts the batches
+    size = start = 0
+    while True:
+        batch = list(newest_first[start : start + _MESSAGES_PER_READ])
+        start += _MESSAGES_PER_READ
+        for message in batch:
+            size += len(message.content.encode()) + _BYTES_AROUND_TEXT
+            if latest and size > _TRANSCRIPT_SHOWN_BYTES:
+                return list(reversed(latest.values())), True
+            latest[message.pk] = serializers.chat_message(message)
+        if len(batch) < _MESSAGES_PER_READ:
+            return list(reversed(latest.values())), False
 
 
 def _tool_activities(conversation: Conversation) -> list[shapes.ToolActivity]:
