@@ -2,11 +2,7 @@
 
 import argparse
 import math
-import shutil
-import signal
 import statistics
-import sys
-import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +11,7 @@ from random import Random
 
 from tests.support.visitor import Visitor, body_of
 
+from ..logs import run_keeping_logs
 from . import __doc__ as purpose
 from .client import Tab
 from .cluster import Cluster
@@ -101,22 +98,12 @@ def report(cluster, records, seconds):
     return not any(faults.values())
 
 
-def main():
-    options = parse_arguments()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
-    if options.logs:
-        options.logs.mkdir(parents=True, exist_ok=True)
-    directory = Path(tempfile.mkdtemp(prefix="masheev-chaos-", dir=options.logs))
+def main(options, directory):
     with Cluster(directory, options.without) as cluster:
         cluster.start()
         started = time.monotonic()
-        passed = report(cluster, run(cluster, options), time.monotonic() - started)
-    if passed:
-        shutil.rmtree(directory)
-    else:
-        print(f"\nThe ledger and the servers' logs are in {directory}")
-    return passed
+        return report(cluster, run(cluster, options), time.monotonic() - started)
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    run_keeping_logs("chaos", main, parse_arguments())

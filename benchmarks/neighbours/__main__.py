@@ -1,32 +1,28 @@
 """python -m benchmarks.neighbours: exits with 1 if a target was missed, and then keeps the servers' logs."""
 
 import argparse
-import shutil
-import signal
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.support.model_server import ModelServer
 from tests.support.site_server import ROOT
 from tests.support.waiting import wait_until
 
+from ..logs import run_keeping_logs
 from . import __doc__ as purpose
 from . import stranger
 from .deployments import Daphne, Gunicorn, peak_megabytes
+from .model import Model
 from .neighbours import HOST_FAILED, NEIGHBOURS
-from .visitors import follow_plan
 
 DEPLOYMENTS = {each.name: each for each in (Daphne, Gunicorn)}
 QUIET = "quiet"
 MOST_SLOWDOWN = 2
 MOST_MEGABYTES = 400
-WARM_UP_TURNS = 4
 COLUMNS = ["neighbour", "turn, p95", "page, p95", "turns, pages", "slowest", "failures", "peak memory"]
 COLUMNS += ["targets", "the neighbour's outcomes"]
 
@@ -61,7 +57,7 @@ def parse_arguments():
     )
     parser.add_argument("--only", nargs="+", choices=NEIGHBOURS, default=[*NEIGHBOURS], metavar="NEIGHBOUR")
     parser.add_argument("--on", nargs="+", choices=DEPLOYMENTS, default=[*DEPLOYMENTS])
-    parser.add_argument("--seconds", type=float, default=7, help="how long the stranger stays beside each")
+    parser.add_argument("--seconds", type=float, default=15, help="how long the stranger stays beside each")
     parser.add_argument("--logs", type=Path, help="a folder for the logs, kept if a target is missed")
     return parser.parse_args()
 
@@ -80,11 +76,8 @@ def running_neighbour(name, server, notes):
 
 
 def measure(deployment, name, seconds):
-    deployment.model.reset()
-    deployment.model.default = follow_plan
     with deployment.new_server(name) as server:
-        for _ in range(WARM_UP_TURNS):
-            stranger.Chat(server.url)()
+        stranger.warm_up(server.url, deployment.processes)
         (notes := server.directory / "neighbour.txt").touch()
         with nullcontext() if name == QUIET else running_neighbour(name, server, notes):
             chat, page = stranger.visit(server.url, seconds)
@@ -115,28 +108,26 @@ def run(deployment, options):
     print(f"\n{deployment.title}\n")
     print(f"| {' | '.join(COLUMNS)} |", "|---" * len(COLUMNS) + "|", sep="\n")
     names = [name for name in options.only if NEIGHBOURS[name].only_on in (None, deployment.name)]
-    measures = {}
-    for name in dict.fromkeys([QUIET, *names]):
-        measures[name] = measure(deployment, name, options.seconds)
-        print(row(name, measures[name], measures[QUIET]), flush=True)
-    return all(each.meets_targets(measures[QUIET]) for each in measures.values())
+    measures, met = {}, True
+    for name in names:
+        baseline = NEIGHBOURS[name].baseline or QUIET
+        for each in (baseline, name):
+            if each not in measures:
+                measures[each] = measure(deployment, each, options.seconds)
+                print(row(each, measures[each], measures[baseline]), flush=True)
+                met &= measures[each].meets_targets(measures[baseline])
+    return met
 
 
-def main():
-    options, started, met = parse_arguments(), time.monotonic(), True
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
-    directory = Path(tempfile.mkdtemp(prefix="masheev-neighbours-", dir=options.logs))
-    with ModelServer() as model:
+def main(options, directory):
+    started, met = time.monotonic(), True
+    with Model(directory) as model:
         for name in dict.fromkeys(options.on):
             with DEPLOYMENTS[name](directory, model) as deployment:
                 met &= run(deployment, options)
     print(f"\nIt took {time.monotonic() - started:.0f} s.")
-    if met:
-        shutil.rmtree(directory)
-    else:
-        print(f"The servers' logs are in {directory}")
     return met
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    run_keeping_logs("neighbours", main, parse_arguments())

@@ -16,7 +16,7 @@ _NOTIFY_STAFF = "Inbox.objects.update(notify_emails=['staff@example.com'])"
 
 
 class Deployment(ExitStack):
-    server_options = {}
+    server_options, processes = {}, 1
 
     def __init__(self, directory, model):
         super().__init__()
@@ -55,7 +55,8 @@ class Daphne(Deployment):
 
 class Gunicorn(Deployment):
     name, title = "gunicorn", "gunicorn, 2 workers of 8 threads, with SQLite"
-    server_options = {"wsgi": True, "arguments": ["--workers", "2"]}
+    processes = 2
+    server_options = {"wsgi": True, "arguments": ["--workers", str(processes)]}
 
     def _template(self):
         return sqlite_at(self.directory / "template.sqlite3")["default"]

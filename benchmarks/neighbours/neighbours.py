@@ -24,9 +24,11 @@ HOST_FAILED = "the site's own request failed"
 NEIGHBOURS = {}
 
 
-def neighbour(*, only_on=None):
+def neighbour(*, only_on=None, baseline=None):
+    """`baseline` names the load to compare with, if the site has one of its own beside the chats."""
+
     def register(function):
-        function.only_on = only_on
+        function.only_on, function.baseline = only_on, baseline
         NEIGHBOURS[function.__name__.replace("_", "-")] = function
         return function
 
@@ -159,9 +161,9 @@ def approval_rule(url):
     ask_in_tabs(url, "approval-rule", 1, tool="ruled", calls=100)
 
 
-@neighbour()
-def sign_ups(url):
-    """Five guests chat, and people sign up, four at a time. A sign-up that fails counts as a failure."""
+@neighbour(baseline="sign-ups-alone")
+def sign_ups_alone(url):
+    """People sign up, four at a time. A sign-up that fails counts as a failure."""
 
     def sign_up():
         with requests.Session() as http:
@@ -174,6 +176,12 @@ def sign_ups(url):
         time.sleep(0.1)
 
     repeat(sign_up, threads=4)
+
+
+@neighbour(baseline="sign-ups-alone")
+def sign_ups(url):
+    """Five guests chat beside those sign-ups."""
+    sign_ups_alone(url)
     for number in range(5):
         repeat(lambda number=number: ask(Planner(url, f"192.0.2.{number + 1}"), tool="look", seconds=0.3))
 

@@ -3,15 +3,19 @@
 import itertools
 import math
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import requests
 
+from tests.support.waiting import wait_until
+
 from .visitors import ANSWER, Planner, Refused, checked
 
 TURNS_PER_VISIT = 5
 PAUSE_SECONDS = 0.05
+WARM_UP_TURNS = 2
 _visits = itertools.count()
 
 
@@ -38,6 +42,18 @@ class Chat:
         turn = self.visitor.ask(tool="look")
         if (turn["content"], [tool["state"] for tool in turn["tools"]]) != (ANSWER, ["succeeded"]):
             raise Refused(turn.get("error", {}).get("code", "a wrong answer"))
+
+
+def warm_up(url, processes):
+    """Chats until every process has, since its first turn imports for a second."""
+    warm = Counter()
+
+    def chat_once():
+        (chat := Chat(url))()
+        warm[chat.visitor.http.get(url, timeout=90).headers["X-Process"]] += 1  # on the same connection
+        return len(warm) == processes and min(warm.values()) >= WARM_UP_TURNS
+
+    wait_until(chat_once, timeout=60)
 
 
 def _time(act, seconds):

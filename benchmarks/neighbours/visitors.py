@@ -1,30 +1,15 @@
-"""A visitor whose message says what the model is to do, and the model that does it."""
+"""A visitor whose message says what the model is to do."""
 
 import json
-import time
 
 from masheev_django.client.connection import pause_before_poll
-from tests.support.model_server import Reply
 from tests.support.visitor import Visitor
 
 ANSWER = "Done."
-MODEL_SECONDS = 0.05
 
 
 class Refused(Exception):
     """Its argument is the status, with the code if there is one."""
-
-
-def follow_plan(request):
-    messages = request["messages"]
-    last = max(index for index, message in enumerate(messages) if message["role"] == "user")
-    plan = json.loads(messages[last]["content"].rpartition("Plan:")[2])
-    time.sleep(plan.get("seconds", MODEL_SECONDS))
-    usage = (len(json.dumps(request)) // 4, plan.get("tokens", 5))
-    rounds = sum(message["role"] == "assistant" for message in messages[last:])
-    if plan.get("tool") and rounds < plan.get("rounds", 1):
-        return Reply(calls=[(plan["tool"], {})] * plan.get("calls", 1), usage=usage)
-    return Reply(ANSWER, usage=usage)
 
 
 def checked(response):

@@ -92,8 +92,8 @@ class ScriptedServer(ThreadingHTTPServer):
 
     request_queue_size = 1024
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Exchange)
+    def __init__(self, port=0):
+        super().__init__(("127.0.0.1", port), Exchange)
         self.origin = f"http://127.0.0.1:{self.server_port}"
         self.reset()
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -229,8 +229,8 @@ def stream_chunks(exchange, reply, opening=None, on_first_call=None):
 class ModelServer(ScriptedServer):
     """Speaks chat completions, and notes in `faults` any history that a strict provider would refuse."""
 
-    def __init__(self):
-        super().__init__()
+    def __init__(self, port=0):
+        super().__init__(port)
         self.url = f"{self.origin}/v1"
         self.settings = {"PROVIDER": "openai", "MODEL": "scripted", "BASE_URL": self.url}
 

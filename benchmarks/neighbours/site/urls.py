@@ -1,3 +1,5 @@
+import os
+
 from django.contrib import auth
 from django.contrib.auth.models import User
 from django.http import HttpResponse
@@ -5,7 +7,7 @@ from django.urls import include, path
 
 
 def home(request):
-    return HttpResponse(f"{User.objects.count()} customers")
+    return HttpResponse(f"{User.objects.count()} customers", headers={"X-Process": os.getpid()})
 
 
 def sign_up(request, username):
