@@ -5,7 +5,7 @@ from django.apps import apps as global_apps
 from django.contrib.auth import get_user_model
 from django.contrib.auth.signals import user_logged_out
 from django.core import checks
-from django.core.signals import request_started
+from django.core.signals import request_finished, request_started
 from django.db import router
 from django.db.backends.signals import connection_created
 from django.db.models.signals import post_delete, post_migrate, post_save, pre_delete
@@ -28,6 +28,8 @@ class MasheevConfig(AppConfig):
         post_migrate.connect(_make_first_inbox, sender=self)
         request_started.connect(engine.start_with_request)
         request_started.connect(route_cookie_exchange)
+        request_started.connect(engine.on_request_started)
+        request_finished.connect(engine.on_request_finished)
         connection_created.connect(engine.protect_site_transactions)
         user_logged_out.connect(engine.end_at_logout)
         user_logged_out.connect(engine.forget_cookies_at_logout)

@@ -106,6 +106,18 @@ def wrap_every_statement(connection: Any, wrapper_class: type) -> None:
         connection.execute_wrappers.insert(0, wrapper_class())
 
 
+def takes_several_statements(connection: Any, cursor: Any, sql: object) -> bool:
+    """Tells whether this PostgreSQL driver's cursor sends plain text, to which a statement can be added."""
+    is_named = getattr(cursor, "name", None)  # as for `iterator()`
+    return isinstance(sql, str) and not (is_named or connection.features.uses_server_side_binding)
+
+
+def skip_to_last_result(cursor: Any) -> None:
+    """After several statements, psycopg 3 is at the first one's result, and psycopg2 at the last one's."""
+    while hasattr(cursor, "pgresult") and cursor.nextset():
+        pass
+
+
 def unwrapped_cursor(connection: Any) -> Any:
     """Returns a cursor that takes Django's placeholders, but passes no execute wrapper and is not logged."""
     return connection.create_cursor()

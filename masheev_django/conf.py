@@ -115,6 +115,7 @@ class Limits(_Section):
     hello_seconds: PositiveFloat | None = 10
     backlog_bytes: PositiveInt | None = 4 * 1024 * 1024
     model_calls_at_once: PositiveInt | None = 1000
+    burst_seconds: PositiveFloat | None = 0.2
 
 
 class Threads(_Section):

@@ -63,5 +63,6 @@ MASHEEV = {
         "SESSIONS_PER_MINUTE": None,
         "VISITORS_PER_HOUR": None,
         "TOKENS_PER_DAY": None,
+        "BURST_SECONDS": None,
     },
 }

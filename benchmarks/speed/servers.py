@@ -17,7 +17,7 @@ from .sites import settings as shared
 OURS, AG_UI, AI_ASSISTANT = "masheev-django", "django-ag-ui", "django-ai-assistant"
 _SITES = "benchmarks.speed.sites"
 _CSRF_TOKEN = "c" * 32
-# Every limit is still counted and checked. These five would otherwise stop one user who says so much.
+# Every limit is still counted and checked. These would otherwise hold back one user who says so much.
 _RAISED_LIMITS = {
     "MESSAGES_PER_MINUTE": 10**6,
     "SESSIONS_PER_MINUTE": 10**6,
@@ -35,7 +35,7 @@ class ModelServer(Process):
         self.options = {"cwd": ROOT}
 
 
-def _product_settings(product, model_url):
+def _product_settings(product, model_url, *, is_release):
     if product == AG_UI:
         apps = ["django_spec_agents.contrib.store"]
         own = {"ROOT_URLCONF": f"{_SITES}.ag_ui_urls", "MODEL_URL": model_url}
@@ -44,11 +44,12 @@ def _product_settings(product, model_url):
         own = {"ROOT_URLCONF": f"{_SITES}.ai_assistant_urls"}
     else:
         apps = ["rest_framework", "masheev_django", f"{_SITES}.ours"]
+        limits = _RAISED_LIMITS | ({} if is_release else {"BURST_SECONDS": 10**6})
         model = {"PROVIDER": "openai", "MODEL": "scripted", "API_KEY": "unused", "BASE_URL": model_url}
         own = {
             "ROOT_URLCONF": f"{_SITES}.ours.urls",
             "ASGI_APPLICATION": f"{_SITES}.ours.asgi.application",
-            "MASHEEV": {"MODELS": {"default": model}, "LIMITS": _RAISED_LIMITS},
+            "MASHEEV": {"MODELS": {"default": model}, "LIMITS": limits},
         }
     return {"INSTALLED_APPS": shared.INSTALLED_APPS + apps, **own}
 
@@ -82,7 +83,7 @@ class Site(SiteServer):
             },
             arguments=[] if wsgi else ["--verbosity", "0", *arguments],
             DATABASES={"default": database or sqlite},
-            **merged(_product_settings(product, model_url), settings),
+            **merged(_product_settings(product, model_url, is_release=bool(source)), settings),
         )
         if source:
             self.env["PYTHONPATH"] = os.pathsep.join([str(source), self.env["PYTHONPATH"]])

@@ -1,6 +1,7 @@
 """What every endpoint shares. None of the host's DRF defaults apply here."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any, TypeVar
 from uuid import UUID
@@ -24,6 +25,7 @@ from ..errors import BadInput, MasheevError, NotAuthenticated, TooLarge
 from ..models import Session
 from ..protocol.reading import check_size, read_json, validated
 from . import origins
+from .deferred import defer_response
 from .responses import REFUSALS, TOKEN_HEADER, refusal_response
 
 T = TypeVar("T")
@@ -60,6 +62,14 @@ class Endpoint(APIView):
         for alias in settings.DATABASES:
             view = transaction.non_atomic_requests(alias)(view)
         return view
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        engine.note_own_request()
+        return super().dispatch(request, *args, **kwargs)
+
+    def on_behalf_of(self, payer: engine.Payer) -> AbstractContextManager[None]:
+        """Under WSGI nothing is held back, since a waiting request keeps a thread from the site."""
+        return engine.on_behalf_of(payer._replace(may_wait=hasattr(self.request, "scope")))
 
     def perform_authentication(self, request: Request) -> None:
         """DRF would overwrite `request.user` here, which opening a session still needs."""
@@ -133,8 +143,20 @@ class VisitorEndpoint(Endpoint):
 
     def call(self, job: Callable[..., T], *args: Any, **kwargs: Any) -> T:
         """Calls an engine function as this session."""
-        with engine.on_behalf_of(self.session.visitor):
+        with self.as_visitor():
             return engine.run_command(job, self.session, *args, **kwargs)
+
+    def as_visitor(self) -> AbstractContextManager[None]:
+        return self.on_behalf_of(engine.payer_of(self.session))
+
+    def defer(self, answer: Callable[[], Awaitable[HttpResponse]], status: int = 200) -> HttpResponse:
+        """Answers as `defer_response` does, as this session."""
+
+        async def as_visitor() -> HttpResponse:
+            with self.as_visitor():
+                return await answer()
+
+        return defer_response(self.request, as_visitor, status)
 
     def answering_body(self, shape: type[T], conversation_id: UUID | None = None) -> T:
         """Reads a body that may answer a call. If it is too large, the call ends and does not wait."""

@@ -10,7 +10,6 @@ from .. import engine
 from ..protocol import http
 from ..protocol.client_frames import NewMessage
 from .base import SessionEndpoint
-from .deferred import defer_response
 from .responses import json_response
 from .waiting_requests import allowed_wait
 
@@ -28,7 +27,7 @@ class TurnEndpoint(SessionEndpoint):
             return json_response(turn, status)
 
         with allowed_wait(self.request, session, self.asked.wait) as seconds:
-            return defer_response(self.request, answer, status)
+            return self.defer(answer, status)
 
 
 class ConversationsView(TurnEndpoint):
@@ -46,7 +45,7 @@ class ConversationView(SessionEndpoint):
         return json_response(self.call(engine.read_transcript, conversation_id))
 
     def delete(self, request: Request, conversation_id: UUID) -> HttpResponse:
-        with engine.on_behalf_of(self.session.visitor):
+        with self.as_visitor():
             engine.run_command(engine.delete_conversation, conversation_id, self.session)
         return HttpResponse(status=204)
 
@@ -94,7 +93,7 @@ class EventsView(SessionEndpoint):
             return json_response({"events": frames, "seq": seq})
 
         with allowed_wait(request, session, asked.wait) as asked.wait:
-            return defer_response(request, answer)
+            return self.defer(answer)
 
 
 class ProgressView(SessionEndpoint):

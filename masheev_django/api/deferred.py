@@ -33,7 +33,12 @@ def defer_response(
         except REFUSALS as error:
             return refusal_response(error, request)
 
-    return _placeholder(request, answer_or_refuse, status) or engine.run_with_worker(answer_or_refuse)
+    if placeholder := _placeholder(request, answer_or_refuse, status):
+        return placeholder
+    if not engine.is_serving() or engine.must_run_inline():
+        return engine.run_with_worker(answer_or_refuse)
+    # A loop and a thread of its own would cost a poll more than its answer does.
+    return asyncio.run_coroutine_threadsafe(answer_or_refuse(), engine.serving_loop()).result()
 
 
 def defer_stream(

@@ -1,6 +1,6 @@
 """Endpoints that a client uses before it has a conversation."""
 
-from functools import partial
+from typing import Any
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
@@ -56,7 +56,7 @@ class SessionsView(Endpoint):
         else:
             raise BadInput("invalid_request", "inboxId: Field required")
         origins.check_origin(inbox, self.foreign_origin)
-        with engine.on_behalf_of(engine.user_visitor(caller.user) if caller.user else ""):
+        with self.on_behalf_of(engine.payer_of_caller(caller)):
             session, token = engine.run_command(
                 engine.open_session,
                 inbox,
@@ -66,8 +66,8 @@ class SessionsView(Endpoint):
                 signed_instructions=asked.signed_instructions,
                 previous_token=asked.previous_token,
             )
-        if not (foreign or caller.api_key or caller.django_session_key):
-            _start_django_session(django_request(request), session)
+            if not (foreign or caller.api_key or caller.django_session_key):
+                _start_django_session(django_request(request), session)
         opened = OpenedSession(
             token=token,
             expires_at=session.expires_at,
@@ -87,12 +87,17 @@ def _visitor_id(session: Session) -> str:
 def _start_django_session(request: HttpRequest, session: Session) -> None:
     """Now, because a socket cannot set the cookie when a tool first needs it."""
     store = getattr(request, "session", None)
-    if store is not None and store.session_key is None:
-        # The middleware saves it once more. Both writes queue with ours, or on SQLite they may starve.
-        store.save = partial(engine.run_command, engine.save_in_write_queue, store.save)
-        store.create()
-        if store.session_key:
-            engine.run_command(engine.attach_django_session, session, store.session_key)
+    if store is None or store.session_key is not None:
+        return
+    engine.run_command(engine.create_django_session, session, store)
+    save = store.save
+
+    def save_if_needed(*args: Any, **kwargs: Any) -> None:
+        """The middleware saves it once more. That write queues with ours, or on SQLite it may starve."""
+        if store.session_key is None or store.keys():
+            engine.run_command(engine.save_in_write_queue, save, *args, **kwargs)
+
+    store.save = save_if_needed
 
 
 class CurrentSessionView(SessionEndpoint):

@@ -6,7 +6,7 @@ Call the sync functions through `run_command`, or from a coroutine through `arun
 from .base.broker import TASK_NAME, task_queue_problem
 from .base.current_worker import is_serving, serving_loop
 from .base.db import must_run_inline, write_transaction
-from .base.db_queue import on_behalf_of
+from .base.db_queue import Payer, note_own_request, on_behalf_of, on_request_finished, on_request_started
 from .base.identity import authenticate, reauthenticate
 from .base.sqlite_locks import protect_site_transactions
 from .base.threads import DATABASE_DOWN, DATABASE_UNUSABLE, arun_db, describe_database_error
@@ -43,12 +43,13 @@ from .flows.queries import (
 )
 from .flows.sessions import (
     Caller,
-    attach_django_session,
+    create_django_session,
     end_at_logout,
     find_api_key,
     find_inbox,
     in_process_caller,
     open_session,
+    payer_of_caller,
     save_in_write_queue,
     shared_key_session,
     update_tools,
@@ -67,6 +68,7 @@ from .knowledge.indexer import index_everything, request_reading
 from .knowledge.sources import articles_changed, on_article_changed, on_pages_changed
 from .knowledge.states import SourceState, source_states, states_of
 from .limits.budget import estimated_tokens, least_budget, tokens_left
+from .limits.payers import payer_of
 from .limits.rates import count_mail
 from .limits.shares import daily_tokens, first_share
 from .limits.usage import today
@@ -89,6 +91,7 @@ __all__ = [
     "Feed",
     "Frame",
     "Hit",
+    "Payer",
     "ProviderPool",
     "Receipt",
     "SourceState",
@@ -97,13 +100,13 @@ __all__ = [
     "appearance",
     "articles_changed",
     "arun_db",
-    "attach_django_session",
     "authenticate",
     "cancel_requests_of_key",
     "cancel_waiting_calls",
     "complete",
     "conversations_of",
     "count_mail",
+    "create_django_session",
     "daily_tokens",
     "decide_as_staff",
     "decide_as_visitor",
@@ -132,16 +135,21 @@ __all__ = [
     "least_budget",
     "list_conversations",
     "must_run_inline",
+    "note_own_request",
     "offered_tools",
     "on_article_changed",
     "on_behalf_of",
     "on_key_deleted",
     "on_key_saved",
     "on_pages_changed",
+    "on_request_finished",
+    "on_request_started",
     "on_user_deleted",
     "on_user_saved",
     "open_session",
     "own_conversation",
+    "payer_of",
+    "payer_of_caller",
     "protect_site_transactions",
     "rate_message",
     "read_transcript",

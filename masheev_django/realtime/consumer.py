@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import Counter
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 from uuid import UUID
 
@@ -70,7 +70,7 @@ class ChatConsumer(Connection):
 
     async def handle_unread_frame(self, source: str | bytes | None = None) -> None:
         if self.session and self.feed:
-            with suppress(*REFUSALS), engine.on_behalf_of(self.session.visitor):
+            with suppress(*REFUSALS), _on_behalf_of(self.session):
                 await engine.arun_db(
                     engine.abandon_unread_answers, self.session, self.feed.conversation_id, source
                 )
@@ -95,7 +95,7 @@ class ChatConsumer(Connection):
             await self.deliver(Pong().wire())
         else:
             conversation_id = self.feed.conversation_id if self.feed else None
-            with engine.on_behalf_of(self.session.visitor):
+            with _on_behalf_of(self.session):
                 session, receipt, reply = await engine.arun_db(self._handle_frame, conversation_id, frame)
             self.session = session
             if self.feed:
@@ -120,7 +120,8 @@ class ChatConsumer(Connection):
         self._count_socket(session)
         frames: list[engine.Frame] = []
         if hello.conversation_id:
-            frames = await self._follow(session, hello.conversation_id, hello.after).poll()
+            with _on_behalf_of(session):
+                frames = await self._follow(session, hello.conversation_id, hello.after).poll()
         self.session = session
         seq = self.feed.history_ends if self.feed else 0
         await self.deliver(Ready(conversation_id=hello.conversation_id, seq=seq or 0).wire(), *frames)
@@ -148,7 +149,9 @@ class ChatConsumer(Connection):
     async def _send_feed(self, feed: engine.Feed) -> None:
         while not self.closing:  # polling on would claim calls for a page that has gone
             try:
-                if frames := await feed.poll():
+                with _on_behalf_of(feed.session):
+                    frames = await feed.poll()
+                if frames:
                     await self.deliver(*frames)
                 else:
                     await feed.wait()
@@ -156,6 +159,10 @@ class ChatConsumer(Connection):
                 await asyncio.sleep(1)
             except MasheevError as refusal:
                 await self.hang_up(refusal)
+
+
+def _on_behalf_of(session: Session) -> AbstractContextManager[None]:
+    return engine.on_behalf_of(engine.payer_of(session))
 
 
 def _read(source: str | bytes) -> Any:

@@ -61,6 +61,6 @@ def test_every_setting_option_check_and_signal_is_documented(page, names):
 @pytest.mark.parametrize("section", [Limits, Threads])
 def test_a_sections_table_has_every_setting_with_its_default(section):
     text = text_of("docs/settings.md").partition(f"\n## {section.__name__}\n")[2].partition("\n## ")[0]
-    rows = re.findall(r"^\| `(\w+)` \| ([\d,]+) \|", text, re.M)
-    documented = {name.lower(): int(default.replace(",", "")) for name, default in rows}
+    rows = re.findall(r"^\| `(\w+)` \| ([\d,.]+) \|", text, re.M)
+    documented = {name.lower(): float(default.replace(",", "")) for name, default in rows}
     assert documented == section().model_dump()

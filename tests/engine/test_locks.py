@@ -11,6 +11,8 @@ from django.db.models.functions import Now
 
 from masheev_django.engine.base import db, db_pool, db_queue
 from masheev_django.engine.base.db_pool import DatabasePool
+from masheev_django.engine.limits import counters
+from masheev_django.models import Counter
 from tests.api.client import Caller, refusal
 from tests.site.models import Entry, Release
 from tests.support import wait_until
@@ -29,10 +31,10 @@ def test_work_beyond_a_visitors_share_takes_no_thread_and_runs_in_its_turn():
         return 10 // number
 
     pool = DatabasePool(4, spares=0)
-    with db_queue.on_behalf_of("greedy"):
+    with db_queue.on_behalf_of(db_queue.Payer("greedy")):
         futures = [db_queue.submit(pool, lambda number=number: work(number)) for number in range(6)]
     wait_until(lambda: len(started) == 2)
-    with db_queue.on_behalf_of("stranger"):
+    with db_queue.on_behalf_of(db_queue.Payer("stranger")):
         assert db_queue.submit(pool, lambda: sorted(started)).result(PATIENCE) == [0, 1]
     assert futures[3].cancel()
     release.set()
@@ -108,6 +110,43 @@ def test_a_wait_for_a_locked_row_ends_in_a_refusal_that_can_be_retried(
     visitor.open()
     assert "lock timeout" in caplog.text
     assert "migrate" not in caplog.text
+
+
+@contextmanager
+def locked_by(sql):
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute(sql)
+        yield
+
+
+@on_postgresql
+@pytest.mark.parametrize("server_side_binding", [False, True])
+@pytest.mark.parametrize(
+    ("lock", "statement"),
+    [
+        ("SELECT * FROM masheev_counter FOR UPDATE", lambda: counters.add({"held": 1}, 60)),
+        ("LOCK TABLE masheev_counter", lambda: counters.read(["held"])),
+        ("LOCK TABLE masheev_counter", lambda: list(Counter.objects.iterator())),
+    ],
+)
+def test_a_single_statements_wait_ends_too_and_leaves_no_setting_behind(
+    transactional_db, monkeypatch, lock, statement, server_side_binding
+):
+    def setting():
+        statement()
+        return connection.connection.execute("SHOW lock_timeout").fetchone()[0]
+
+    monkeypatch.setattr(db, "_LOCK_SECONDS", 0.05)
+    monkeypatch.setitem(connection.settings_dict["OPTIONS"], "server_side_binding", server_side_binding)
+    counters.add({"held": 1}, 60)
+    with ThreadPoolExecutor(1, thread_name_prefix=db_pool.DATABASE_THREAD_NAME) as thread:
+        with held_elsewhere(lambda: locked_by(lock)), pytest.raises(OperationalError, match="lock timeout"):
+            thread.submit(statement).result(PATIENCE)
+        try:
+            assert thread.submit(setting).result(PATIENCE) == "0"
+            assert thread.submit(counters.add, {"new": 7}, 60).result(PATIENCE)["new"].value == 7
+        finally:
+            thread.submit(connections.close_all)
 
 
 @on_postgresql

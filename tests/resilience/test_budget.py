@@ -3,8 +3,10 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from operator import methodcaller
 
 import pytest
+from django.conf import settings
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
@@ -31,20 +33,21 @@ def count(status):
 
 
 def test_60_visitors_at_one_address_complete_5_turns_each_all_at_once(serve, model):
-    server = serve(MASHEEV={"LIMITS": DEFAULT_LIMITS})
-    visitors = [server.visitor() for _ in range(60)]
+    apps = [*settings.INSTALLED_APPS, "tests.resilience.catalogue"]
+    server = serve(INSTALLED_APPS=apps, MASHEEV={"LIMITS": DEFAULT_LIMITS})
+    visitors = at_once(lambda _: server.visitor(), range(60))
     gates = []
     model.default = caching(lambda request: say("An answer. " * 50, gate=gates[-1]))
 
     for turn in range(1, 6):
         gates.append(Gate())
-        for visitor in visitors:
-            visitor.say(f"Question {turn}.", wait=0)
+        at_once(methodcaller("say", f"Question {turn}.", wait=0), visitors)
         wait_until(lambda: len(model.requests) == 60 * len(gates))
         gates[-1].release()
         wait_until(lambda: count("done") == 60)
 
-    assert {request["max_tokens"] for request in model.requests} == {16_384}
+    assert len(model.offered) >= 30
+    assert min(request["max_tokens"] for request in model.requests) > 8000
     assert not Reservation.objects.exists()
 
 

@@ -2,14 +2,17 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 from django.db import OperationalError, connections, router, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
+from django.dispatch import receiver
 
 from ... import compat
 from ...models import Conversation
-from .db_pool import may_wait_for_locks
+from .db_pool import DATABASE_THREAD_NAME, may_wait_for_locks
 
 # SQLite has one writer and makes the others poll for its lock, so that some starve. Ours queue here.
 _sqlite_writer = threading.RLock()
@@ -60,6 +63,39 @@ def write_transaction() -> Iterator[None]:
                 seconds = _LOCK_SECONDS if may_wait_for_locks() else _BRIEF_LOCK_SECONDS
                 cursor.execute(_SET_TIMEOUTS.format(seconds))
         yield
+
+
+def one_commit_on_sqlite() -> AbstractContextManager[None]:
+    """Joins separate writes on SQLite, where each commit shuts out the site's reads until the disk has it."""
+    return write_transaction() if connection().vendor == "sqlite" else nullcontext()
+
+
+class _WithLockTimeout:
+    """An execute wrapper that bounds the wait of a statement outside any transaction, on PostgreSQL.
+
+    Statements that are sent together are one transaction. So the timeout costs no round trip, no row is held
+    for longer, and a pooler passes nothing on to the site.
+    """
+
+    def __call__(self, execute: Callable[..., Any], sql: str, params: Any, many: bool, context: Any) -> Any:
+        database, cursor = context["connection"], context["cursor"].cursor
+        if not database.autocommit:
+            return execute(sql, params, many, context)
+        set_timeout = f"SET LOCAL lock_timeout = '{_LOCK_SECONDS:g}s'"
+        if many or not compat.takes_several_statements(database, cursor, sql):
+            with transaction.atomic(using=database.alias), database.cursor() as other:
+                other.execute(set_timeout)
+                return execute(sql, params, many, context)
+        result = execute(f"{set_timeout}; {sql}", params, many, context)
+        compat.skip_to_last_result(cursor)
+        return result
+
+
+@receiver(connection_created)
+def _bound_lock_waits(*, connection: BaseDatabaseWrapper, **kwargs: object) -> None:
+    is_ours = threading.current_thread().name.startswith((DATABASE_THREAD_NAME, "masheev-housekeeping"))
+    if is_ours and connection.vendor == "postgresql":
+        compat.wrap_every_statement(connection, _WithLockTimeout)
 
 
 def awaits_commit() -> bool:

@@ -25,9 +25,11 @@ from ...models.session import hash_secret, session_store
 from ...text import storable, storable_json
 from ...tools import API_KEY, IN_PROCESS, Visit, parse_client_tools
 from ..base import identity
-from ..base.db import after_commit, connection, write_queue, write_transaction
+from ..base.db import after_commit, connection, one_commit_on_sqlite, write_queue, write_transaction
+from ..base.db_queue import Payer
 from ..base.hub import hub
 from ..limits import rates
+from ..limits.payers import payer_for
 from ..state import outcomes
 from ..state.calls import abandon_call
 from ..state.transition import transition
@@ -101,6 +103,12 @@ def user_visitor(user: Any) -> str:
     return f"user:{identity.user_key(user)}"
 
 
+def payer_of_caller(caller: Caller) -> Payer:
+    """Says whose work the opening of a session is. A guest is not known yet, and so counts as new."""
+    visitor = user_visitor(caller.user) if caller.user else f"arriving:{secrets.token_hex(8)}"
+    return payer_for(visitor, asdict(caller.visit), is_guest=caller.user is None)
+
+
 def open_session(
     inbox: Inbox,
     caller: Caller,
@@ -126,14 +134,15 @@ def open_session(
     earlier_visitor = _anonymous_visitor(previous_token)
     if caller.user is None:
         session.visitor = earlier_visitor or f"anonymous:{secrets.token_hex(16)}"
-    if caller.visit.authenticator not in (API_KEY, IN_PROCESS):
-        if caller.user is None and not earlier_visitor:
-            rates.count_new_visitor(caller.visit.address)
-        else:
-            rates.count_session(session.visitor)
     if caller.visit.authenticator == IN_PROCESS:
         session.django_session_key = _saved_key(caller.django_session)
-    _store(session)
+    with one_commit_on_sqlite():
+        if caller.visit.authenticator not in (API_KEY, IN_PROCESS):
+            if caller.user is None and not earlier_visitor:
+                rates.count_new_visitor(caller.visit.address)
+            else:
+                rates.count_session(session.visitor)
+        _store(session)
     if caller.user is not None and earlier_visitor:
         _transfer_conversations(earlier_visitor, session)
     return session, token
@@ -165,11 +174,13 @@ def save_in_write_queue(save: Callable[..., None], *args: Any, **kwargs: Any) ->
         save(*args, **kwargs)
 
 
-def attach_django_session(session: Session, key: str) -> None:
-    session.django_session_key = key
-    stored = {name: getattr(session, name) for name in ("encrypted_session_key", "session_key_hash")}
-    with write_transaction():
-        Session.objects.filter(pk=session.pk).update(**stored)
+def create_django_session(session: Session, store: SessionBase) -> None:
+    with one_commit_on_sqlite():
+        store.create()
+        if store.session_key:
+            session.django_session_key = store.session_key
+            stored = {name: getattr(session, name) for name in ("encrypted_session_key", "session_key_hash")}
+            Session.objects.filter(pk=session.pk).update(**stored)
 
 
 def update_tools(session: Session, definitions: list[dict[str, Any]]) -> None:

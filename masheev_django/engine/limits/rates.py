@@ -2,11 +2,13 @@
 
 import ipaddress
 from functools import lru_cache
+from urllib.parse import urlsplit
 
 from django.utils.translation import gettext_lazy as _
 
 from ...conf import limits
 from ...errors import TooMany
+from ..base.db import write_transaction
 from . import counters
 
 
@@ -14,7 +16,8 @@ from . import counters
 def network(address: str, *, ipv4_bits: int = 32, ipv6_bits: int = 64) -> str:
     """Returns the block that an address is in. One subscriber holds at least an IPv6 /64."""
     try:
-        ip = ipaddress.ip_address(address)
+        has_port = address.startswith("[") or address.count(":") == 1  # as Azure's gateways forward it
+        ip = ipaddress.ip_address((urlsplit(f"//{address}").hostname or "") if has_port else address)
     except ValueError:
         return "unknown"
     if isinstance(ip, ipaddress.IPv6Address):
@@ -53,4 +56,5 @@ def count_new_visitor(address: str) -> None:
 
 def count_mail(key: str, seconds: int) -> int:
     """Counts one mail, and returns how many there have been under this key in the period."""
-    return counters.add({f"mail:{key}": 1}, seconds)[f"mail:{key}"].value
+    with write_transaction():  # for its lock timeout, since no database thread runs this
+        return counters.add({f"mail:{key}": 1}, seconds)[f"mail:{key}"].value

@@ -14,7 +14,7 @@ from ...conf import Prices
 from ...models import Conversation, Inbox, Reservation, Session
 from ...providers import Usage
 from ..base import compiled_sql
-from ..base.db import connection, write_queue, write_transaction
+from ..base.db import connection, one_commit_on_sqlite, write_transaction
 from . import budget, counters, usage
 from .budget import Busy
 from .shares import KINDS, counter_keys, daily_tokens, read_standing
@@ -95,7 +95,7 @@ class Claim:
         columns = {f"{kind}_key": key for kind, key in keys.items()} | amounts(output)
         row = Reservation(own, self.conversation.pk, self.conversation.fence, **columns)
         # It is written before the others are read, so that of two rivals at least one sees the other.
-        with write_queue(connection()):
+        with one_commit_on_sqlite():
             compiled_sql.insert(Reservation, [row])
             kept = False
             try:

@@ -10,10 +10,9 @@ from django.utils.translation import gettext_lazy as _
 from ...conf import limits
 from ...errors import TooMany
 from ...models import Counter, Inbox, Reservation, Session
-from ...tools import API_KEY, IN_PROCESS
 from ..base.db import connection
 from . import usage
-from .rates import network
+from .payers import holders
 
 _DAY = 86400
 _LAST_STRETCH = 3600  # shares stop growing here, or anyone could take all that is left
@@ -85,17 +84,11 @@ def inbox_key(inbox_id: int) -> str:
 
 def counter_keys(session: Session) -> dict[str, str]:
     """Returns today's counter for the inbox, and for each kind of share that this session draws on."""
-    holders = {}
-    if session.visit.get("authenticator") not in (API_KEY, IN_PROCESS):
-        holders["visitor"] = session.visitor
-        if session.user_id is None:
-            address = session.visit.get("address", "")
-            holders["address"] = network(address, ipv6_bits=56)
-            if (wider := network(address, ipv4_bits=24, ipv6_bits=48)) != holders["address"]:
-                holders["network"] = wider
-            holders["guests"] = "anonymous"
+    sharing = holders(session.visitor, session.visit, is_guest=session.user_id is None)
+    if "address" in sharing:
+        sharing["guests"] = "anonymous"
     whole = inbox_key(session.inbox_id)
-    return {"inbox": whole} | {kind: f"{whole}:{holder}" for kind, holder in holders.items()}
+    return {"inbox": whole} | {kind: f"{whole}:{holder}" for kind, holder in sharing.items()}
 
 
 def read_standing(budget: int, keys: dict[str, str], *, without: UUID | None = None) -> Standing:

@@ -8,8 +8,9 @@ from django.utils.translation import gettext_lazy as _
 from ...conf import limits
 from ...errors import TooMany
 from ...models import Session
-from ...tools import API_KEY, IN_PROCESS, Result, failure, model_text
+from ...tools import Result, failure, model_text
 from . import counters
+from .payers import is_trusted
 from .rates import network
 
 logger = logging.getLogger("masheev.engine")
@@ -50,8 +51,8 @@ class HourlyBytes:
             self._add(self._address_key(session), size, limit * _VISITORS_PER_ADDRESS, "An address")
 
     def _limit(self, session: Session, size: int) -> int | None:
-        is_trusted = session.visit.get("authenticator") in (API_KEY, IN_PROCESS)
-        return None if is_trusted or size <= self.free_bytes else getattr(limits(), self.setting)
+        is_free = is_trusted(session.visit) or size <= self.free_bytes
+        return None if is_free else getattr(limits(), self.setting)
 
     def _address_key(self, session: Session) -> str:
         return f"{self.kind}:{network(session.visit.get('address', ''), ipv6_bits=56)}"

@@ -16,11 +16,12 @@ from ...errors import NotFound
 from ...models import Conversation, ToolCall
 from ..base import compiled_sql, current_worker
 from ..base.db import write_transaction
-from ..base.db_queue import on_behalf_of
+from ..base.db_queue import Payer, on_behalf_of
 from ..base.hub import Commit, Draft, hub
 from ..base.telemetry import TurnSpan
 from ..base.threads import DATABASE_DOWN, DATABASE_UNUSABLE, arun_db, describe_database_error
 from ..completion.provider_pool import ProviderPool
+from ..limits.payers import payer_of
 from ..state.leases import LEASE, LeaseLost
 from ..state.ordering import startable
 from ..state.transition import tick
@@ -40,6 +41,7 @@ class Run:
 
     conversation: Conversation
     span: TurnSpan
+    payer: Payer
     model_step: ModelCallStep | None = None
     model_task: asyncio.Task[None] | None = None
     started_calls: set[tuple[UUID, int]] = field(default_factory=set)
@@ -114,7 +116,9 @@ class Worker:
             return
         run = self.runs.get(conversation.pk)
         if run is None:
-            run = self.runs[conversation.pk] = Run(conversation, TurnSpan(conversation))
+            # Without a session, staff or a deadline has started the work, which the visitor cannot repeat.
+            payer = payer_of(commit.session) if commit.session else Payer(conversation.visitor)
+            run = self.runs[conversation.pk] = Run(conversation, TurnSpan(conversation), payer)
         elif run.span.turn_id != conversation.turn_id:
             run.span.end()
             run.span = TurnSpan(conversation)
@@ -137,7 +141,7 @@ class Worker:
     async def _guarded(self, run: Run, step: ModelCallStep | ToolCallStep) -> None:
         conversation_id = run.conversation.pk
         try:
-            with on_behalf_of(run.conversation.visitor):
+            with on_behalf_of(run.payer):
                 await step.run()
         except (LeaseLost, NotFound):
             pass  # whoever changed the conversation has decided what comes next

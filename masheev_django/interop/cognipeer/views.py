@@ -12,7 +12,6 @@ from ... import engine
 from ...api import origins
 from ...api.base import Endpoint, VisitorEndpoint, bearer_token
 from ...api.callers import identify
-from ...api.deferred import defer_response
 from ...api.responses import json_response
 from ...api.waiting_requests import allowed_wait, require_place
 from ...compat import django_request
@@ -40,7 +39,7 @@ class _KeyEndpoint(VisitorEndpoint):
         if named.strip().lower() != inbox.slug.lower():
             raise NotAuthenticated("bad_credentials", f"This API key is not for the inbox {named[:50]!r}.")
         origins.check_origin(inbox, self.foreign_origin)
-        with engine.on_behalf_of(engine.user_visitor(caller.user)):
+        with self.on_behalf_of(engine.payer_of_caller(caller)):
             self.session = engine.run_command(engine.shared_key_session, caller)
 
     def _peer_id(self) -> str | None:
@@ -60,7 +59,7 @@ class _KeyEndpoint(VisitorEndpoint):
             turn = await engine.wait_for_turn(session, receipt.conversation_id, receipt.turn_id, seconds)
             return json_response(shapes.turn_json(turn) | more)
 
-        return defer_response(self.request, answer)
+        return self.defer(answer)
 
 
 class CreateView(_KeyEndpoint):

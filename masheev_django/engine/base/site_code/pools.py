@@ -12,6 +12,7 @@ from asgiref.sync import sync_to_async
 
 from .... import compat
 from ....conf import config
+from ..db_queue import unpaced
 from ..threads import arun_db, inline
 from .background_loop import BackgroundLoop
 from .call_thread import CallThread
@@ -45,7 +46,8 @@ async def arun_in_tool_thread(share: Share, job: Callable[[], T]) -> T:
 
     def run() -> T:
         compat.forget_calling_loop()
-        return job()
+        with unpaced():  # a result that waited could be taken for a timeout
+            return job()
 
     executor = cast(ThreadPoolExecutor, _ToolThreads(share))  # asgiref needs only its `submit`
     return await sync_to_async(run, thread_sensitive=False, executor=executor)()
@@ -75,7 +77,9 @@ async def arun_in_prompt_thread(source: str, share: Share, job: Callable[[], T])
     if inline.get():
         return await arun_db(job)
     threads = pool(source, config().threads.prompts, "Make it quicker, or raise THREADS['PROMPTS'].")
-    return await asyncio.wrap_future(threads.submit(share, partial(contextvars.copy_context().run, job)))
+    with unpaced():
+        context = contextvars.copy_context()
+    return await asyncio.wrap_future(threads.submit(share, partial(context.run, job)))
 
 
 async def arun_in_housekeeping_thread(job: Callable[[], T], kind: str = "housekeeping") -> T:
