@@ -57,6 +57,7 @@ def test_what_is_hidden_private_or_a_control_is_left_out(unread):
         ('<a href="/mug"><h3>Mug</h3><p>£5</p></a>', "### Mug\n\n£5"),
         ("<ol start=3><li>A<ul><li>B<li><p>C</ul><li>D</ol>End", "3. A\n   - B\n   - C\n4. D\n\nEnd"),
         ("<ul><li><h3>Why?</h3>Because.<li><h3>How?</h3>So.</ul>", "### Why?\n\nBecause.\n\n### How?\n\nSo."),
+        ("<ol><li>A<h3>Mug</h3>£5<li>B</ol>", "1. A\n\n### Mug\n\n£5\n\n2. B"),
         ("<blockquote><p>A<p>B</blockquote>", "> A\n>\n> B"),
         ("<pre>a\n  ```\n# b</pre>", "````\na\n  ```\n# b\n````"),
         ("<h2>FAQ</h2><details><summary>Why?</summary>Because.</details>", "## FAQ\n\n### Why?\n\nBecause."),

@@ -155,7 +155,7 @@ class _Writer:
 
     def _end_item(self) -> None:
         item = self.indents.pop()
-        self.joins_last = self.joins_last or item.first == item.rest
+        self.joins_last = self.joins_last or item.first == item.rest != ""
 
     def _end_list(self) -> None:
         self.end_block()
