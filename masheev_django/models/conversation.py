@@ -51,6 +51,8 @@ class Conversation(models.Model):
     reasoning_start = models.PositiveIntegerField(default=0)  # the first position whose reasoning is sent
     withheld_before = models.PositiveIntegerField(default=0)  # all text before this position
     withheld_notes = models.CharField(max_length=64, blank=True)  # the hash of a page's notes
+    # Reasoning before this position may quote passages, and so is not sent after its own turn.
+    passages_end = models.PositiveIntegerField(null=True)
 
     lease_owner = models.UUIDField(null=True)
     lease_until = models.DateTimeField(null=True)

@@ -1,13 +1,15 @@
 """What the model is sent in an inbox with knowledge, and what comes of its citations."""
 
+from dataclasses import replace
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from masheev_django import Chat, tool
 from masheev_django.models import Event, Inbox, Message, ToolCall
-from masheev_django.providers import ProviderError
-from masheev_django.testing import call, scripted_model
+from masheev_django.providers import ProviderError, Reply
+from masheev_django.testing import ScriptedModel, call, scripted_model
 from masheev_django.tools import registry
 
 from .conftest import article, declare, sent
@@ -41,6 +43,9 @@ def test_passages_come_just_before_the_message_and_a_citation_becomes_a_source()
         ("Yes [2][1].", [1, 2]),
         ("Yes [1, 2].", [1, 2]),
         ("可以【2】。", [2]),
+        ("نعم [1، 2].", [1, 2]),
+        ("可以【2】(含运费)。", [2]),
+        ("Yes [2](within 45 days).", [2]),
         ("Yes [3] [0] [2024].", []),
         ("Use `items[1]`, or see [2](https://other.example/).", []),
     ],
@@ -77,6 +82,24 @@ def test_a_later_turn_has_neither_the_earlier_passages_nor_their_numbers():
     assert "SWORDFISH" in sent(model.requests[1]) and "SWORDFISH" not in sent(model.requests[2])
     assert "There is one." in [entry.text for entry in model.requests[2].history]
     assert not turn.sources
+
+
+def test_a_later_turn_has_none_of_the_reasoning_that_may_quote_a_passage(monkeypatch):
+    async def thinking(model, request, on_text, stream=ScriptedModel.stream):
+        thought = {"thought": str(request.passages)}
+        reply = await stream(model, request, on_text)
+        return Reply([replace(each, provider_data=thought) for each in reply.calls], provider_data=thought)
+
+    monkeypatch.setattr(ScriptedModel, "stream", thinking)
+    note, chat = article("The discount code is SWORDFISH."), Chat()
+    with scripted_model(call("echo", text="hi"), "I cannot say.", "No.", "Still no.") as model:
+        chat.send("Is there a discount?")
+        note.delete()
+        chat.send("What was the code?")
+        chat.send("Please?")
+    assert "SWORDFISH" in str(model.requests[1].history[-1].provider_data)  # which services demand
+    assert "SWORDFISH" not in str(model.requests[2:])
+    assert model.requests[3].history[-2].provider_data
 
 
 def test_a_document_withdrawn_while_a_turn_waits_is_not_sent_again_or_cited(user):

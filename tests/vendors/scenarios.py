@@ -8,7 +8,7 @@ from django.test import Client
 from django.urls import reverse
 
 from masheev_django import Chat
-from masheev_django.models import Inbox
+from masheev_django.models import Article, Inbox
 from tests.site.models import Entry
 from tests.support.model_server import call, calls, say
 
@@ -104,6 +104,15 @@ def typed_answer(server):
     answers(server, chat)
 
 
+def passages(server):
+    """Those of the first turn are gone in the second, and so is its reasoning."""
+    Article.objects.create(inbox=Inbox.objects.get(), title="Returns", text="A refund.", readers="anyone")
+    chat = Chat()
+    for question in ("Refund?", "Really?"):
+        server.script(call("search_knowledge", query="refund"), "Yes [1].")
+        assert [source.title for source in chat.send(question).sources] == ["Returns"], server.refusals
+
+
 SCENARIOS = [
     plain_turn,
     tool_call,
@@ -114,4 +123,5 @@ SCENARIOS = [
     instructions_changed_in_a_pause,
     handoff,
     typed_answer,
+    passages,
 ]

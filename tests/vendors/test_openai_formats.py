@@ -22,7 +22,7 @@ LEARNT = {
     Azure: set(),
     GeminiCompatible: set(),
     Mistral: {"sdk_types", "no_user_after_tool"},
-    DeepSeek: set(),
+    DeepSeek: {"reasoning_comes_back"},
     Groq: set(),
     OpenRouter: set(),
     Ollama: set(),

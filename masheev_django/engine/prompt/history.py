@@ -60,6 +60,7 @@ class History:
             "position__lt": conversation.length,  # a worker that was overtaken must not send others' calls
         }
         self._reasoning_start = conversation.reasoning_start
+        self._passages_end = conversation.passages_end or 0
         rows = compiled_sql.values(Message, _MessageRow._fields, order=("position",), **window)
         self._messages: list[_MessageRow] = [_MessageRow(*row) for row in rows]
         self._calls: defaultdict[int, list[_CallRow]] = defaultdict(list)
@@ -125,10 +126,11 @@ class History:
         lost_notice = any(
             message.role == Role.NOTICE and message.position in hidden for message in self._messages
         )
+        reasoning_start = max(self._reasoning_start, min(self._passages_end, turn_start))
         entries = []
         for message in self._messages:
             is_hidden = message.position in hidden
-            with_reasoning = message.position >= self._reasoning_start and not is_hidden
+            with_reasoning = message.position >= reasoning_start and not is_hidden
             calls = [
                 _past_call(
                     call,

@@ -16,7 +16,9 @@ from .markers import from_site, notice, quoted, unmarked
 Found = Sequence[Sequence[int]]  # each hit's `row_ids`
 
 # [1], [1, 2] or 【1】, but not a Markdown link. Code is matched only so that it is passed over.
-_CITATION = re.compile(r"(```[^`]*```|`[^`\n]*`)| ?[\[【](\d{1,3}(?: ?[,，、] ?\d{1,3})*)[\]】](?!\()")
+_CITATION = re.compile(
+    r"(```[^`]*```|`[^`\n]*`)| ?[\[【](\d{1,3}(?: *[,،，、] *\d{1,3})*) *(?:】|\](?!\([^\s)]{0,2000}\)))"
+)
 
 NO_LONGER_SHOWN = "These passages are no longer shown. Search again if you need them."
 _INTRODUCTION = (

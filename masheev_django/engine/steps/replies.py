@@ -45,6 +45,8 @@ def store_answer(t: Transition, prompt: Contributions, answer: Completion) -> No
 
 
 def _store(t: Transition, prompt: Contributions, text: str, answer: Completion) -> Message:
+    if prompt.passages:
+        t.conversation.passages_end = t.conversation.length + 1
     # In a typed answer, [1] is a list.
     passages = prompt.passages.all() if prompt.passages and "response_schema" not in t.turn.options else []
     return store_reply(
