@@ -12,7 +12,8 @@ from .words import words
 
 MOST_DOCUMENT_CHARS = 2_000_000
 
-_FORMAT = "1"  # change it with the way that text is split or cut into words, and all is indexed again
+_FORMAT = "2"  # change it with the way that text is split or cut into words, and all is indexed again
+_MOST_PASSAGES = 10_000  # of one document, which is stored in one transaction
 _ID_CHARS, _TITLE_CHARS = 500, 300
 # A web address, or a path. Browsers take a second slash or a backslash for the start of a host.
 _LINK = re.compile(r"(?:https?://|/(?![/\\]))[^\x00-\x20\x7f]{0,1990}", re.IGNORECASE)
@@ -55,7 +56,10 @@ class Checked(NamedTuple):
         return blake2b("\0".join([_FORMAT, *map(str, self)]).encode(), digest_size=16).hexdigest()
 
     def passages(self) -> list[PassageText]:
+        """Raises `Unreadable`."""
         pieces = split(storable(to_markdown(self.content)) if self.is_html else self.content)
+        if len(pieces) > _MOST_PASSAGES:
+            raise Unreadable(f"It has more than {_MOST_PASSAGES:,} passages. Split it.")
         if not pieces and self.title:
             pieces = [Piece("", "")]
         found = []

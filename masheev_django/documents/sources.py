@@ -147,8 +147,11 @@ def _problem(read: Any, name: Any, public: Any, shared: Any, visible: Any, watch
         return "public and shared must be True or False"
     if not (visible is None or callable(visible)):
         return "visible must be a function of ctx and ids"
-    if not isinstance(watch, list | tuple | set | Mapping) or not all(
-        isinstance(model, type) and issubclass(model, Model) for model in watch
+    functions = watch.values() if isinstance(watch, Mapping) else ()
+    if not (
+        isinstance(watch, list | tuple | set | Mapping)
+        and all(isinstance(model, type) and issubclass(model, Model) for model in watch)
+        and all(each is None or callable(each) for each in functions)
     ):
         return "watch must be a list of model classes, or a dictionary from each to a function"
     return None

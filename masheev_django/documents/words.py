@@ -17,10 +17,16 @@ _UNSPACED = (
 )
 _INDIC = "\u0900-\u0963\u0966-\u0dff"  # whose vowel signs are not letters to `\w`
 _WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_INDIC}])+)")
-# Arabic's and Hebrew's optional vowels, Arabic's stretching, soft hyphens, joiners, and the dot of "İ".
-_OPTIONAL = re.compile("[\u064b-\u065f\u0670\u0640\u0591-\u05bd\u05c1\u05c2\u00ad\u200c\u200d\u0307]")
+# Arabic's and Hebrew's optional vowels, Arabic's stretching, soft hyphens, joiners, and marks that are
+# part of no letter, such as Russian's stress and the dot of "İ".
+_OPTIONAL = re.compile("[\u064b-\u065f\u0670\u0640\u0591-\u05bd\u05c1\u05c2\u00ad\u200c\u200d\u0300-\u036f]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_ARABIC_LETTERS = str.maketrans("أإآٱىة٠١٢٣٤٥٦٧٨٩", "اااايه0123456789")
+_OTHER_DIGIT = re.compile(r"[^\D0-9]")
+# Unicode does not take these for a letter with an accent.
+_LATIN_LETTERS = str.maketrans({"ı": "i", "ł": "l", "ø": "o", "đ": "d", "æ": "ae", "œ": "oe"})
+_PERSIAN_LETTERS = str.maketrans("کی", "كي")  # which Arabic keyboards lack
+_ARABIC_LETTERS = str.maketrans("أإآٱىة", "اااايه")
+_HEBREW_PARTICLE = re.compile("^ו?[הבלמשכ]?(?=...)")  # "and", "the", "in" and so on, or the word's own start
 _ARABIC_ARTICLE = re.compile("^(?:[وف]?[بك]?ال|[وف]?لل)(?=...)")
 _UMLAUT_SPELLING = re.compile("(?<=[aou])(?<!qu)e")
 
@@ -47,6 +53,8 @@ def words(text: str) -> list[str]:
     """Returns a text's words in order, in the forms that a question and its answer are likely to share."""
     found: list[str] = []
     text = _OPTIONAL.sub("", unicodedata.normalize("NFKC", text).casefold())
+    if not text.isascii():
+        text = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text)
     for unspaced, word in _WORD.findall(text):
         found += _pairs(unspaced) if unspaced else _forms(word[:_LONGEST])
     return found
@@ -69,12 +77,15 @@ def _forms(word: str) -> tuple[str, ...]:
     if word in _STOP_WORDS:
         return ()
     if "\u0600" <= word[0] <= "\u06ff":
-        word = _ARABIC_ARTICLE.sub("", word)
+        word = _ARABIC_ARTICLE.sub("", word.translate(_PERSIAN_LETTERS))
         return (_stem("arabic", word).translate(_ARABIC_LETTERS) or word,)
+    if "\u05d0" <= word[0] <= "\u05ea":
+        return tuple(dict.fromkeys((word, _HEBREW_PARTICLE.sub("", word))))
     if "\u0400" <= word[0] <= "\u04ff":
         return (_stem("russian", word),)
     if not word.isascii():
-        word = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", word)))
+        plain = _ACCENTS.sub("", unicodedata.normalize("NFD", word)).translate(_LATIN_LETTERS)
+        word = unicodedata.normalize("NFC", plain)[:_LONGEST]
     start = _UMLAUT_SPELLING.sub("", word)
     if len(start) < _START or not word.isalpha():
         return (_stem("english", word),)

@@ -20,6 +20,7 @@ def search(
     context: dict[str, Any] | None = None,
 ) -> list[Hit]:
     """Returns the best documents that `user`, or else a guest, may read in this inbox and `context`."""
-    earlier = [message["content"] for message in history if message.get("role") not in ("system", "tool")]
+    said = [message.get("content") for message in history if message.get("role") not in ("system", "tool")]
+    earlier = [text for text in said if text]  # a message that only calls a tool has none
     caller = engine.in_process_caller(user, context, None, "")
     return engine.search_knowledge(engine.find_inbox(inbox), caller, query, earlier, limit)

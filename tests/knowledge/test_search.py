@@ -1,6 +1,7 @@
 """Search by words, which needs no extra."""
 
 import pytest
+from django.contrib.auth.models import Group
 from django.core.exceptions import ImproperlyConfigured
 
 from masheev_django import Document, knowledge_source
@@ -21,6 +22,11 @@ LANGUAGES = {
     "ru": "Доставка заказов занимает три дня.",
     "hi": "वापसी तीस दिनों के भीतर संभव है।",
     "fr": "Le thé vert est expédié sous deux jours.",
+    "tr": "Alışveriş kolaydır.",
+    "pl": "Przesyłka do Łodzi.",
+    "fa": "کیف چرمی ۷۲ تومان",
+    "he": "המשלוח חינם.",
+    "stressed": "Возвра́щение товара.",
     "sku": "Model KX-2041 fits all kettles.",
 }
 
@@ -57,6 +63,12 @@ def test_a_hit_has_the_documents_fields_and_only_the_passages_that_match():
         ("वापसी कैसे करें", "hi"),
         ("du thé", "fr"),
         ("expedie", "fr"),
+        ("ALIŞVERİŞ", "tr"),
+        ("lodzi", "pl"),
+        ("كيف چرمي", "fa"),
+        ("72", "fa"),
+        ("כמה עולה משלוח", "he"),
+        ("возвращение", "stressed"),
         ("ｋｘ－２０４１", "sku"),
     ],
 )
@@ -97,6 +109,7 @@ def test_a_follow_up_is_read_with_the_exchange_before_it_but_a_new_subject_wins(
     for product in ("kettle", "grinder"):
         history = [
             {"role": "user", "content": f"Is the {product} good?"},
+            {"role": "assistant", "content": None},
             {"role": "assistant", "content": "Yes."},
         ]
         assert ids("And its warranty?", history=history)[0] == product
@@ -112,6 +125,7 @@ def test_documents_that_cannot_be_used_are_named_and_the_rest_are_indexed():
         yield Document(id=3, text="Foreign tea.", url="//other.example/")
         yield Document(id=4, text="tea " * 600_000)
         yield Document(id=None, text="Nameless tea.")
+        yield Document(id=6, text="# Tea\n" * 10_001)
         yield Document(id=5, title="Tea with no text")
 
     printed = index()
@@ -121,6 +135,7 @@ def test_documents_that_cannot_be_used_are_named_and_the_rest_are_indexed():
         "2: Its url",
         "3: Its url",
         "4: It is longer",
+        "6: It has more than 10,000 passages",
         "None: It needs an id",
     ):
         assert f"Left out {words}" in printed
@@ -130,6 +145,7 @@ def test_documents_that_cannot_be_used_are_named_and_the_rest_are_indexed():
     ("options", "function", "words"),
     [
         ({"watch": ["shop.Product"]}, lambda: [], "list of model classes"),
+        ({"watch": {Group: "pk"}}, lambda: [], "to a function"),
         ({"public": "no"}, lambda: [], "True or False"),
         ({"visible": True}, lambda: [], "function of ctx and ids"),
         ({}, lambda ctx: [], "no arguments"),
