@@ -35,6 +35,7 @@ class MasheevConfig(AppConfig):
         user_logged_out.connect(engine.forget_cookies_at_logout)
         post_save.connect(engine.on_key_saved, sender="masheev.ApiKey")
         pre_delete.connect(engine.on_key_deleted, sender="masheev.ApiKey")
+        post_save.connect(engine.on_inbox_saved, sender="masheev.Inbox")
         for signal in (post_save, post_delete):
             signal.connect(engine.on_article_changed, sender="masheev.Article")
             signal.connect(engine.on_pages_changed, sender="masheev.PageSource")

@@ -65,7 +65,7 @@ from .flows.withdrawal import (
 )
 from .knowledge.hits import Hit
 from .knowledge.indexer import index_everything, request_reading
-from .knowledge.sources import articles_changed, on_article_changed, on_pages_changed
+from .knowledge.sources import articles_changed, on_article_changed, on_inbox_saved, on_pages_changed
 from .knowledge.states import SourceState, source_states, states_of
 from .limits.budget import estimated_tokens, least_budget, tokens_left
 from .limits.payers import payer_of
@@ -139,6 +139,7 @@ __all__ = [
     "offered_tools",
     "on_article_changed",
     "on_behalf_of",
+    "on_inbox_saved",
     "on_key_deleted",
     "on_key_saved",
     "on_pages_changed",

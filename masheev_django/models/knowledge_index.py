@@ -63,7 +63,7 @@ class IndexedDocument(models.Model):
     title = models.CharField(max_length=300)
     url = models.CharField(max_length=2000)
     digest = models.CharField(max_length=32)
-    checked_at = models.DateTimeField(default=timezone.now)  # when it was last read by itself
+    checked_at = models.DateTimeField(default=timezone.now)  # when its text was read, at the earliest
 
     objects = PrimaryManager["IndexedDocument"]()
 

@@ -1,11 +1,15 @@
+from datetime import timedelta
 from io import StringIO
 
 import pytest
+import time_machine
 from django.core.management import call_command
+from django.utils import timezone
 
 from masheev_django import Document, knowledge_source
 from masheev_django.knowledge import declared_sources, search
-from masheev_django.models import Article, Inbox
+from masheev_django.models import Article, Inbox, IndexedSource, PageSource
+from tests.site.models import Page
 
 from .embedders import Counting
 
@@ -30,6 +34,18 @@ def counting(configure):
     return Counting.embedded
 
 
+@pytest.fixture
+def help_pages():
+    links = '<a href="/pages/help/a">A</a> <a href="/pages/help/b">B</a>'
+    for path, html in {"": links, "a": "<p>The kettle boils.</p>", "b": "<p>The kettle sings.</p>"}.items():
+        Page.objects.create(path=f"help/{path}", template=f"<title>Help</title><main>{html}</main>")
+    row = PageSource.objects.create(
+        inbox=article("Hello.").inbox, readers="anyone", origin="http://testserver", path="/pages/help/"
+    )
+    index()
+    return row
+
+
 def declare(texts=HELP, name="help", **options):
     """Declares a source from a dictionary, which the test may go on changing, and returns that."""
     texts = dict(texts)
@@ -46,6 +62,16 @@ def declare(texts=HELP, name="help", **options):
 def index():
     call_command("masheev_index", stdout=(printed := StringIO()))
     return printed.getvalue()
+
+
+def make_slow():
+    """As if the source took too long for a search to read it."""
+    index()
+    IndexedSource.objects.update(read_seconds=30)
+
+
+def later(minutes):
+    return time_machine.travel(timezone.now() + timedelta(minutes=minutes))
 
 
 def ids(query, **options):

@@ -5,10 +5,11 @@ from contextlib import contextmanager
 import pytest
 from django.core.checks import run_checks
 
-from masheev_django import Chat
+from masheev_django import Chat, Document, knowledge_source
 from masheev_django.knowledge import search
 from masheev_django.models import Article, Inbox
 from masheev_django.testing import call, scripted_model
+from tests.site.models import Entry
 
 from .conftest import article, declare, ids, index, sent
 
@@ -128,3 +129,18 @@ def test_an_article_that_is_withdrawn_without_a_signal_is_gone_at_once(change):
     assert reaches()
     Article.objects.update(**change)
     assert ids("discount code") == []
+
+
+def test_a_row_that_is_cleaned_and_published_during_a_search_does_not_show_its_old_text():
+    row = Entry.objects.create(tool=SECRET)
+
+    def published(ctx, ids):
+        row.tool = "There is a discount."
+        row.save()
+        return ids
+
+    @knowledge_source(public=True, watch=[Entry], visible=published)
+    def entries():
+        yield Document(id=row.pk, text=row.tool)
+
+    assert "SWORDFISH" not in str(search("discount"))

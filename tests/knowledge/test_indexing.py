@@ -3,18 +3,20 @@
 from datetime import timedelta
 
 import pytest
-import time_machine
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import AbstractUser, Group, User
 from django.core.management import CommandError
 from django.db import connection, transaction
-from django.utils import timezone, translation
+from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
+from django.utils import translation
 
 from masheev_django import Document, knowledge_source
+from masheev_django.documents.watching import changed
 from masheev_django.knowledge import search
-from masheev_django.models import IndexedSource, PageSource, Passage, SourceChange, WordCount
+from masheev_django.models import Article, Inbox, IndexedSource, PageSource, Passage, SourceChange, WordCount
 from tests.site.models import Entry, Page, Release
 
-from .conftest import article, declare, ids, index
+from .conftest import article, declare, ids, index, later, make_slow
 
 pytestmark = pytest.mark.django_db
 
@@ -30,16 +32,6 @@ def declare_entries(watch=(Entry,)):
             yield Document(id=entry.pk, text=entry.tool)
 
     return readings
-
-
-def make_slow():
-    """As if the source took too long for a search to read it."""
-    index()
-    IndexedSource.objects.update(read_seconds=30)
-
-
-def later(minutes):
-    return time_machine.travel(timezone.now() + timedelta(minutes=minutes))
 
 
 def test_only_changed_text_is_embedded_again(counting):
@@ -142,6 +134,55 @@ def test_a_watch_function_says_which_documents_a_row_affects():
     assert ids("kettle") == [second.pk]
 
 
+@pytest.mark.parametrize("documents_of", [None, lambda group: group.pk], ids=["by key", "by function"])
+@pytest.mark.parametrize("action", ["add", "remove", "clear"])
+def test_a_link_from_the_other_side_withholds_just_the_linked_documents(user, action, documents_of):
+    @knowledge_source(public=True, watch={Group: documents_of})
+    def clubs():
+        return [Document(id=club.pk, text="Club") for club in Group.objects.all()]
+
+    linked, other = (Group.objects.create(name=name) for name in "ab")
+    if action != "add":
+        user.groups.add(linked)
+    make_slow()
+    getattr(user.groups, action)(*([] if action == "clear" else [linked]))
+    assert ids("club") == [other.pk]
+
+
+def test_a_row_that_is_deleted_during_a_reading_does_not_make_later_saves_withhold_everything():
+    doomed, saved, other = (Entry.objects.create(tool="kettle") for _ in range(3))
+
+    @knowledge_source(public=True, watch=[Entry])
+    def entries():
+        yield from (Document(id=entry.pk, text=entry.tool) for entry in Entry.objects.all())
+        doomed.delete()
+
+    make_slow()
+    saved.save()
+    assert ids("kettle") == [other.pk]
+
+
+def test_a_source_is_indexed_though_its_first_watched_model_cannot_be_queried():
+    declare({1: "Kettles boil."}, watch=[AbstractUser])
+    assert ids("kettle") == [1]
+
+
+def test_a_search_that_finds_a_slow_source_behind_wakes_the_indexer():
+    declare_entries()
+    make_slow()
+    Entry.objects.create(tool="kettle")
+    changed.clear()  # as if another process had saved it
+    ids("kettle")
+    assert changed.is_set()
+
+
+def test_saving_an_inbox_that_was_loaded_before_its_first_article_keeps_its_knowledge():
+    inbox = Inbox.objects.get()
+    note = article("Kettles boil.")
+    inbox.save()
+    assert ids("kettle") == [note.pk]
+
+
 def test_a_deleted_row_stays_withheld_while_its_source_is_failing():
     failing = []
 
@@ -171,6 +212,55 @@ def test_a_source_gives_the_same_text_whatever_the_visitors_language():
         assert [hit.text for hit in search("Monday")] == ["Monday"]
 
 
+def test_a_documents_address_is_the_one_that_the_site_serves(settings):
+    settings.FORCE_SCRIPT_NAME, settings.LANGUAGE_CODE = "/shop", "en-us"  # which LANGUAGES has as "en"
+
+    @knowledge_source(public=True)
+    def staff():
+        yield Document(id=translation.get_language(), text="Staff sign in.", url=reverse("admin:index"))
+
+    assert [(hit.id, hit.url) for hit in search("staff")] == [("en", "/shop/admin/")]
+
+
+def test_long_documents_are_deleted_in_short_transactions():
+    texts = declare(dict.fromkeys(range(3), "# Part\nTea.\n" * 101))
+    index()
+    texts.clear()
+    with CaptureQueriesContext(connection) as queries:
+        index()
+    assert sum(each["sql"].startswith('DELETE FROM "masheev_indexeddocument"') for each in queries) == 3
+    assert not Passage.objects.exists()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_many_changes_in_one_transaction_are_noted_together():
+    declare_entries()
+    Entry.objects.bulk_create(Entry(tool="kettle") for _ in range(50))
+    for _ in range(5):
+        article("Kettles boil.")
+    SourceChange.objects.all().delete()
+    with CaptureQueriesContext(connection) as queries, transaction.atomic():
+        Entry.objects.all().delete()
+        Article.objects.all().delete()
+    ours = [q["sql"] for q in queries if "masheev_sourcechange" in q["sql"] or "has_operator" in q["sql"]]
+    assert (len(ours), SourceChange.objects.count()) == (2, 55)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_nothing_is_written_inside_a_sources_own_transaction(monkeypatch):
+    monkeypatch.setattr("masheev_django.engine.knowledge.reading._REPORT_SECONDS", 0, raising=False)
+    inside = []
+
+    @knowledge_source(public=True)
+    def snapshot():
+        with transaction.atomic(), CaptureQueriesContext(connection) as queries:
+            yield Document(id=1, text="Kettles boil.")
+            inside.extend(queries)
+
+    assert "1 documents read" in index()
+    assert inside == []
+
+
 @pytest.mark.django_db(transaction=True)
 def test_a_save_is_noted_only_if_it_commits_and_never_fails_for_our_sake(caplog):
     declare_entries()
@@ -187,18 +277,6 @@ def test_a_save_is_noted_only_if_it_commits_and_never_fails_for_our_sake(caplog)
     assert "A change could not be noted" in caplog.text
 
 
-@pytest.fixture
-def help_pages():
-    links = '<a href="/pages/help/a">A</a> <a href="/pages/help/b">B</a>'
-    for path, html in {"": links, "a": "<p>The kettle boils.</p>", "b": "<p>The kettle sings.</p>"}.items():
-        Page.objects.create(path=f"help/{path}", template=f"<title>Help</title><main>{html}</main>")
-    row = PageSource.objects.create(
-        inbox=article("Hello.").inbox, readers="anyone", origin="http://testserver", path="/pages/help/"
-    )
-    index()
-    return row
-
-
 def test_an_old_page_is_read_again_before_it_is_used(help_pages):
     assert sorted(ids("kettle")) == ["/pages/help/a", "/pages/help/b"]
     Page.objects.filter(path="help/a").delete()
@@ -213,3 +291,27 @@ def test_pages_that_an_operator_restricts_or_removes_are_gone_at_once(help_pages
     assert (len(ids("kettle")), len(ids("kettle", user=user))) == (0, 2)
     help_pages.delete()
     assert ids("kettle", user=user) == []
+
+
+def test_a_page_source_that_is_edited_while_it_waits_to_be_read_is_read_as_it_is_now(help_pages):
+    Page.objects.create(path="public/", template="<title>Hi</title><main><p>Mugs hold tea.</p></main>")
+
+    @knowledge_source(inboxes=[])
+    def read_first():
+        help_pages.path = "/pages/public/"
+        help_pages.save()
+        return []
+
+    index()
+    assert (ids("kettle"), ids("mugs")) == ([], ["/pages/public/"])
+
+
+def test_a_page_from_the_start_of_a_long_reading_is_old_when_that_ends(help_pages, monkeypatch):
+    def slowly(row):
+        yield Document(id="/pages/help/gone", text="SWORDFISH")
+        clock.shift(timedelta(minutes=6))
+
+    monkeypatch.setattr("masheev_django.engine.knowledge.sources.read_pages", slowly)
+    with later(0) as clock:
+        index()
+        assert ids("swordfish") == []

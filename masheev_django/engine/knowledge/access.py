@@ -37,6 +37,7 @@ class Access:
         for source in sources:
             if (state := states.get(source.key)) and state.passage_count and self._is_usable(source, state):
                 self.sources[state.pk], self.states[state.pk] = source, state
+        self.waits_for_pages = True  # until one has taken too long
         self._answers: dict[tuple[int, Any], bool] = {}
 
     def allowed(self, documents: Iterable[tuple[int, Any]]) -> set[tuple[int, Any]]:
@@ -64,14 +65,15 @@ class Access:
 
     def _readable_keys(self, source: Source, ids: list[Any]) -> set[str]:
         keys = set(map(key_of, ids))
-        if source.key in self._behind:
+        if source.visible:
+            try:
+                with visitor_scope(self._ctx):
+                    keys &= set(map(key_of, call_sync(source.visible, self._ctx, ids)))
+            except Exception:
+                logger.exception("Could not tell who may read the source %r, so it is withheld.", source.name)
+                return set()
+        # After `visible`, which may have answered for a row that is newer than the index's text of it.
+        if source.visible or source.key in self._behind:
             changes = SourceChange.objects.filter(source_key=source.key, object_id__in=keys)
             keys -= set(changes.values_list("object_id", flat=True))
-        if source.visible is None:
-            return keys
-        try:
-            with visitor_scope(self._ctx):
-                return keys & set(map(key_of, call_sync(source.visible, self._ctx, ids)))
-        except Exception:
-            logger.exception("Could not tell who may read the source %r, so it is withheld.", source.name)
-        return set()
+        return keys

@@ -52,8 +52,8 @@ def _documents(access: Access, row_ids: list[int]) -> list[IndexedDocument]:
     def is_stale(row: IndexedDocument) -> bool:
         return bool(access.sources[row.source_id].read_one) and is_too_old(access.states[row.source_id], row)
 
-    if stale := list(filter(is_stale, rows)):
-        read_pages_again([(access.sources[row.source_id], row) for row in stale])
+    if access.waits_for_pages and (stale := list(filter(is_stale, rows))):
+        access.waits_for_pages = read_pages_again([(access.sources[row.source_id], row) for row in stale])
         rows = rows.all()
     named = {
         (row.source_id, document_id(row.key, row.key_is_number)): row for row in rows if not is_stale(row)

@@ -1,6 +1,7 @@
 """Decides what to index and when, for `masheev_index` and for serving processes."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from datetime import timedelta
@@ -37,7 +38,7 @@ _PAUSE_AFTER_CHANGES = 5  # for each second that reading takes, or a busy shop's
 
 def index_everything(report: Report) -> list[Source]:
     """Reads every source and embeds all that is new, at full speed. Waits for any other process."""
-    pace, told = Pace(rests=False), False
+    pace, told = Pace(hurry_seconds=math.inf), False
     while True:
         with holding(_LOCK) as lock:
             if lock:
@@ -92,7 +93,7 @@ class Indexer:
         to_embed = self._has_text_to_embed([states[key] for key in states.keys() - unknown])
         if not (due or to_embed or unknown):
             return min([_LOOK_SECONDS, *waits.values()])
-        pace = Pace(rests=True)
+        pace = Pace(hurry_seconds=0)
         with holding(_LOCK) as lock:
             if lock:
                 for source in due:
@@ -142,7 +143,7 @@ def _drop_unknown(sources: list[Source], lock: RowLock, pace: Pace, *, keep: tim
 
 
 def _embed(
-    sources: list[Source], lock: RowLock, pace: Pace, report: Report, seconds: float = float("inf")
+    sources: list[Source], lock: RowLock, pace: Pace, report: Report, seconds: float = math.inf
 ) -> bool:
     """Embeds what is new, for about `seconds`. Returns `False` if that failed."""
     if not (settings := config().embeddings):

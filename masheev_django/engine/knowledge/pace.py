@@ -21,17 +21,18 @@ def _ending() -> threading.Event:
 class Pace:
     """Call `step` between small pieces of work, outside any transaction."""
 
-    def __init__(self, *, rests: bool) -> None:
-        self._rests, self._ending = rests, _ending()
+    def __init__(self, *, hurry_seconds: float) -> None:
+        """It does not rest for the first `hurry_seconds`, in which someone is waiting."""
+        self._hurry_until, self._ending = time.monotonic() + hurry_seconds, _ending()
         self._rested_at: float | None = None
         self.rested_seconds = 0.0
 
     def step(self) -> None:
         """Rests, if it may, so that the work takes at most a third of one core."""
         now = time.thread_time()
-        if self._rested_at is None:
+        if self._rested_at is None or time.monotonic() < self._hurry_until:
             self._rested_at = now
-        elif self._rests and now - self._rested_at >= _WORK_SECONDS:
+        elif now - self._rested_at >= _WORK_SECONDS:
             self.wait((now - self._rested_at) * _REST_FOR_EACH_SECOND)
             self._rested_at = now
         if self._ending.is_set():

@@ -3,16 +3,15 @@
 import logging
 import pickle
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from datetime import timedelta
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
 from itertools import islice
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from django.conf import settings
-from django.core.exceptions import ValidationError
-from django.db.models import Max, Model
+from django.db.models import Count, Max
 from django.utils import timezone, translation
 
 from ... import compat
@@ -22,7 +21,8 @@ from ...documents.sources import Source
 from ...documents.watching import changed
 from ...models import IndexedDocument, IndexedSource, SourceChange
 from ...text import storable
-from ..base.db import write_transaction
+from ...tools import Visit, localised
+from ..base.db import awaits_commit, write_transaction
 from ..limits.row_lock import RowLock
 from .locks import Interrupted, confirm, holding
 from .pace import Pace
@@ -30,6 +30,7 @@ from .storing import Prepared, store
 
 logger = logging.getLogger("masheev.knowledge")
 
+T = TypeVar("T")
 Report = Callable[[str, str], None]  # takes what it is about, and the news
 
 READ_EVERY = timedelta(minutes=5)
@@ -38,7 +39,7 @@ _RETRY_AFTER = timedelta(minutes=1)
 # longer, since a search reads again each one that it finds.
 _PAUSE_FOR_EACH_SECOND, _PAUSE_FOR_PAGES = 5, 50
 _PASSAGES_AT_ONCE = 100
-_DOCUMENTS_AT_ONCE = 100
+_REPORT_SECONDS = 1
 _SPOOL_BYTES = 4 * 1024 * 1024
 _MOST_SKIPPED = 50
 
@@ -58,34 +59,57 @@ def read_source(source: Source, pace: Pace, report: Report = silently) -> bool:
 def read_again(source: Source, row: IndexedDocument) -> None:
     """Brings one document of a source that has `read_one` up to date."""
     assert source.read_one
+    started = timezone.now()
     with _as_the_site():
         document = source.read_one(row.key)
-    try:
-        checked = Checked.of(document) if isinstance(document, Document) else None
-    except Unreadable:
-        checked = None
-    same = isinstance(document, Skipped) or (checked is not None and checked.digest == row.digest)
-    prepared = [(checked, checked.passages())] if checked and not same else []
+    same, prepared = isinstance(document, Skipped), []
+    if isinstance(document, Document):
+        with suppress(Unreadable):
+            checked = Checked.of(document)
+            if not (same := checked.digest == row.digest):
+                prepared = [(checked, checked.passages())]
     with write_transaction():
         if same:
-            IndexedDocument.objects.filter(pk=row.pk).update(checked_at=timezone.now())
+            IndexedDocument.objects.filter(pk=row.pk).update(checked_at=started)
         else:
-            store(row.source_id, prepared, gone={row.key} - {each.key for each, _ in prepared})
+            store(row.source_id, prepared, started, gone={row.key} - {each.key for each, _ in prepared})
     changed.set()  # new text needs its vectors
 
 
 def drop_documents(source_id: int, keys: list[str], lock: RowLock, pace: Pace) -> None:
-    for at in range(0, len(keys), _DOCUMENTS_AT_ONCE):
-        with write_transaction():
-            confirm(lock)
-            store(source_id, [], gone=keys[at : at + _DOCUMENTS_AT_ONCE])
-        pace.step()
+    for at in range(0, len(keys), _PASSAGES_AT_ONCE):
+        rows = IndexedDocument.objects.filter(source=source_id, key__in=keys[at : at + _PASSAGES_AT_ONCE])
+        sizes: list[tuple[str, int]] = list(rows.values_list("key").annotate(Count("passages")))
+        for batch in _batches(sizes):
+            with write_transaction():
+                confirm(lock)
+                store(source_id, [], timezone.now(), gone=batch)
+            pace.step()
+
+
+def _batches(documents: Iterable[tuple[T, int]]) -> Iterator[list[T]]:
+    """Takes each with its number of passages, and gathers them for short transactions."""
+    batch: list[T] = []
+    size = 0
+    for document, passages in documents:
+        batch.append(document)
+        if (size := size + (passages or 1)) >= _PASSAGES_AT_ONCE:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 @contextmanager
 def _as_the_site() -> Iterator[None]:
     """A source must give the same text whoever's request led to its reading."""
-    with translation.override(settings.LANGUAGE_CODE), timezone.override(None), compat.whole_sqlite_reads():
+    language = settings.LANGUAGE_CODE
+    with suppress(LookupError):  # "en-us" may be served as "en", and a URL with the former would not be found
+        language = translation.get_supported_language_variant(language)
+    site = Visit(
+        language=language, time_zone=settings.TIME_ZONE, script_name=settings.FORCE_SCRIPT_NAME or "/"
+    )
+    with localised(site), compat.whole_sqlite_reads():
         yield
 
 
@@ -109,7 +133,7 @@ class _Reading:
             with SpooledTemporaryFile(_SPOOL_BYTES) as spool, _as_the_site():
                 seconds, count, gone = self._compare(spool)
                 drop_documents(self._state.pk, gone, self._lock, self._pace)
-                self._store(spool, count)
+                self._store(spool, count, started)
                 id_model = self._id_model()
         except Interrupted:
             raise
@@ -163,29 +187,39 @@ class _Reading:
                 return checked
         return None
 
-    def _store(self, spool: IO[bytes], count: int) -> None:
+    def _store(self, spool: IO[bytes], count: int, started: datetime) -> None:
+        for batch in _batches((each, len(each[1])) for each in self._prepared(spool, count)):
+            with write_transaction():
+                confirm(self._lock)
+                store(self._state.pk, batch, started)
+
+    def _prepared(self, spool: IO[bytes], count: int) -> Iterator[Prepared]:
         spool.seek(0)
-        batch: list[Prepared] = []
-        size = 0
         for number in range(1, count + 1):
             checked: Checked = pickle.load(spool)
             try:
-                batch.append((checked, checked.passages()))
-                size += len(batch[-1][1]) or 1
+                yield checked, checked.passages()
             except Unreadable as problem:
                 self._skip(checked.key, str(problem))
                 drop_documents(self._state.pk, [checked.key], self._lock, self._pace)
-            if size >= _PASSAGES_AT_ONCE or number == count:
-                with write_transaction():
-                    confirm(self._lock)
-                    store(self._state.pk, batch)
-                batch, size = [], 0
             self._step(f"{number:,} of {count:,} new or changed documents stored")
 
     def _id_model(self) -> str:
         """Names the first watched model, if each document's id is the key of one of its rows."""
         model = next(iter(self._source.watch), None)
-        return model._meta.label if model and _are_keys_of(model, self._seen) else ""
+        if model is None or self._source.watch[model]:
+            return ""
+        changes = SourceChange.objects.filter(source_key=self._source.key, model=model._meta.label)
+        rest = iter(self._seen)
+        try:
+            while keys := set(islice(rest, 900)):
+                keys -= set(map(key_of, model._base_manager.filter(pk__in=keys).values_list("pk", flat=True)))
+                # A row may have been deleted since it was read.
+                if keys - set(changes.filter(object_id__in=keys).values_list("object_id", flat=True)):
+                    return ""
+        except Exception:  # the ids are of another type, or the model has no table here
+            return ""
+        return model._meta.label
 
     def _skip(self, key: str, problem: str) -> None:
         if len(self._skipped) < _MOST_SKIPPED:
@@ -193,29 +227,16 @@ class _Reading:
 
     def _step(self, words: str) -> None:
         self._pace.step()
-        if time.monotonic() - self._reported_at >= 1:
+        if time.monotonic() - self._reported_at >= _REPORT_SECONDS:
             self._reported_at = time.monotonic()
-            self._note(progress=len(self._seen))
+            if not awaits_commit():  # or our locks would be held until the source's own transaction ends
+                self._note(progress=len(self._seen))
             self._report(self._source.name, words)
 
     def _note(self, **fields: Any) -> None:
         with write_transaction():
             confirm(self._lock)
             IndexedSource.objects.filter(pk=self._state.pk).update(**fields)
-
-
-def _are_keys_of(model: type[Model], keys: set[str]) -> bool:
-    rest = iter(keys)
-    try:
-        while batch := set(islice(rest, 900)):
-            if (
-                set(map(key_of, model._base_manager.filter(pk__in=batch).values_list("pk", flat=True)))
-                != batch
-            ):
-                return False
-    except (ValueError, TypeError, ValidationError):
-        return False
-    return True
 
 
 def describe(error: Exception) -> str:

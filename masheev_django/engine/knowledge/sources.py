@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, Q
 
-from ...documents.document import Document
+from ...documents.document import Document, Skipped
 from ...documents.pages import read_page, read_pages
 from ...documents.sources import Source, declared_sources
 from ...documents.watching import DOCUMENT, note_changes, once_committed
@@ -35,24 +35,28 @@ def all_sources() -> list[Source]:
         Q(has=True) | Q(has_operator_sources=True)
     )
     rows = list(inboxes.values_list("pk", "has", "has_operator_sources"))
-    for inbox_id, has, noted in rows:
-        if has != noted:
-            _note_whether_it_has_sources(inbox_id)
+    if wrong := {inbox_id for inbox_id, has, noted in rows if has != noted}:
+        _note_which_have_sources(wrong)
     return [*declared_sources.all(), *_operator_sources([inbox_id for inbox_id, has, _ in rows if has])]
 
 
 def articles_changed(inbox: Inbox) -> None:
     """Call it after a change that sends no signal, such as `bulk_create`."""
-    once_committed(connection().alias, partial(_changed, inbox.pk, _articles_key(inbox.pk)))
+    _changed(connection().alias, inbox.pk, _articles_key(inbox.pk))
 
 
 def on_article_changed(*, instance: Article, using: str, **kwargs: Any) -> None:
-    key = _articles_key(instance.inbox_id)
-    once_committed(using, partial(_changed, instance.inbox_id, key, DOCUMENT, [instance.pk]))
+    _changed(using, instance.inbox_id, _articles_key(instance.inbox_id), DOCUMENT, [instance.pk])
 
 
 def on_pages_changed(*, instance: PageSource, using: str, **kwargs: Any) -> None:
-    once_committed(using, partial(_changed, instance.inbox_id, pages_key(instance)))
+    _changed(using, instance.inbox_id, pages_key(instance))
+
+
+def on_inbox_saved(*, instance: Inbox, created: bool, using: str, **kwargs: Any) -> None:
+    """A save writes back the `has_operator_sources` that was loaded, which may be out of date."""
+    if not created:
+        once_committed(using, _note_which_have_sources, [instance.pk])
 
 
 def pages_key(row: PageSource) -> str:
@@ -63,13 +67,13 @@ def _articles_key(inbox_id: int) -> str:
     return f"articles:{inbox_id}"
 
 
-def _changed(inbox_id: int, source_key: str, *change: Any) -> None:
-    _note_whether_it_has_sources(inbox_id)
-    note_changes(source_key, *change)
+def _changed(using: str, inbox_id: int, source_key: str, *change: Any) -> None:
+    note_changes(using, source_key, *change)
+    once_committed(using, _note_which_have_sources, [inbox_id])
 
 
-def _note_whether_it_has_sources(inbox_id: int) -> None:
-    wrong = Inbox.objects.filter(~Q(has_operator_sources=_HAS_OPERATOR_SOURCES), pk=inbox_id)
+def _note_which_have_sources(inbox_ids: set[int]) -> None:
+    wrong = Inbox.objects.filter(~Q(has_operator_sources=_HAS_OPERATOR_SOURCES), pk__in=inbox_ids)
     with write_queue(connection()):
         wrong.update(has_operator_sources=_HAS_OPERATOR_SOURCES)
 
@@ -101,10 +105,15 @@ def _articles_source(inbox_id: int) -> Source:
 
 
 def _pages_source(row: PageSource) -> Source:
+    def read() -> Iterator[Document | Skipped]:
+        # A reading answers for every change before it, and `row` may have been loaded long ago.
+        if current := PageSource.objects.filter(pk=row.pk).first():
+            yield from read_pages(current)
+
     return Source(
         key=pages_key(row),
         name=str(row),
-        read=partial(read_pages, row),
+        read=read,
         read_one=partial(read_page, row),
         admits=partial(_may_read, row),
         audience=row.get_readers_display(),

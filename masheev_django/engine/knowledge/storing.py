@@ -3,9 +3,9 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from datetime import datetime
 
 from django.db.models import F
-from django.utils import timezone
 
 from ...documents.preparing import Checked, PassageText
 from ...models import IndexedDocument, IndexedSource, Passage, WordCount
@@ -25,7 +25,9 @@ _DROP_UNUSED = (
 _PAIRS = {"sqlite": "json_each(%s)", "postgresql": "json_each_text(CAST(%s AS text)::json)"}
 
 
-def store(source_id: int, documents: Sequence[Prepared], gone: Collection[str] = ()) -> None:
+def store(
+    source_id: int, documents: Sequence[Prepared], read_at: datetime, gone: Collection[str] = ()
+) -> None:
     """Call it in a transaction. A passage that has not changed keeps its row, and so its vector."""
     source = IndexedSource.objects.select_for_update().get(pk=source_id)
     keys = [*gone, *(checked.key for checked, _ in documents)]
@@ -35,7 +37,7 @@ def store(source_id: int, documents: Sequence[Prepared], gone: Collection[str] =
         old[passage.document_id, PassageText(passage.heading, passage.text, passage.words)].append(passage)
 
     new, moved = [], []
-    for row, (_, passages) in zip(_save_documents(source, documents), documents, strict=True):
+    for row, (_, passages) in zip(_save_documents(source, documents, read_at), documents, strict=True):
         same_title = row.key in rows and rows[row.key].title == row.title  # which is embedded too
         for position, text in enumerate(passages):
             if same_title and (alike := old.get((row.pk, text))):
@@ -53,13 +55,15 @@ def store(source_id: int, documents: Sequence[Prepared], gone: Collection[str] =
     _count(source, new, dropped, documents=len(documents) - len(rows))
 
 
-def _save_documents(source: IndexedSource, documents: Sequence[Prepared]) -> list[IndexedDocument]:
+def _save_documents(
+    source: IndexedSource, documents: Sequence[Prepared], read_at: datetime
+) -> list[IndexedDocument]:
     changing = ["key_is_number", "title", "url", "digest"]
     rows = [
         IndexedDocument(
             source=source,
             key=checked.key,
-            checked_at=timezone.now(),
+            checked_at=read_at,
             **{name: getattr(checked, name) for name in changing},
         )
         for checked, _ in documents
