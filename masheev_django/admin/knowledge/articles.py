@@ -1,5 +1,6 @@
 """The list of articles, and the form for one."""
 
+import sys
 from functools import partial
 from typing import Any
 
@@ -9,16 +10,17 @@ from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
-from django.template.defaultfilters import pluralize
+from django.template.defaultfilters import date, pluralize
 from django.urls import URLPattern
 from django.utils import timezone
 from django.utils.text import Truncator
 
 from ... import engine
-from ...documents.preparing import is_link
+from ...documents.preparing import MOST_DOCUMENT_CHARS, is_link
 from ...models import Article, Inbox
 from ..shared.base import READ, WRITE, may_read_conversations, operator, write_lock_on_post
 from ..shared.forms import TextField, textarea
+from ..shared.pagination import CappedPaginator
 from ..shared.scope import InboxFilter, visible_inboxes
 from ..shared.searching import contains, search_words
 from . import importing, unanswered
@@ -59,6 +61,12 @@ class ArticleForm(SourceForm):
         turn_ids = unanswered.TurnIdsField().read(self["answers"].value())
         return unanswered.contexts_of(visible_inboxes(self.request), turn_ids)[:_SUGGESTED_TENANTS]
 
+    def clean_text(self) -> str:
+        text: str = self.cleaned_data["text"]
+        if len(text) > MOST_DOCUMENT_CHARS:
+            raise ValidationError(f"An article may have {MOST_DOCUMENT_CHARS:,} characters. Split this one.")
+        return text
+
     def clean_url(self) -> str:
         link: str = self.cleaned_data["url"]
         if link and not is_link(link):
@@ -69,7 +77,7 @@ class ArticleForm(SourceForm):
 class ArticleAdmin(SourceAdmin[Article]):
     form = ArticleForm
     actions = ["publish", "unpublish"]
-    list_display = ["title", "inbox", "published", "readers", "tenants", "updated_at"]
+    list_display = ["title", "inbox", "published", "readers", "tenants", "updated"]
     list_filter = ["published", "readers", InboxFilter]
     ordering = ["-updated_at", "-pk"]
     search_fields = ["title"]  # shows the box; `get_search_results` does the work
@@ -77,6 +85,16 @@ class ArticleAdmin(SourceAdmin[Article]):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Article]:
         return super().get_queryset(request).defer("text")
+
+    @admin.display(ordering="updated_at")
+    def updated(self, article: Article) -> str:
+        return date(article.updated_at.astimezone(timezone.get_current_timezone()), "j M Y")
+
+    def get_paginator(self, *args: Any, **kwargs: Any) -> CappedPaginator:
+        """Counts every row, so that "Select all" says how many an action would change."""
+        paginator = super().get_paginator(*args, **kwargs)
+        paginator.cap = sys.maxsize
+        return paginator
 
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Article], search_term: str

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.admin.helpers import AdminForm
 from django.contrib.admin.models import ADDITION, CHANGE, LogEntry
@@ -17,7 +18,7 @@ from ... import engine
 from ...documents import files, sheets
 from ...documents.document import Document, Unreadable
 from ...documents.preparing import is_link
-from ...models import Article
+from ...models import Article, Inbox
 from ...text import storable
 from ..shared.base import operator, require, write_lock_on_post
 from .source_admin import SourceAdmin, for_request
@@ -31,6 +32,10 @@ _BATCH = 200
 
 class _ManyFilesInput(forms.FileInput):
     allow_multiple_selected = True
+
+    def build_attrs(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        most = settings.DATA_UPLOAD_MAX_NUMBER_FILES
+        return super().build_attrs(*args, **kwargs) | ({"data-most-files": str(most)} if most else {})
 
 
 class _ManyFilesField(forms.FileField):
@@ -153,6 +158,7 @@ def _problems_of(rows: list[Document]) -> list[str]:
 def _merge(request: HttpRequest, form: SourceForm, rows: list[Document], log: str) -> str:
     """Updates the tenant's articles whose titles are the sheet's questions, and adds the rest."""
     chosen = form.instance
+    Inbox.objects.select_for_update(no_key=True).get(pk=chosen.inbox_id)  # or two at once would both add
     wanted = {_question_key(article.title): article for article in (_new_article(form, row) for row in rows)}
     here = Article.objects.filter(inbox=chosen.inbox).only("title", "readers", "tenant", "all_tenants")
     # Of two with one title, that for the same readers comes last, and wins.

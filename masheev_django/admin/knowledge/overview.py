@@ -1,5 +1,6 @@
 """An inbox's Knowledge page: its sources, a trial search, and its unanswered questions."""
 
+from dataclasses import replace
 from typing import Any
 
 from django.contrib import messages
@@ -19,7 +20,7 @@ from ..shared.base import (
     write_lock_on_post,
 )
 from . import unanswered
-from .source_form import asks_for_tenant, tenant_in_words, tenants_of
+from .source_form import asks_for_tenant, own_tenant, tenant_in_words, tenants_of
 
 _GROUPS_SHOWN = 50
 _QUERY_CHARS = 1000
@@ -99,9 +100,11 @@ def _search(request: HttpRequest, inbox: Inbox) -> dict[str, Any]:
     search = {"query": query, "as_guest": as_guest, "most_chars": _QUERY_CHARS}
     if not query:
         return search
-    caller = operator_caller(request, as_guest=as_guest)
+    if (tenant := own_tenant(request)) is None:
+        return search | {"has_no_tenant": True}
+    caller = replace(operator_caller(request, as_guest=as_guest), context=dict(tenant))
     hits = engine.search_knowledge(inbox, caller, query)
-    return search | {"hits": hits, "tenant": tenant_in_words(caller.context)}
+    return search | {"hits": hits, "tenant": tenant_in_words(tenant)}
 
 
 def _questions(request: HttpRequest, inbox: Inbox) -> dict[str, Any]:

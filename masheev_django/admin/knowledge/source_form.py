@@ -48,12 +48,13 @@ def audience_fields(source: OperatorSource | None) -> list[str]:
     return ["readers", *(["for_tenant", "other_tenant"] if asks_for_tenant(source) else [])]
 
 
-def _own_tenant(request: HttpRequest) -> Tenant:
+def own_tenant(request: HttpRequest) -> Tenant | None:
+    """Returns the operator's context as a visitor's is stored, or `None` if the site cannot give one."""
     try:
         context = operator_context(request) or {}
     except Exception:  # the admin may be on a host that belongs to no tenant
-        logger.warning("MASHEEV['CONTEXT'] failed for an operator, who must type a tenant.", exc_info=True)
-        return {}
+        logger.warning("MASHEEV['CONTEXT'] failed for an operator's request.", exc_info=True)
+        return None
     return dict(storable_json(json.loads(json.dumps(context, cls=DjangoJSONEncoder))))
 
 
@@ -88,7 +89,7 @@ class SourceForm(forms.ModelForm):  # type: ignore[type-arg]
         return []
 
     def _offer_tenants(self) -> None:
-        self._own = own = _own_tenant(self.request)
+        self._own = own = own_tenant(self.request) or {}
         known = [own, self.instance.tenant, *self.suggested_tenants()]
         self._tenants = {tenant_key(tenant): tenant for tenant in known if tenant}
         named = [

@@ -1,6 +1,7 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from masheev_django.documents import files
 from masheev_django.models import Article, Inbox
 
 from ..pages import Page, listed, log, read, submit, url
@@ -106,6 +107,11 @@ def test_an_article_too_long_for_a_form_can_still_be_unpublished(editor, write, 
     assert articles("text", "published") == [("é" * 3000, False)]
 
 
+def test_a_text_too_long_for_the_index_is_refused(editor):
+    refused = submit(editor, url("article_add"), TYPED | {"text": "a" * 2_000_001})
+    assert "Split this one" in errors(refused)["text"][0]
+
+
 def test_the_list_searches_filters_publishes_and_unpublishes(editor, write):
     returns, paying = write(), write("Zahlung", "Per Überweisung.", readers="signed_in")
     assert listed(editor, "article", q="überweisung zahl") == [paying]
@@ -165,6 +171,14 @@ def test_a_bad_file_is_named_and_loses_neither_the_others_nor_the_choices(editor
         (title, "signed_in", {"tenant": "south"}, False) for title in ("Returns", "Hours")
     ]
     assert "From nine." in Article.objects.get(title="Hours").text
+
+
+def test_pages_that_could_not_be_read_are_named(editor, monkeypatch):
+    partly = files.PartlyRead(id="a.pdf", title="Terms", text="Page one.", problem="Page 2 is a picture.")
+    monkeypatch.setattr(files, "read_file", lambda name, data: partly)
+    upload(editor, {"a.pdf": b"%PDF"})
+    assert "a.pdf: Page 2 is a picture." in read(editor, "article_changelist")
+    assert articles("text") == [("Page one.",)]
 
 
 def test_uploading_again_neither_doubles_a_file_nor_replaces_another(editor):

@@ -50,6 +50,8 @@ def test_an_operator_teaches_an_inbox_under_a_strict_policy(
     expect(page.locator("#unanswered")).to_contain_text("There are none.")
 
     follow(page, "Upload files")
+    page.get_by_label("Files").set_input_files([file(f"{number}.md", b"x") for number in range(101)])
+    assert "at most 100 files" in page.get_by_label("Files").evaluate("input => input.validationMessage")
     page.get_by_label("Files").set_input_files([file("wrap.md", b"We gift wrap."), file("bad.pdf", b"x")])
     page.get_by_label("Anyone").check()
     typed = page.get_by_role("textbox", name="Another tenant")

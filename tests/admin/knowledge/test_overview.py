@@ -62,6 +62,11 @@ def test_a_search_finds_what_a_guest_or_the_operator_would(write, found, tenants
     assert found("send it back", **{"as": "me"}) == {"Public", "Members"}
 
 
+def test_a_search_says_so_where_the_context_fails_for_the_admin(editor, inbox, configure):
+    configure(CONTEXT=lambda request: {"tenant": request.tenant})
+    assert "could not tell your tenant" in read(editor, "inbox_knowledge", inbox.pk, q="returns")
+
+
 def test_a_search_needs_more_than_viewing_the_inbox(staff, inbox, write):
     write()
     index()

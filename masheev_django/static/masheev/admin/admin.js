@@ -109,6 +109,12 @@
     update();
   }
 
+  // Django would refuse the whole request with a bare 400.
+  function limitFiles({ target: input }) {
+    const most = Number(input.dataset.mostFiles);
+    input.setCustomValidity(input.files.length > most ? `Choose at most ${most} files at a time.` : "");
+  }
+
   if (transcript) transcript.scrollTop = transcript.scrollHeight;
   for (const { dataset } of document.querySelectorAll("[data-live]")) {
     follow(dataset.live, Number(dataset.pollMs ?? POLL_MS));
@@ -116,5 +122,6 @@
   for (const typed of document.querySelectorAll("input[name=other_tenant]")) askForOtherTenant(typed);
   for (const form of document.querySelectorAll("form[data-once]")) submitOnce(form);
   for (const tools of document.querySelectorAll(".masheev-tools")) sendOnlyChangedTools(tools);
+  document.querySelector("[data-most-files]")?.addEventListener("change", limitFiles);
   document.querySelector(".masheev-composer textarea")?.addEventListener("keydown", sendOnEnter);
 })();
