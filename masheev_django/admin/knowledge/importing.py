@@ -91,7 +91,8 @@ def upload_files(admin: SourceAdmin[Article], request: HttpRequest) -> HttpRespo
             else:
                 _add_file(admin, request, _new_article(form, document), upload.name)
                 if isinstance(document, files.PartlyRead):
-                    admin.message_user(request, f"{upload.name}: {document.problem}", messages.WARNING)
+                    warning = f"Only part of {upload.name} was read. {document.problem}"
+                    admin.message_user(request, warning, messages.WARNING)
         if not problems:
             return _to_list(admin, request, form)
         form.add_error("uploads", forms.ValidationError(problems))
@@ -104,7 +105,7 @@ def _add_file(admin: SourceAdmin[Article], request: HttpRequest, article: Articl
     with write_lock_on_post(request):
         same = (other for other in namesakes.filter(text=article.text).defer("text"))
         if any(_tenant(other) == _tenant(article) and other.readers == article.readers for other in same):
-            admin.message_user(request, f"{name} is here already, as “{article}”.", messages.INFO)
+            admin.message_user(request, f"The file {name} is here already, as “{article}”.", messages.INFO)
             return
         has_namesake = any(_tenant(other) == _tenant(article) for other in namesakes.defer("text"))
         article.save()

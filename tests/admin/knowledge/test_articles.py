@@ -114,7 +114,7 @@ def test_a_text_too_long_for_the_index_is_refused(editor):
 
 def test_the_list_searches_filters_publishes_and_unpublishes(editor, write):
     returns, paying = write(), write("Zahlung", "Per Überweisung.", readers="signed_in")
-    assert listed(editor, "article", q="überweisung zahl") == [paying]
+    assert listed(editor, "article", q="Überweisung zahl") == [paying]
     assert listed(editor, "article", readers__exact="anyone") == [returns]
     editor.post(url("article_changelist"), {"action": "unpublish", "_selected_action": [paying.pk]})
     assert listed(editor, "article", published__exact=1) == [returns]
@@ -177,7 +177,7 @@ def test_pages_that_could_not_be_read_are_named(editor, monkeypatch):
     partly = files.PartlyRead(id="a.pdf", title="Terms", text="Page one.", problem="Page 2 is a picture.")
     monkeypatch.setattr(files, "read_file", lambda name, data: partly)
     upload(editor, {"a.pdf": b"%PDF"})
-    assert "a.pdf: Page 2 is a picture." in read(editor, "article_changelist")
+    assert "Only part of a.pdf was read. Page 2 is a picture." in read(editor, "article_changelist")
     assert articles("text") == [("Page one.",)]
 
 

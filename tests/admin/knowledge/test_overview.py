@@ -85,6 +85,15 @@ def test_importing_publishing_and_unpublishing_reach_the_search(editor, found):
         assert found("parking") == titles
 
 
+def test_articles_deleted_together_leave_the_index(editor, inbox, write, found):
+    write()
+    old = Article.objects.bulk_create(Article(inbox=inbox, title=f"Old {n}", text="Old.") for n in range(3))
+    index()
+    chosen = {"action": "delete_selected", "_selected_action": [each.pk for each in old], "post": "yes"}
+    editor.post(url("article_changelist"), chosen)
+    assert found("send it back") == {"Returns"} and IndexedSource.objects.get().document_count == 1
+
+
 def test_an_answer_shows_its_passages_and_an_export_only_what_the_visitor_saw(
     admin_client, inbox, write, talk
 ):
