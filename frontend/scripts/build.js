@@ -64,6 +64,8 @@ for (const { name, format, gzipped, banner = "" } of BUNDLES) {
     ecma: 2022,
     module: format === "esm",
     compress: { passes: 2 },
+    // A classic script is read in its page's encoding, unless its server names one.
+    format: { ascii_only: true },
   });
   output(`${folder}/${name}.js`, text);
   const size = gzipSync(text).length;

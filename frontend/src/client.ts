@@ -2,13 +2,14 @@ import { PageClient, type PageOptions } from "./page/client.js";
 import { Emitter, type PageEvents } from "./page/events.js";
 
 export { MasheevError } from "./http.js";
-export type { PageEvents, Unsent } from "./page/events.js";
+export type { PageEvents, Unsent, Visitor } from "./page/events.js";
 export { MasheevClient } from "./program/client.js";
 export type * from "./program/options.js";
 export type * from "./protocol.js";
 export type {
   AnyTool,
   Card,
+  CardAction,
   ClientToolDefinition,
   ClientToolResult,
   FunctionTool,

@@ -5,7 +5,15 @@ export interface Card {
   title: string;
   subtitle?: string;
   fields?: { label: string; value: string }[];
+  /** Where the title leads. */
+  url?: string;
+  /** Shown if its host is among the inbox's image hosts. */
+  image?: string;
+  actions?: CardAction[];
 }
+
+/** A link, or a button that sends `value` as the visitor's message. */
+export type CardAction = { label: string; url: string } | QuickReply;
 
 export interface QuickReply {
   label: string;
@@ -17,7 +25,7 @@ export interface ClientToolResult {
   data?: unknown;
   error?: string;
   display?: "text" | "card" | "silent";
-  components?: { card?: Card; quickReplies?: QuickReply[] };
+  components?: { card?: Card; cards?: Card[]; quickReplies?: QuickReply[] };
 }
 
 /** What a tool's `execute` is given beside its arguments. */

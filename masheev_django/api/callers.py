@@ -24,7 +24,7 @@ from .. import engine
 from ..compat import unwrap_lazy
 from ..conf import config
 from ..errors import Forbidden, NotAuthenticated
-from ..models import ApiKey
+from ..models import ApiKey, Session
 from ..models.session import session_store
 from ..tools import API_KEY, Visit
 from .base import bearer_token
@@ -69,10 +69,13 @@ def identify(
     return caller
 
 
-def has_login(request: HttpRequest) -> bool:
-    """Tells whether the request's cookie alone would open a signed-in session."""
+def login_has_changed(request: HttpRequest, session: Session) -> bool:
+    """Tells whether the browser has lost the login that opened a session, or has one that its guest lacks."""
+    if (user := session.user) is not None:
+        signed_in_as = request.session.get(SESSION_KEY) if session.ends_with_login else None
+        return session.ends_with_login and signed_in_as != user._meta.pk.value_to_string(user)
     by_cookie = any(isinstance(cls(), SessionAuthentication) for cls in config().authentication_classes)
-    return by_cookie and bool(getattr(getattr(request, "user", None), "is_authenticated", False))
+    return by_cookie and hasattr(request, "user") and request.user.is_authenticated
 
 
 def _without_cookies(request: HttpRequest) -> HttpRequest:

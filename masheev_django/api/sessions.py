@@ -16,7 +16,7 @@ from ..models import Session
 from ..protocol.http import CsrfToken, OpenedSession, OpenSession, SessionTools
 from . import origins
 from .base import Endpoint, SessionEndpoint, bearer_token
-from .callers import has_login, identify
+from .callers import identify, login_has_changed
 from .responses import json_response
 
 _APPEARANCE_CACHING = "public, max-age=60"
@@ -112,8 +112,8 @@ class CurrentSessionView(SessionEndpoint):
             raise
 
     def get(self, request: Request) -> HttpResponse:
-        if self.session.user_id is None and not self.foreign_origin and has_login(django_request(request)):
-            raise NotAuthenticated("session_ended", "This guest has signed in. Open a new session.")
+        if not self.foreign_origin and login_has_changed(django_request(request), self.session):
+            raise NotAuthenticated("session_ended", "The browser's login has changed. Open a new session.")
         return HttpResponse(status=204)
 
 

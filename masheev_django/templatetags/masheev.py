@@ -5,11 +5,13 @@ from functools import lru_cache
 from typing import Any
 
 from django import template
+from django.conf import global_settings, settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.signals import setting_changed
 from django.dispatch import receiver
+from django.shortcuts import resolve_url
 from django.templatetags.static import static
-from django.urls import NoReverseMatch, get_script_prefix, get_urlconf, reverse
+from django.urls import NoReverseMatch, get_script_prefix, get_urlconf, is_valid_path, reverse
 from django.utils.html import escape
 from django.utils.safestring import SafeString
 from django.utils.translation import get_language, get_language_bidi, gettext
@@ -26,7 +28,15 @@ _CHOICES = {
     "position": ("left", "right"),
     "color_scheme": ("light", "dark", "auto"),
 }
-_TEXTS = ("instructions", "agent_name", "greeting", "placeholder", "accent_color", "privacy_url")
+_TEXTS = (
+    "instructions",
+    "agent_name",
+    "greeting",
+    "placeholder",
+    "accent_color",
+    "privacy_url",
+    "sign_in_url",
+)
 _FLAGS = ("hide_header", "require_consent")
 
 
@@ -80,9 +90,12 @@ def _markup(
         "language": language,
         "strings": {key: text for key, english in STRINGS.items() if (text := gettext(english)) != english},
     }
+    if "signInUrl" not in config and (login_url := _login_url(language)):
+        config["signInUrl"] = login_url
     if get_language_bidi():
         config["dir"] = "rtl"
-    attribute = escape(json.dumps(config, ensure_ascii=False, separators=(",", ":")))
+    # ASCII, since the page may name no charset.
+    attribute = escape(json.dumps(config, separators=(",", ":")))
     script = _script_url()
     return f'<masheev-widget data-config="{attribute}"></masheev-widget>', None if "?" in script else script
 
@@ -94,6 +107,19 @@ def _app_url() -> str:
         raise ImproperlyConfigured(
             'masheev_widget needs path("masheev/", include("masheev_django.urls")) in your urlpatterns.'
         ) from None
+
+
+def _login_url(language: str | None) -> str | None:
+    """`LOGIN_URL`, unless that is Django's default and the site has no such page."""
+    try:
+        url = resolve_url(settings.LOGIN_URL or "")
+    except NoReverseMatch:
+        return None
+    paths = (url, f"/{language}{url}")  # LocaleMiddleware redirects to the second
+    is_missing = url == global_settings.LOGIN_URL and not any(
+        is_valid_path(path, get_urlconf()) for path in paths
+    )
+    return None if is_missing else url
 
 
 def _script_url() -> str:

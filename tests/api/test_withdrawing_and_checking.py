@@ -34,11 +34,13 @@ def test_a_request_that_outlived_its_turn_can_be_withdrawn_until_it_is_decided(u
 
 
 def test_a_session_says_whether_it_stands_and_how_it_ended(user):
-    guest, leaving, expiring = Caller().open(), Caller(user).open(), Caller(user).open()
-    everyone = (guest, leaving, expiring)
-    assert [each.request("get", "sessions/current/").status_code for each in everyone] == [204] * 3
+    everyone = guest, leaving, expiring, forgetting = [
+        Caller(each).open() for each in (None, user, user, user)
+    ]
+    assert [each.request("get", "sessions/current/").status_code for each in everyone] == [204] * 4
     guest.client.force_login(user)
     leaving.client.get("/logout/")
     DjangoSession.objects.filter(pk=expiring.client.session.session_key).delete()
+    forgetting.client.cookies.clear()
     codes = [refusal(each.request("get", "sessions/current/"))[1] for each in everyone]
-    assert codes == ["session_ended", "signed_out", "session_ended"]
+    assert codes == ["session_ended", "signed_out", "session_ended", "session_ended"]

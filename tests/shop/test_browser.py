@@ -125,3 +125,32 @@ def test_a_cart_and_its_conversation_follow_the_visitor_to_checkout(shop, model,
 
     expect(page.locator("#order-1004")).to_contain_text("$12.00")
     expect(page.locator("#cart")).to_have_text("Cart 0")
+
+
+def test_a_page_still_works_after_a_sign_in_in_another_tab(shop, model, page):
+    model.script(call("add_to_cart", product="green tea"), "Added.")
+    page.goto(f"{shop.url}/login/")
+    catalogue = page.context.new_page()
+    catalogue.goto(shop.url)
+    sign_in(page.context.new_page(), shop, "customer")
+
+    catalogue.get_by_role("button", name="Add to cart: Stoneware Mug").click()
+    expect(catalogue.locator("#cart")).to_have_text("Cart 1 $18.00")
+    chat = Widget(catalogue).open()
+    chat.say("some green tea please")
+    chat.cards.get_by_role("link", name="View cart").click()
+    expect(catalogue.locator("main")).to_contain_text("Green Tea")
+    page.get_by_label("Username").fill("customer")
+    page.get_by_label("Password").fill("demo")
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+
+
+def test_the_shops_script_leaves_the_choice_of_inbox_to_the_tag(shop, page):
+    def name_another_inbox(route):
+        route.fulfill(response=(response := route.fetch()), body=response.text().replace("default", "second"))
+
+    page.route(f"{shop.url}/", name_another_inbox)
+    with page.expect_request("**/api/inboxes/**") as asked:
+        page.goto(shop.url)
+    assert asked.value.url.endswith("/second/")

@@ -111,7 +111,8 @@ class Chat(Widget):
         for scheme in ("light", "dark"):
             self.page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
             found = self.page.evaluate("axe.run('masheev-widget', {resultTypes: ['violations']})")
-            assert [(scheme, one["id"], one["nodes"][0]["html"]) for one in found["violations"]] == []
+            faults = [(scheme, one["id"], one["nodes"][0]["html"]) for one in found["violations"]]
+            assert not faults, faults
 
     def next_frames(self):
         self.page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")

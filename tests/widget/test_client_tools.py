@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from playwright.sync_api import expect
 
@@ -146,3 +148,53 @@ def test_a_result_that_comes_after_the_visitor_moved_on_is_only_recorded(visit, 
     page.evaluate("finish()")
     wait_until(lambda: ToolCall.objects.get().late_result)
     assert len(model.requests) == 2
+
+
+@pytest.mark.parametrize("caught", ["throw error", "return {success: false, error: 'Sorry'}"])
+def test_leaving_while_a_tools_request_is_under_way_is_an_interruption(visit, server, model, page, caught):
+    there = server.page(html(EMBEDDED))
+    requests = []
+    page.route("**/cart/", lambda route: requests.append(route))
+    model.script(call("add"))
+    body = f"try {{ await fetch('/cart/', {{method: 'POST'}}) }} catch (error) {{ {caught} }}"
+    chat = visit(EMBEDDED, init(tool("add", body)))
+    chat.say("Add it")
+    chat.until(lambda: requests)
+    page.evaluate("there => void (location.href = there)", there)
+    page.wait_for_url(there)
+    expect(chat.tools).to_have_text("Add · Interrupted. It may or may not have happened.")
+    assert ToolCall.objects.get().state == "unknown"
+
+
+def test_a_request_with_no_answer_is_a_failure_only_if_the_tool_changes_nothing(visit, model, page):
+    page.route("**/cart/", lambda route: route.abort())
+    body = "await fetch('/cart/')"
+    model.script(calls(call("add"), call("look")))
+    visit(EMBEDDED, init(tool("add", body), tool("look", body, readOnly=True))).ask()
+    assert dict(ToolCall.objects.values_list("name", "state")) == {"add": "unknown", "look": "failed"}
+
+
+def test_cards_have_links_images_and_buttons_within_the_markdown_rules(visit, server, model, page, inbox):
+    allowed, other = (f"{name}.localhost:{server.port}" for name in ("pictures", "other"))
+    inbox(image_hosts=[allowed])
+    actions = [{"label": "View cart", "url": "/cart"}, {"label": "Buy", "value": "Buy the mug", "style": 1}]
+    cards = [
+        {"title": "Mug", "url": "/mug/", "image": f"http://{allowed}/mug.svg", "actions": actions, "new": 1},
+        {"title": "Pot", "url": "https://example.com/", "image": f"http://{other}/pot.svg"},
+        {"title": "Tin", "url": "javascript:void 0"},
+    ]
+    images = []
+    page.route("**/*.svg", lambda route: (images.append(route.request.url), route.fulfill(status=204)))
+    model.script(call("show"))
+    result = json.dumps({"success": True, "components": {"card": {"title": "Found"}, "cards": cards}})
+    chat = visit(EMBEDDED, init(tool("show", f"return {result}"))).ask()
+    expect(chat.cards).to_have_text(["Found", "MugView cartBuy", "Pot", "Tin"])
+    assert chat.cards.locator("a").evaluate_all("all => all.map(a => [a.textContent, a.href, a.target])") == [
+        ["Mug", f"{server.url}/mug/", ""],
+        ["View cart", f"{server.url}/cart", ""],
+        ["Pot", "https://example.com/", "_blank"],
+    ]
+    chat.audit()
+    assert images == [f"http://{allowed}/mug.svg"]
+    chat.button("Buy").click()
+    expect(chat.questions.last).to_have_text("Buy the mug")

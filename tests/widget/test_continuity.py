@@ -1,4 +1,5 @@
 import pytest
+from django.utils import timezone
 from playwright.sync_api import expect
 
 from masheev_django.models import Conversation, Message, Session
@@ -161,17 +162,6 @@ def test_the_next_user_of_a_browser_and_a_cached_page_gets_nothing_of_the_last(
     assert "Private" not in page.evaluate("JSON.stringify([localStorage, sessionStorage])")
 
 
-@pytest.mark.parametrize("sign_in_required", [False, True])
-def test_logging_out_elsewhere_clears_an_open_page(visit, server, page, user, inbox, sign_in_required):
-    inbox(sign_in_required=sign_in_required)
-    page.goto(server.login_url(user))
-    chat = visit(EMBEDDED).ask("Private question")
-    page.request.get(f"{server.url}/logout/")
-    chat.say("Private again")
-    expect(chat.questions).to_have_count(0)
-    assert Message.objects.filter(role="user").count() == 1
-
-
 @pytest.mark.parametrize(
     "sabotage",
     [
@@ -214,3 +204,56 @@ def test_polling_backs_off_when_the_server_cannot_wait(serve, page, model):
     assert "??" not in page.evaluate("steps")
     gate.release()
     expect(chat.answers.last).to_have_text("Done.")
+
+
+@pytest.mark.parametrize("written", [0, 1], ids=["before its first word", "in mid-answer"])
+def test_messages_sent_during_an_answer_keep_their_places_after_a_reload(visit, model, page, written):
+    model.script(say("A1 goes on", gate=(gate := Gate(after=written))), "A2", "A3")
+    chat = visit(EMBEDDED)
+    chat.say("Q1")
+    gate.wait()
+    chat.say("Q2")
+    chat.say("Q3")
+    chat.until(lambda: Message.objects.filter(role="user").count() == 3)
+    gate.release()
+    for _ in ("live", "after a reload"):
+        expect(chat.log.locator(".row .message")).to_have_text(["Q1", "A1 goes on", "Q2", "A2", "Q3", "A3"])
+        page.reload()
+
+
+def test_a_refused_message_survives_a_reload_and_is_sent_only_when_asked(visit, page):
+    page.add_init_script("delete window.WebSocket")
+    chat = visit(EMBEDDED).ask()
+    refusal = {"code": "rate_limited", "message": "Too quick.", "retryAfter": 30}
+    page.route("**/messages/?*", lambda route: route.fulfill(status=429, json=refusal), times=2)
+    chat.say("Second")
+    chat.say("Third")
+    expect(chat.errors).to_have_count(2)
+    page.reload()
+    expect(chat.questions).to_have_text(["Hello", "Second", "Third"])
+    expect(chat.errors.locator("span")).to_have_text(["Too quick."] * 2)
+    chat.audit()
+    chat.button("Edit").last.click()
+    expect(chat.input).to_have_value("Third")
+    chat.button("Try again").click()
+    expect(chat.answers).to_have_count(2)
+    page.reload()
+    expect(chat.questions).to_have_text(["Hello", "Second"])
+    expect(chat.input).to_have_value("Third")
+
+
+def test_a_rating_is_delivered_after_a_lost_connection_or_an_ended_session(visit, server, page, user):
+    page.goto(server.login_url(user))
+    chat = visit(EMBEDDED).ask()
+    ratings = Message.objects.filter(role="assistant").values_list("rating", flat=True)
+    page.route("**/rating/*", lambda route: route.abort(), times=2)
+    chat.button("Bad answer").click()
+    chat.until(lambda: ratings.get() == "down")
+    Session.objects.update(expires_at=timezone.now())
+    chat.button("Good answer").click()
+    chat.until(lambda: ratings.get() == "up")
+    Session.objects.update(expires_at=timezone.now())
+    chat.button("Earlier conversations").click()
+    expect(chat.root.locator(".past")).to_have_count(1)
+    expect(chat.panel).not_to_contain_text("Reconnecting")
+    expect(chat.errors).to_have_count(0)

@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from playwright.sync_api import expect
 
 from masheev_django import decide_approval
@@ -9,6 +10,11 @@ from tests.site.models import Entry
 from tests.support import Gate, call, fail, say, wait_until
 
 from .driver import EMBEDDED, Chat, html, words
+
+
+def decide_as_staff(staff, **decision):
+    with ThreadPoolExecutor() as pool:  # Playwright's event loop is running in this thread
+        pool.submit(decide_approval, Approval.objects.get(), by=staff, **decision).result()
 
 
 def test_a_page_whose_visitor_never_chatted_asks_for_little_and_stores_no_cookie(page, visit, server):
@@ -94,10 +100,7 @@ def test_a_staff_approval_has_no_buttons_and_shows_the_reason(visit, server, pag
     chat.say("Credit, please")
     expect(chat.approvals).to_contain_text("Waiting for our team to approve")
     expect(chat.button("Approve")).to_have_count(0)
-    with ThreadPoolExecutor() as pool:  # Playwright's event loop is running in this thread
-        pool.submit(
-            decide_approval, Approval.objects.get(), by=admin_user, approved=False, reason="Too soon."
-        ).result()
+    decide_as_staff(admin_user, approved=False, reason="Too soon.")
     expect(chat.approvals).to_contain_text("Declined. Nothing was done.Too soon.")
 
 
@@ -174,3 +177,97 @@ def test_switching_the_inbox_off_for_a_while_loses_nothing(visit, inbox, model):
     chat.button("Try again").first.click()
     expect(chat.answers).to_have_text(["OK."])
     expect(chat.questions).to_have_text(["First", "Second"])
+
+
+def test_an_inbox_that_is_switched_off_in_mid_chat_says_so_until_it_is_on_again(visit, inbox, page):
+    chat = visit(EMBEDDED).ask()
+    inbox(enabled=False)
+    with page.expect_response(lambda response: "/events/" in response.url and response.status == 403):
+        chat.say("Second")
+    chat.button("Edit").click()
+    expect(chat.errors).to_have_text("The assistant is switched off.")
+    expect(chat.panel).not_to_contain_text("Reconnecting")
+    inbox(enabled=True)
+    expect(chat.errors).to_have_count(0)
+    expect(chat.input).to_have_value("Second")
+
+
+def test_a_failed_answer_is_not_offered_again_while_a_person_has_the_chat(visit, inbox, model):
+    inbox(handoff_allowed=True)
+    model.script(fail(400), fail(400))
+    chat = visit(EMBEDDED)
+    chat.say("Hello")
+    expect(chat.button("Try again")).to_be_visible()
+    chat.button("Talk to a person").click()
+    expect(chat.errors).to_have_count(0)
+    chat.button("Go back to the assistant").click()
+    chat.button("Try again").click()
+    expect(chat.answers).to_have_text(["OK."])
+
+
+def test_a_request_that_waits_for_staff_can_be_withdrawn(visit, server, page, model, user):
+    model.script(call("grant_credit", amount=5), "Withdrawn.")
+    page.goto(server.login_url(user))
+    chat = visit(EMBEDDED)
+    chat.say("Credit, please")
+    expect(chat.button("Withdraw request")).to_be_visible()
+    chat.audit()
+    chat.button("Withdraw request").click()
+    expect(chat.approvals).to_have_text("Grant creditCancelled. Nothing was done.")
+    expect(chat.answers).to_have_text(["Withdrawn."])
+    assert (Approval.objects.get().state, Entry.objects.count()) == ("cancelled", 0)
+
+
+@pytest.mark.parametrize("news", ["decision", "reply"])
+def test_what_staff_do_in_another_conversation_gets_a_badge(
+    visit, server, page, model, inbox, user, admin_user, news
+):
+    inbox(handoff_allowed=True)
+    page.goto(server.login_url(user))
+    chat = visit().open()
+    if news == "decision":
+        model.script(call("grant_credit", amount=5))
+        chat.say("First topic")
+    else:
+        chat.ask("First topic").button("Talk to a person").click()
+    expect(chat.log).to_contain_text("Waiting for")
+    waiting = Conversation.objects.get().pk
+    chat.button("New conversation").click()
+    chat.ask("Second topic").input.press("Escape")
+    with page.expect_response("**/conversations/?pageSize=100"):
+        page.reload()
+    chat.next_frames()
+    expect(chat.button("Open chat")).to_be_visible()
+
+    if news == "decision":
+        decide_as_staff(admin_user, approved=True)
+    else:
+        handoff.reply_as_staff(waiting, admin_user, "OK.")
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")  # which spares the timer's wait
+    chat.button("Open chat. Unread messages: 1").click()
+    chat.audit()
+    chat.button("Earlier conversations. Unread messages: 1").click()
+    chat.root.get_by_role("button", name="New activity").click()
+    expect(chat.questions).to_have_text(["First topic"])
+    expect(chat.root.locator("[part=badge]")).to_have_count(0)
+
+
+def test_a_conversation_is_deleted_after_asking(visit, page):
+    chat = visit(EMBEDDED).ask("First topic")
+    chat.button("New conversation").click()
+    chat.ask("Second topic").button("Earlier conversations").click()
+    rows, titles = chat.root.locator(".past bdi"), Conversation.objects.values_list("title", flat=True)
+    chat.button("Delete conversation").last.click()
+    chat.button("Cancel").click()
+    chat.button("Delete conversation").first.click()
+    page.route("**/conversations/*/", lambda route: route.abort(), times=1)
+    chat.button("Delete").click()
+    expect(chat.errors).to_have_text("Something went wrong.")
+    chat.audit()
+    assert titles.count() == 2
+    chat.button("Delete").click()
+    expect(rows).to_have_text(["First topic"])
+    assert list(titles) == ["First topic"]
+    expect(chat.panel).to_be_focused()
+    chat.button("Back").click()
+    expect(chat.ask("Third topic").questions).to_have_text(["Third topic"])

@@ -130,3 +130,13 @@ def test_arabic_is_translated_and_runs_right_to_left(visit, model):
     chat.button("إرسال").click()
     expect(chat.errors).to_contain_text("تعذّر على المساعد الإجابة")
     assert chat.questions.bounding_box()["x"] < chat.greeting.bounding_box()["x"]
+
+
+def test_a_wide_table_scrolls_on_a_phone_and_a_narrow_one_fits(server, new_page, model):
+    page = new_page(**PHONE, reduced_motion="reduce")
+    page.goto(server.page(html()))
+    cell = "| Good for two or three cups of tea "
+    model.script("\n\n".join(f"{'| In stock ' * n}|\n{'|---' * n}|\n{cell * n}|" for n in (5, 2)))
+    tables = Chat(page).open().ask(answer="Good").answers.locator(".table")
+    assert tables.evaluate_all("all => all.map(one => one.scrollWidth > one.clientWidth)") == [True, False]
+    assert tables.locator("td").first.bounding_box()["height"] < 4 * 20

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.support import Gate, call, say
 
-from .driver import EMBEDDED, PACKAGES, Chat, html, init, inline, record, script_at, tool, words
+from .driver import EMBEDDED, PACKAGES, PHONE, Chat, html, init, inline, record, script_at, tool, words
 
 LIBRARIES = {
     "htmx": "htmx.org/dist/htmx.min.js",
@@ -157,3 +157,91 @@ def test_another_origin_needs_only_the_script(server, page, inbox):
     expect(chat.questions).to_have_text(["Hello"])
     expect(page.locator("#here > masheev-widget")).to_have_count(1)
     assert page.context.cookies() == []
+
+
+@pytest.mark.parametrize(("language", "placeholder"), [("en", "Ask a question…"), ("ar", "اطرح سؤالًا…")])
+def test_a_page_that_names_no_charset_shows_the_right_text(server, page, language, placeholder):
+    page.goto(server.page(html(EMBEDDED, language=language), {"Content-Type": "text/html"}))
+    assert page.evaluate("document.characterSet") != "UTF-8"
+    expect(Chat(page).root.get_by_role("textbox")).to_have_attribute("placeholder", placeholder)
+
+
+@pytest.mark.parametrize(
+    ("event", "capture"),
+    [("focusin", "false"), ("focus", "true"), ("focusin", "true")],
+    ids=["as Bootstrap 5", "as jQuery", "as focus-trap"],
+)
+def test_a_modals_focus_trap_takes_no_typing(visit, page, event, capture):
+    trap = f"""modal.focus();
+      document.addEventListener("{event}", ({{target}}) => target === modal || modal.focus(), {capture})"""
+    chat = visit(script=trap, before='<div id="modal" tabindex="-1">A modal</div>').open()
+    page.keyboard.type("Hello")
+    expect(chat.input).to_have_value("Hello")
+
+
+def test_a_transformed_ancestor_does_not_move_the_launcher(visit, page):
+    chat = visit(before='<main style="height: 3000px; overflow: hidden">')
+    launcher, root = chat.button("Open chat"), chat.root.locator(".root")
+    expect(launcher).to_be_in_viewport()
+    corner = launcher.bounding_box()
+    expect(root).not_to_have_attribute("popover", "manual")  # so that its z-index counts
+    for _ in ("added later", "there from the start"):
+        page.add_style_tag(content="main { transform: translateZ(0) }")
+        chat.next_frames()
+        expect(launcher).to_be_in_viewport()
+        assert launcher.bounding_box() == corner
+        visit(before='<main style="height: 3000px; overflow: hidden; transform: translateZ(0)">')
+    expect(chat.open().ask().input).to_be_in_viewport()
+
+
+def test_a_prompt_input_halfway_down_a_page_keeps_its_input_in_view(visit):
+    chat = visit('mode="prompt-input"', before='<div style="height: 550px"></div>')
+    chat.input.click()
+    chat.page.keyboard.type("Hello\n")
+    expect(chat.answers).to_be_in_viewport()
+    expect(chat.input).to_be_in_viewport(ratio=1)
+
+
+@pytest.mark.parametrize("name", [None, *LIBRARIES])
+def test_back_on_a_phone_closes_the_panel_and_leaves_the_page_alone(server, new_page, model, name):
+    head = library(server, name) + '<meta name="turbo-prefetch" content="false">' if name else ""
+    link = '<h1>Page {}</h1><a href="/pages/2" hx-boost="true">Next</a><input aria-label="Name">'
+    for number in (1, 2, 3):
+        server.page(html(head=head, before=link.format(number)), path=str(number))
+    page = new_page(**PHONE, reduced_motion="reduce")
+    page.goto(f"{server.url}/pages/1")
+    page.get_by_role("link", name="Next").click()
+    heading, chat = page.locator("h1"), Chat(page)
+    expect(heading).to_have_text("Page 2")
+    heading.evaluate("heading => heading.untouched = true")
+    requests = []
+    page.on("request", lambda request: "/pages/" in request.url and requests.append(request.url))
+
+    def back():
+        page.evaluate("history.back()")
+
+    chat.open()
+    back()
+    expect(chat.panel).to_be_hidden()
+    chat.open().button("Close chat").click()
+    page.wait_for_function("!history.state?.masheev")
+    model.default = "See [this](/pages/3)."
+    chat.open().ask(answer="See")
+    assert heading.evaluate("heading => heading.untouched")
+    assert requests == []
+
+    chat.answers.get_by_role("link").click()
+    expect(heading).to_have_text("Page 3")
+    expect(chat.button("Open chat")).to_be_visible()
+    back()
+    expect(heading).to_have_text("Page 2")
+    expect(chat.answers).to_be_visible()
+    back()
+    expect(chat.panel).to_be_hidden()
+    back()
+    expect(heading).to_have_text("Page 1")
+
+    chat.open().ask("Again", answer="See").answers.get_by_role("link").last.click()
+    expect(heading).to_have_text("Page 3")
+    page.evaluate("history.go(-2)")  # past the panel's entry
+    expect(heading).to_have_text("Page 1")

@@ -160,3 +160,15 @@ def test_an_inbox_that_is_off_or_unknown_shows_no_launcher(server, new_page, inb
         chat.next_frames()
         expect(chat.button("Open chat")).to_be_hidden()
     assert "no inbox 'missing'" in chat.page.evaluate("seen[0][1].message")
+
+
+def test_a_message_abandoned_at_the_consent_step_is_not_sent_later(visit):
+    chat = visit('mode="prompt-input" require_consent=True')
+    chat.say("Abandoned")
+    expect(chat.button("Agree and continue")).to_be_visible()
+    chat.button("Close chat").click()
+    expect(chat.input).to_have_value("Abandoned")
+    chat.say("Meant")
+    chat.button("Agree and continue").click()
+    expect(chat.answers).to_have_text(["OK."])
+    expect(chat.questions).to_have_text(["Meant"])

@@ -131,3 +131,17 @@ def test_each_shipped_language_has_every_string(language):
     for key, text in found["strings"].items():
         assert re.findall(r"{\w+}", text) == re.findall(r"{\w+}", STRINGS[key])
     assert found.get("dir") == ("rtl" if language == "ar" else None)
+
+
+@pytest.mark.parametrize(
+    ("login_url", "tag", "expected"),
+    [
+        ("/accounts/login/", "", None),  # Django's default, which this site does not have
+        ("admin:login", "", "/admin/login/"),
+        ("https://id.example/in", "", "https://id.example/in"),
+        ("admin:login", 'sign_in_url="/other/"', "/other/"),
+    ],
+)
+def test_the_sign_in_link_is_the_sites_login_page(settings, login_url, tag, expected):
+    settings.LOGIN_URL = login_url
+    assert config(render(tag)).get("signInUrl") == expected

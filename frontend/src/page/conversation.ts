@@ -12,8 +12,6 @@ interface ConversationOptions {
   events: Emitter<PageEvents>;
   tools: PageTools;
   saveId(conversationId: string | undefined): void;
-  /** Called when the visitor may no longer follow any conversation. */
-  onRefused(error: MasheevError): void;
 }
 
 /** Joins what is sent and what is received, for whichever conversation is current. */
@@ -22,9 +20,12 @@ export class Conversation {
   feed?: EventFeed;
   readonly outbox: Outbox;
   readonly toolRunner: ToolRunner;
+  /** The messages that the server has refused, by `clientMessageId`. */
+  readonly refused = new Map<string | undefined, OutboxEntry>();
   #options: ConversationOptions;
   #liveAfter?: number;
   #online = true;
+  #refusal?: MasheevError;
   #closed = false;
   #ownMessages = new Set<string | undefined>();
 
@@ -46,6 +47,10 @@ export class Conversation {
     this.current = conversation;
     this.#follow();
     this.#options.events.emit("reset", undefined);
+    for (const [id, entry] of this.refused) {
+      if (entry.conversation.id || entry.conversation === conversation) this.#showUnsent(entry);
+      else this.refused.delete(id); // its conversation never began, and cannot be opened again
+    }
     for (const entry of this.outbox.entries) this.#showUnsent(entry);
   }
 
@@ -53,14 +58,26 @@ export class Conversation {
   async send(entry: OutboxEntry): Promise<void> {
     const { frame } = entry;
     if (frame.type === "action:result") this.toolRunner.handled.add(frame.invocationId);
-    if (frame.type === "message") this.#ownMessages.add(frame.clientMessageId);
+    if (frame.type === "message") {
+      this.#ownMessages.add(frame.clientMessageId);
+      this.refused.delete(frame.clientMessageId);
+    }
     this.#showUnsent(entry);
     try {
       await this.outbox.add(entry);
-    } catch (error) {
-      this.#showUnsent(entry, error as MasheevError);
+    } catch (caught) {
+      const error = caught as MasheevError;
+      if (error.code !== "cancelled" && error !== this.outbox.cancelledWith)
+        this.keepRefused({ ...entry, error });
       throw error;
     }
+  }
+
+  /** Shows a message with its error, until it is sent again or discarded. */
+  keepRefused(entry: OutboxEntry): void {
+    if (entry.frame.type !== "message") return;
+    this.refused.set(entry.frame.clientMessageId, entry);
+    this.#showUnsent(entry);
   }
 
   close(): void {
@@ -69,9 +86,11 @@ export class Conversation {
     this.outbox.cancel();
   }
 
-  #showUnsent({ frame, conversation }: OutboxEntry, error?: MasheevError): void {
-    if (frame.type === "message" && conversation === this.current && error?.code !== "cancelled") {
+  #showUnsent({ frame, conversation, error: problem }: OutboxEntry): void {
+    const isCurrent = conversation.id ? conversation.id === this.current.id : conversation === this.current;
+    if (frame.type === "message" && isCurrent) {
       const { clientMessageId = "", content } = frame;
+      const error = problem && (problem instanceof MasheevError ? problem : new MasheevError(problem));
       this.#options.events.emit("unsent", { clientMessageId, content, error });
     }
   }
@@ -83,11 +102,15 @@ export class Conversation {
     this.feed = this.#liveAfter = undefined;
     if (this.#closed) return;
     this.#options.saveId(conversation.id);
-    if (!conversation.id) return;
+    if (!conversation.id) {
+      // Nothing is left that would notice the connection coming back.
+      if (!this.outbox.entries.length) this.#setOnline(true);
+      return;
+    }
     this.feed = new EventFeed(conversation.id, {
       ...this.#options,
       onFrame: (frame, token) => this.#receive(frame, token),
-      onConnectionChange: (online) => this.#setOnline(online),
+      onConnectionChange: (online, error) => this.#setOnline(online, error),
       onSocketClosed: () => this.outbox.resend(),
       onUnknownConversation: () => this.#dropId(conversation),
     });
@@ -99,10 +122,12 @@ export class Conversation {
     if (conversation === this.current) this.switchTo(conversation);
   }
 
-  #setOnline(online: boolean): void {
-    if (online === this.#online) return;
+  #setOnline(online: boolean, error?: MasheevError): void {
+    const refusal = error && error.status >= 400 && error.status < 500 ? error : undefined;
+    if (online === this.#online && refusal?.code === this.#refusal?.code) return;
     this.#online = online;
-    this.#options.events.emit("connection", { online });
+    this.#refusal = refusal;
+    this.#options.events.emit("connection", { online, refusal });
     if (online) this.outbox.resend();
   }
 
@@ -132,7 +157,7 @@ export class Conversation {
     if (frame.type === "error") {
       const error = new MasheevError(frame);
       // After these the socket closes, and its commands go to a new session or conversation.
-      if (isTransient(error) || error.code === "unknown_conversation") return;
+      if (isTransient(error) || ["unknown_conversation", "sign_in_required"].includes(error.code)) return;
       if (frame.ref) this.outbox.acknowledge(frame.ref, error);
       else events.emit("error", error);
       return;

@@ -1,5 +1,6 @@
 import type { MasheevError } from "../http.js";
 import type { Appearance, ChatMessage, ServerFrame } from "../protocol.js";
+import type { Ending } from "./session.js";
 
 /** A message of the visitor's that the server has not stored. */
 export interface Unsent {
@@ -7,6 +8,21 @@ export interface Unsent {
   content: string;
   /** Set once the server has refused the message. */
   error?: MasheevError;
+}
+
+/** Who the visitor is, as the server has just said. */
+export interface Visitor {
+  signedIn: boolean;
+  /** This page knew them as someone else, so nothing of that person's may stay on show. */
+  changed: boolean;
+  /** Set if the page knew them as signed in, and the server has ended that. */
+  ending?: Ending;
+  /** Set if they cannot chat until they sign in. */
+  refusal?: MasheevError;
+  /** Whoever was typing is probably still there, so the draft stays though the visitor has `changed`. */
+  keepDraft?: boolean;
+  /** Messages that were not sent because of this, to go back into the input. */
+  unsent?: string[];
 }
 
 type LiveFrames = {
@@ -24,9 +40,9 @@ export interface PageEvents extends LiveFrames {
   unsent: Unsent;
   /** Another conversation, or none, is now current. */
   reset: undefined;
-  /** A session has confirmed who the visitor is. `changed` if this page knew them as someone else. */
-  visitor: { signedIn: boolean; changed: boolean };
-  connection: { online: boolean };
+  visitor: Visitor;
+  /** With `refusal`, the server is there but refuses, as when the inbox is off. The client keeps trying. */
+  connection: { online: boolean; refusal?: MasheevError };
 }
 
 export type Handler<Value> = (value: Value) => unknown;

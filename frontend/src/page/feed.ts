@@ -2,7 +2,7 @@ import type { MasheevError } from "../http.js";
 import type { Delta, Events, ServerFrame } from "../protocol.js";
 import { Backoff } from "./backoff.js";
 import { needsCookies } from "./cookies.js";
-import { isTransient, type Session } from "./session.js";
+import type { Session } from "./session.js";
 
 const CONNECT_MS = 4000;
 const QUIET_MS = 25_000;
@@ -14,12 +14,11 @@ interface FeedOptions {
   session: Session;
   /** Called for each frame. `token` is of the session that got it. */
   onFrame(frame: ServerFrame, token: string): void;
-  onConnectionChange(online: boolean): void;
+  onConnectionChange(online: boolean, error?: MasheevError): void;
   /** Called when what was sent on the socket may not have arrived. */
   onSocketClosed(): void;
   /** Called when the server has no such conversation. */
   onUnknownConversation(): void;
-  onRefused(error: MasheevError): void;
 }
 
 /** Follows one conversation: by socket if there is one, else by polling. Each event arrives once, in order. */
@@ -74,8 +73,7 @@ export class EventFeed {
         const error = caught as MasheevError;
         if (signal.aborted) continue;
         if (error.code === "unknown_conversation") return this.#options.onUnknownConversation();
-        if (error.status !== 401) this.#options.onConnectionChange(false);
-        else if (!isTransient(error)) return this.#options.onRefused(error);
+        if (error.code !== "session_ended") this.#options.onConnectionChange(false, error);
       }
       if (!signal.aborted) await this.#backoff.wait();
     }
@@ -106,7 +104,7 @@ export class EventFeed {
       };
       signal.onabort = end;
       socket.onclose = ({ code }) => {
-        if (code === 4401) this.#options.session.end(token);
+        if (code === 4401) this.#options.session.markEnded(token);
         worked ||= code === 4401;
         end();
       };

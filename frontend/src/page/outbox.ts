@@ -2,20 +2,33 @@ import { MasheevError, type RequestOptions, request } from "../http.js";
 import type {
   ActionResult,
   DecideApproval,
+  HandoffRequest,
+  Problem,
+  Rating,
   ReportProgress,
   Retry,
   SendMessage,
   Stop,
   Turn,
   UpdateTools,
+  Withdrawal,
 } from "../protocol.js";
 import { toolAnswer } from "../tools.js";
 import { Backoff } from "./backoff.js";
 import { isTransient, type Session } from "./session.js";
 
-/** A frame that a page can send. */
+/** What a page can send: a frame of the socket's, or the body of the endpoint that `type` names. */
 export type Command =
-  SendMessage | ActionResult | ReportProgress | DecideApproval | UpdateTools | Stop | Retry;
+  | SendMessage
+  | ActionResult
+  | ReportProgress
+  | DecideApproval
+  | UpdateTools
+  | Stop
+  | Retry
+  | ({ type: "rating" } & Rating)
+  | ({ type: "handoff" } & HandoffRequest)
+  | ({ type: "withdraw" } & Withdrawal);
 
 /** Refers to a conversation, which has no id until its first message is stored. */
 export interface ConversationRef {
@@ -28,6 +41,8 @@ export interface OutboxEntry {
   conversation: ConversationRef;
   /** Only the session that was handed a call may answer it, even when the page has a newer one. */
   token?: string;
+  /** Why the server refused it. Such a message is kept, but sent again only if the visitor asks. */
+  error?: Problem;
 }
 
 interface QueuedEntry extends OutboxEntry {
@@ -49,7 +64,15 @@ interface OutboxOptions {
 }
 
 const KEEPALIVE_CHARS = 16_000;
-const LEADS_TO_CALLS: Command["type"][] = ["message", "action:result", "approval:decide", "retry"];
+const LEADS_TO_CALLS: Command["type"][] = [
+  "message",
+  "action:result",
+  "approval:decide",
+  "retry",
+  "withdraw",
+];
+// The socket does not say whether it took new tools, and has no frames for the rest.
+const HTTP_ONLY: Command["type"][] = ["tools:update", "rating", "handoff", "withdraw"];
 
 /** Gives the id that the server acknowledges or refuses a frame by. Only such a frame may be repeated. */
 function refOf(frame: Command): string | undefined {
@@ -83,13 +106,15 @@ function asRequest({ frame, conversation }: OutboxEntry): [string, RequestOption
     case "approval:decide":
       return post("resume", { approval: fields });
     default:
-      return post(type, {});
+      return post(type, fields);
   }
 }
 
 /** Sends commands in order, and keeps each until the server has taken or refused it. */
 export class Outbox {
   entries: QueuedEntry[] = [];
+  /** What the latest `cancel` failed its entries with. */
+  cancelledWith?: MasheevError;
   #options: OutboxOptions;
   #backoff = new Backoff();
   #flushing = false;
@@ -114,7 +139,9 @@ export class Outbox {
 
   /** Lists the entries that are safe to send again. */
   repeatable(): OutboxEntry[] {
-    return this.entries.filter(({ frame }) => refOf(frame));
+    return this.entries.filter(
+      ({ frame }) => refOf(frame) || frame.type === "rating" || frame.type === "withdraw",
+    );
   }
 
   /** Sends every entry again, now. */
@@ -125,8 +152,8 @@ export class Outbox {
   }
 
   /** Drops every entry but tools' answers, which carry their own session. */
-  cancel(): void {
-    const error = new MasheevError({ code: "cancelled", message: "It was not sent." });
+  cancel(error = new MasheevError({ code: "cancelled", message: "It was not sent." })): void {
+    this.cancelledWith = error;
     for (const entry of this.entries) if (!entry.token) this.#remove(entry, error);
     this.#backoff.reset();
   }
@@ -169,12 +196,10 @@ export class Outbox {
       });
     }
     if (!this.entries.includes(entry)) return;
-    // The socket does not say whether it took new tools, so they go by HTTP.
-    const tools = frame.type === "tools:update";
-    if (!tools && !entry.wasOnSocket && this.#options.sendOnSocket(entry, token)) {
+    if (!HTTP_ONLY.includes(frame.type) && !entry.wasOnSocket && this.#options.sendOnSocket(entry, token)) {
       entry.onSocket = entry.wasOnSocket = true;
       if (refOf(frame)) return;
-    } else if (tools || conversation.id || frame.type === "message") {
+    } else if (conversation.id || frame.type === "tools:update" || frame.type === "message") {
       const [path, options] = asRequest(entry);
       const turn = await (entry.token
         ? request<Turn | undefined>(base, path, { ...options, token })

@@ -4,11 +4,18 @@ import { exchangeCookies } from "./cookies.js";
 
 export type AuthToken = string | null | undefined;
 
+/** How a signed-in visitor's session ended, when the page did not end it. */
+export type Ending = "expired" | "signedOut";
+
+const CURRENT = "sessions/current/";
+
 interface SessionOptions {
   base: URL;
   /** Gives the body of `POST sessions/`, and the site's own credential. */
   describe(): Promise<{ body: object; token: AuthToken }>;
-  onOpened(session: OpenedSession): void;
+  onOpened(session: OpenedSession, ending?: Ending): void;
+  /** Called when no session can be opened until the visitor signs in. */
+  onRefused(error: MasheevError, ending?: Ending): void;
 }
 
 /** Says whether the same request may simply be made again. */
@@ -19,6 +26,8 @@ export const isTransient = (error: unknown): boolean =>
 export class Session {
   current?: OpenedSession;
   #opening?: Promise<OpenedSession>;
+  /** The token of a signed-in session that the server has ended, until another replaces it. */
+  #lapsed?: string;
   #options: SessionOptions;
 
   constructor(options: SessionOptions) {
@@ -39,9 +48,24 @@ export class Session {
     return !!(this.current ?? this.#opening);
   }
 
-  /** Makes the next request open a new session, unless `token` has already been replaced. */
-  end(token = this.current?.token): void {
-    if (token && token === this.current?.token) this.current = this.#opening = undefined;
+  /** Makes the next request open a new session. */
+  end(): void {
+    if (this.current) this.current = this.#opening = undefined;
+  }
+
+  /** Takes note that the server has ended a session, unless that has already been replaced. */
+  markEnded(token: string): void {
+    if (token !== this.current?.token) return;
+    if (this.current.signedIn) this.#lapsed = token;
+    this.end();
+  }
+
+  /** Asks the server whether the session has ended. */
+  hasEnded(): Promise<boolean> {
+    return this.request(CURRENT).then(
+      () => false,
+      (error) => error.code === "session_ended",
+    );
   }
 
   /** Calls `api/PATH`. A 401 is not retried, because the next session may be another visitor's. */
@@ -52,7 +76,7 @@ export class Session {
     } catch (error) {
       const { status, message } = error as MasheevError;
       if (status !== 401) throw error;
-      this.end(token);
+      this.markEnded(token);
       throw new MasheevError({ code: "session_ended", message }, status);
     }
   }
@@ -63,7 +87,8 @@ export class Session {
   }
 
   async #request(): Promise<OpenedSession> {
-    const { base } = this.#options;
+    const { base, describe, onOpened, onRefused } = this.#options;
+    const ending = await this.#howItEnded();
     const options: RequestOptions = {};
     if (isOwnOrigin(base)) {
       const csrf = await request<CsrfToken>(base, "csrf/");
@@ -71,10 +96,24 @@ export class Session {
     }
     const session = await request<OpenedSession>(base, "sessions/", {
       ...options,
-      ...(await this.#options.describe()),
+      ...(await describe()),
+    }).catch((error) => {
+      if (error.status === 401) {
+        this.#lapsed = undefined;
+        onRefused(error, ending);
+      }
+      throw error;
     });
+    this.#lapsed = undefined;
     this.current = session;
-    this.#options.onOpened(session);
+    onOpened(session, ending);
     return session;
+  }
+
+  async #howItEnded(): Promise<Ending | undefined> {
+    const token = this.#lapsed;
+    if (!token) return;
+    const code = await request(this.#options.base, CURRENT, { token }).catch((error) => error.code);
+    return code === "signed_out" ? "signedOut" : "expired";
   }
 }

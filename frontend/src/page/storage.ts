@@ -1,4 +1,4 @@
-import type { OpenedSession } from "../protocol.js";
+import type { Problem } from "../protocol.js";
 import type { Command } from "./outbox.js";
 
 // The names in these two are a stored format. Browsers hold values that earlier versions wrote.
@@ -7,16 +7,25 @@ import type { Command } from "./outbox.js";
 export interface BrowserValues {
   /** An anonymous visitor's session token. */
   token: string;
+  /** The conversation that a new tab shows. */
   conversationId: string;
   consent: boolean;
-  /** A conversation's id, and the `seq` up to which it has been read. */
+  /** The `seq` up to which each of the latest conversations has been read. */
+  reads: Record<string, number>;
+  /** The same for one conversation, as version 0.1.0 wrote it. */
   read: [string, number];
+  /** The conversations in which the visitor waits for staff. */
+  awaited: string[];
 }
 
 /** What is kept in `sessionStorage`. */
 export interface TabValues {
-  /** The outbox's undelivered entries. `thread` is an entry's `conversation`. */
-  letters: { frame: Command; thread: { id?: string }; token?: string }[];
+  /** This tab's conversation. Empty if its next message starts one. */
+  conversationId: string;
+  /** The conversation that was open when the login expired. */
+  resumeId: string;
+  /** Undelivered entries. `thread` is an entry's `conversation`. One with an `error` was refused. */
+  letters: { frame: Command; thread: { id?: string }; token?: string; error?: Problem }[];
   draft: string;
   /** The mode of the widget whose panel is open. */
   open: string;
@@ -58,7 +67,7 @@ export class Store<Values extends object> {
   }
 
   /** Marks the store as this visitor's, and empties it if it was another's. */
-  assignTo({ visitorId, signedIn }: OpenedSession): void {
+  assignTo({ visitorId, signedIn }: StoredVisitor): void {
     const stored = this.read();
     this.write({ visitorId, signedIn }, sameVisitor(stored, { visitorId, signedIn }) ? stored : {});
   }

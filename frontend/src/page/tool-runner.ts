@@ -1,5 +1,5 @@
 import type { ActionInvoke, ActionResult, ReportProgress } from "../protocol.js";
-import { type ClientToolDefinition, runTool, sendableResult } from "../tools.js";
+import { type ClientToolDefinition, runTool, sendableResult, toolAnswer } from "../tools.js";
 import type { ConversationRef, OutboxEntry } from "./outbox.js";
 
 /** Gives access to the tools that the page has declared. */
@@ -10,11 +10,25 @@ export interface PageTools {
   offerToListeners(call: ActionInvoke): boolean;
 }
 
+interface OpenCall {
+  conversation: ConversationRef;
+  token: string;
+  running: AbortController;
+  /** Aborts when the call has been answered. */
+  answered: AbortController;
+  readOnly?: boolean;
+  /** The page has begun to leave, which makes the tool's requests fail wherever they have got to. */
+  leaving?: boolean;
+}
+
+/** What Chrome, Firefox, Safari and axios say of a request that got no answer, though it may have arrived. */
+const NO_ANSWER = /^(TypeError: )?(Failed to fetch($| \()|Network ?Error|Load failed)/;
+
 /** Runs each call that this page is handed, once. */
 export class ToolRunner {
   /** The ids of calls that have started or ended, and so must not start. */
   readonly handled = new Set<string>();
-  #open = new Map<string, { conversation: ConversationRef; token: string; running: AbortController }>();
+  #open = new Map<string, OpenCall>();
   #tools: PageTools;
   #send: (entry: OutboxEntry) => Promise<void>;
 
@@ -29,9 +43,17 @@ export class ToolRunner {
     if (this.handled.has(invocationId)) return;
     this.handled.add(invocationId);
     const running = new AbortController();
-    this.#open.set(invocationId, { conversation, token, running });
-
+    const answered = new AbortController();
     const tool = this.#tools.find(toolName);
+    const open: OpenCall = { conversation, token, running, answered, readOnly: tool?.readOnly };
+    this.#open.set(invocationId, open);
+    const leave = () => {
+      open.leaving = true;
+    };
+    // A tool that navigates and then fails at once means it.
+    globalThis.addEventListener?.("beforeunload", () => setTimeout(leave), { signal: answered.signal });
+    globalThis.addEventListener?.("pagehide", leave, { signal: answered.signal });
+
     if (!tool?.execute && this.#tools.offerToListeners(call)) return;
     const result = tool?.execute
       ? await runTool(tool, args, {
@@ -50,7 +72,12 @@ export class ToolRunner {
     if (!call) return;
     if (frame.type === "action:result") {
       this.#open.delete(frame.invocationId);
-      frame = { ...frame, result: sendableResult(frame.result, this.#tools.maxResultBytes()) };
+      call.answered.abort();
+      const { success, error = "" } = toolAnswer("", frame.result);
+      frame =
+        !success && !call.readOnly && (call.leaving || NO_ANSWER.test(error))
+          ? { type: "action:result", invocationId: frame.invocationId, interrupted: true }
+          : { ...frame, result: sendableResult(frame.result, this.#tools.maxResultBytes()) };
     }
     // A refusal means that the call has ended some other way, which the conversation shows.
     await this.#send({ frame, conversation: call.conversation, token: call.token }).catch(() => {});

@@ -1,10 +1,15 @@
+import { MasheevError } from "../http.js";
 import { PageClient } from "../page/client.js";
-import type { Emitter, PageEvents } from "../page/events.js";
+import type { Emitter, PageEvents, Visitor } from "../page/events.js";
+import { whileInView } from "../page/while-in-view.js";
 import type { Appearance } from "../protocol.js";
+import { atPanelEntry, BackButton, type Leaving } from "./base/back-button.js";
+import { escapeAncestors, evadeFocusTraps } from "./base/floating.js";
 import { resolveSettings, type Settings, type WidgetOptions } from "./base/options.js";
 import { whyNotStarted } from "./base/start-failure.js";
-import { followViewport } from "./base/viewport-and-keys.js";
+import { followViewport, isSmallScreen } from "./base/viewport-and-keys.js";
 import { Chat } from "./state/chat.js";
+import { Unread } from "./state/unread.js";
 import { adoptStyles } from "./styles.js";
 import { announcer } from "./views/announcer.js";
 import { Composer } from "./views/composer.js";
@@ -17,6 +22,7 @@ export interface WidgetEvents extends PageEvents {
   unreadCount: number;
 }
 
+const NEWS_MS = 10_000;
 const SESSION_OPTIONS = ["instructions", "signedInstructions", "language", "getAuthToken"] as const;
 
 /** Connects one inbox's client to its panel. It outlives a host element that htmx or Turbo replaces. */
@@ -30,19 +36,23 @@ export class Widget {
   #settings!: Settings;
   #open: boolean;
   #hidden = false;
-  #unread = 0;
+  #unreadCount = 0;
+  #news = 0;
   #restoring: boolean;
   #connecting = false;
-  /** A session has said who the visitor is. */
+  /** The server has said who the visitor is, or that they must sign in. */
   #visitorConfirmed = false;
   #conversationList?: ConversationList;
-  #waitingForConsent: (() => void)[] = [];
+  #waitingForConsent: ((agreed: boolean) => void)[] = [];
   #frame = 0;
   #lifetime = new AbortController();
   #events: Emitter<WidgetEvents>;
   #chat: Chat;
   #composer: Composer;
   #panel: Panel;
+  #unread: Unread;
+  #backButton?: BackButton;
+  #checkPlacement?: () => void;
 
   constructor(options: WidgetOptions, events: Emitter<WidgetEvents>) {
     const { mode } = options;
@@ -51,16 +61,25 @@ export class Widget {
     this.#options = options;
     this.#events = events;
     this.#open = mode === "embedded" || client.tabStore.read().open === mode;
-    this.#restoring = !!client.browserStore.read().conversationId;
-    this.#chat = new Chat(client, this.#changed);
+    this.#restoring = !!client.storedConversationId;
+    this.#unread = new Unread(client);
+    this.#chat = new Chat(client, {
+      changed: this.#changed,
+      send: (content) => void this.send(content),
+      returnToInput: (content) => {
+        this.#returnToInput([content]);
+        this.#composer.input.focus();
+      },
+    });
     this.#composer = new Composer({
       onInput: (draft) => this.#saveDraft(draft),
-      onSubmit: (content) => void this.send(content),
+      onSubmit: (content) => void this.send(content, true),
       onStop: () => this.#chat.command({ type: "stop" }),
     });
     this.#panel = new Panel(mode, this.#chat, this.#composer, {
       send: (content) => void this.send(content),
-      close: mode === "embedded" ? undefined : () => this.setOpen(false),
+      close: mode === "embedded" ? undefined : () => this.setOpen(false, false, "goBack"),
+      makeWay: () => this.setOpen(false, false, "keep"),
       toggle: () => this.setOpen(),
       toggleConversationList: () => this.#showConversationList(!this.#conversationList),
       newConversation: () => this.#openConversation(),
@@ -69,6 +88,7 @@ export class Widget {
       redraw: this.#redraw,
     });
     this.#panel.root.append(announcer(client, () => this.#settings));
+    if (mode === "chat-widget") this.#float();
     this.#listen();
   }
 
@@ -77,6 +97,7 @@ export class Widget {
     const shadow = host.shadowRoot ?? host.attachShadow({ mode: "open" });
     adoptStyles(shadow, this.#options.mode);
     if (this.#panel.root.parentNode !== shadow) shadow.replaceChildren(this.#panel.root);
+    this.#checkPlacement?.();
     this.#panel.messageList.restore();
   }
 
@@ -89,21 +110,31 @@ export class Widget {
       this.client.refreshSession(Object.fromEntries(SESSION_OPTIONS.map((name) => [name, options[name]])));
     }
     if (!this.inbox) return;
-    if (newPage) this.#chat.problem = undefined;
+    if (newPage) {
+      this.#chat.problem = undefined;
+      this.#backButton?.pageChanged();
+    }
     this.#settings = resolveSettings(this.inbox, options);
     this.#draw();
+    this.#enterHistory();
     if (newPage) this.#events.emit("ready", this.inbox);
   }
 
-  setOpen(open = !this.#open, focus = true): void {
+  setOpen(open = !this.#open, focus = true, leaving: Leaving = "forget"): void {
     const { mode } = this.#options;
     if (open) this.setHidden(false);
     if (open === this.#open || mode === "embedded") return;
     this.#open = open;
     this.#conversationList = undefined;
-    this.client.tabStore.write({ open: open ? mode : undefined });
+    this.#saveOpen();
+    if (open) this.#enterHistory();
+    else {
+      this.#backButton?.leave(leaving);
+      this.#answerConsent(false);
+    }
     this.#changed();
     this.#draw();
+    if (open && mode === "prompt-input") this.#panel.reveal();
     if (open && focus) this.#panel.focus();
     this.#events.emit(open ? "open" : "close", undefined);
   }
@@ -117,7 +148,8 @@ export class Widget {
     this.#composer.set(draft);
   }
 
-  send(content: string): Promise<void> {
+  /** Sends a message. One that was `typed` goes back into the input if consent is not given. */
+  send(content: string, typed = false): Promise<void> {
     this.setOpen(true, this.#options.mode === "chat-widget");
     this.#showConversationList(false);
     this.#panel.messageList.follow();
@@ -126,7 +158,11 @@ export class Widget {
       if (this.#settings.requireConsent && !this.#needsConsent && !this.#visitorConfirmed) {
         await this.client.connect().catch(() => {});
       }
-      if (this.#needsConsent) await new Promise<void>((resolve) => this.#waitingForConsent.push(resolve));
+      const asked = () => new Promise<boolean>((resolve) => this.#waitingForConsent.push(resolve));
+      if (this.#needsConsent && !(this.#open && (await asked()))) {
+        if (typed) this.#returnToInput([content]);
+        throw new MasheevError({ code: "cancelled", message: "The visitor did not agree." });
+      }
       return this.client.sendMessage(content);
     });
     // The client reports the failure, and the message shows it.
@@ -136,12 +172,35 @@ export class Widget {
 
   destroy(): void {
     this.#lifetime.abort();
+    this.#answerConsent(false);
+    this.#backButton?.leave("forget");
     this.client.destroy();
     this.#panel.root.remove();
   }
 
   get #needsConsent(): boolean {
     return this.#settings.requireConsent && !this.client.browserStore.read().consent;
+  }
+
+  /** Sets up what a launcher needs, and a panel that lies over the page. */
+  #float(): void {
+    const { root } = this.#panel;
+    const { signal } = this.#lifetime;
+    this.#open ||= atPanelEntry() && isSmallScreen();
+    this.#backButton = new BackButton(
+      (atEntry) => this.setOpen(atEntry && !this.#open, true, "keep"),
+      signal,
+    );
+    this.#checkPlacement = escapeAncestors(root);
+    evadeFocusTraps(root, signal);
+  }
+
+  #enterHistory(): void {
+    if (this.#open && this.inbox?.enabled && !this.#hidden) this.#backButton?.enter();
+  }
+
+  #saveOpen(): void {
+    this.client.tabStore.write({ open: this.#open ? this.#options.mode : undefined });
   }
 
   #listen(): void {
@@ -151,17 +210,9 @@ export class Widget {
       if (!inbox.enabled) console.warn(`Masheev: the inbox "${inbox.id}" is switched off in the admin.`);
       this.inbox = inbox;
       this.configure(this.#options);
+      this.#lookForNews();
     });
-    client.on("visitor", ({ changed }) => {
-      const { input } = this.#composer;
-      const first = !this.#visitorConfirmed;
-      this.#visitorConfirmed = true;
-      this.#restoring = false;
-      this.#chat.problem = undefined;
-      if (first) this.#chat.online = true;
-      if (changed) this.#conversationList = undefined;
-      this.setDraft(changed ? "" : input.value || (first && client.tabStore.read().draft) || "");
-    });
+    client.on("visitor", (visitor) => this.#meetVisitor(visitor));
     client.on("error", (error) => {
       // With no inbox there is no panel to show it in, whatever the page's handlers do.
       if (!this.inbox) console.error(whyNotStarted(error, this.#options));
@@ -175,39 +226,77 @@ export class Widget {
       const isDenied = ["inbox_off", "sign_in_required"].includes(error.code);
       if (!this.inbox || !(isDenied || (error.status && !this.#visitorConfirmed))) return;
       this.#restoring = false;
-      if (!this.#chat.timeline.items.some((item) => "error" in item && item.error))
-        this.#chat.problem = error;
+      // A sign-out has been put in other words.
+      if (error.status !== 401 || !this.#chat.problem) this.#chat.problem = error;
       this.#changed();
     });
     client.on("reset", () => this.#panel.messageList.follow());
+    whileInView(NEWS_MS, this.#lookForNews, signal);
     followViewport(this.#panel.root, signal);
     document.addEventListener("visibilitychange", this.#changed, { signal });
     for (const name of ["storage", "resize"]) addEventListener(name, this.#changed, { signal });
   }
 
+  #meetVisitor({ changed, ending, refusal, keepDraft, unsent = [] }: Visitor): void {
+    const { input } = this.#composer;
+    const first = !this.#visitorConfirmed;
+    this.#visitorConfirmed = true;
+    this.#restoring = false;
+    this.#chat.problem = ending ? { code: "signed_out", message: this.#settings.text.signedOut } : refusal;
+    if (first) this.#chat.online = true;
+    if (changed) {
+      this.#conversationList = undefined;
+      this.#saveOpen();
+    }
+    if (changed && !keepDraft) input.value = "";
+    else if (first) input.value ||= this.client.tabStore.read().draft ?? "";
+    this.#returnToInput(unsent);
+  }
+
+  /** Puts text that was not sent before whatever has been typed since. */
+  #returnToInput(texts: string[]): void {
+    this.setDraft([...texts, this.#composer.input.value].filter(Boolean).join("\n"));
+  }
+
   /** Stores the draft. That needs a known visitor, so typing is what first opens a session. */
   #saveDraft(draft: string): void {
     if (this.#visitorConfirmed) this.client.tabStore.write({ draft });
-    else if (draft && !this.#connecting && this.inbox && !this.#needsConsent) {
-      this.#connecting = true;
-      void this.client.connect();
-    }
+    else if (draft) this.#connect();
     this.#redraw();
+  }
+
+  #connect(): void {
+    if (this.#connecting || this.#visitorConfirmed || !this.inbox || this.#needsConsent) return;
+    this.#connecting = true;
+    void this.client.connect();
   }
 
   #giveConsent(): void {
     this.client.browserStore.write({ consent: true });
-    for (const release of this.#waitingForConsent.splice(0)) release();
+    this.#answerConsent(true);
     this.#redraw();
   }
 
+  #answerConsent(agreed: boolean): void {
+    for (const answer of this.#waitingForConsent.splice(0)) answer(agreed);
+  }
+
+  /** Without a header there is no way to another conversation. The client reports any failure. */
+  #lookForNews = (): void => {
+    if (this.inbox?.enabled && !this.#settings.hideHeader && this.#chat.online)
+      this.#unread.refresh().then(this.#changed, () => {});
+  };
+
   #showConversationList(shown: boolean): void {
-    this.#conversationList = shown ? new ConversationList(this.client, this.#redraw) : undefined;
+    this.#conversationList = shown
+      ? new ConversationList(this.client, this.#unread, this.#changed)
+      : undefined;
     this.#redraw();
   }
 
   #openConversation(id?: string): void {
     this.#showConversationList(false);
+    this.#answerConsent(false);
     this.#restoring = false;
     if (!id) this.client.resetConversation();
     else if (id !== this.client.conversationId) this.client.openConversation(id);
@@ -219,17 +308,11 @@ export class Widget {
   #changed = (): void => {
     this.#redraw();
     if (this.#chat.loading) return;
-    const { browserStore, conversationId } = this.client;
-    const { incoming } = this.#chat.timeline;
-    const stored = browserStore.read().read;
-    const read = (stored?.[0] === conversationId && stored?.[1]) || 0;
-    let unread = incoming.filter((seq) => seq > read).length;
-    if (unread && conversationId && this.#open && !this.#hidden && !document.hidden) {
-      browserStore.write({ read: [conversationId, this.#chat.timeline.seq] });
-      unread = 0;
-    }
-    if (unread === this.#unread) return;
-    this.#unread = unread;
+    this.#news = this.#unread.elsewhere.length;
+    const inView = this.#open && !this.#hidden && !document.hidden;
+    const unread = this.#unread.update(this.#chat.timeline, inView) + this.#news;
+    if (unread === this.#unreadCount) return;
+    this.#unreadCount = unread;
     this.#events.emit("unreadCount", unread);
   };
 
@@ -246,11 +329,14 @@ export class Widget {
     const { mode, dir = "", language } = this.#options;
     root.hidden = this.#hidden || (!this.inbox.enabled && mode !== "embedded");
     root.dir = dir;
+    // So that a guest is told to sign in before they type.
+    if (this.#open && this.inbox.enabled && this.inbox.signInRequired) this.#connect();
     if (language) root.lang = language;
     this.#panel.draw({
       settings: this.#settings,
       open: this.#open,
-      unread: this.#unread,
+      unread: this.#unreadCount,
+      news: this.#news,
       started: !!this.client.conversationId,
       restoring: this.#restoring,
       needsConsent: this.#needsConsent,

@@ -78,6 +78,7 @@ const ICONS = {
   check: "m5 13 4.5 4.5L19 7",
   shield: "M12 3 5 6v5c0 5 3 8 7 10 4-2 7-5 7-10V6zm-3 9 2 2 4-4",
   copy: "M11 9h7a2 2 0 0 1 2 2v7a2 2 0 0 1-2 2h-7a2 2 0 0 1-2-2v-7a2 2 0 0 1 2-2m-6 6c-.6 0-1-1-1-2V6a2 2 0 0 1 2-2h7c1 0 2 .4 2 1",
+  trash: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13m-8 4v5m4-5v5",
   up: THUMB,
   down: THUMB,
 };
@@ -102,6 +103,9 @@ export const iconButton = (
   onclick: (event: MouseEvent) => unknown,
   more?: Attributes,
 ) => h("button.icon", { "aria-label": label, title: label, onclick, ...more }, icon(name));
+
+/** Builds a button that looks like a link. */
+export const linkButton = (label: string, onclick: () => unknown) => h("button.link", { onclick }, label);
 
 /** Parses a URL, and returns it only if its scheme cannot run code. */
 export function safeUrl(href: string, base = location.href): URL | undefined {

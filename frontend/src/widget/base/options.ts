@@ -1,6 +1,7 @@
 import { baseUrl } from "../../http.js";
 import type { PageOptions } from "../../page/client.js";
 import type { Appearance } from "../../protocol.js";
+import { normalizeTool } from "../../tools.js";
 import { english } from "./strings.js";
 
 export type Strings = typeof english;
@@ -15,6 +16,8 @@ export interface WidgetOptions extends PageOptions, Partial<AppearanceOptions> {
   /** Where to put the widget on a page without the tag. */
   target?: Element | string;
   dir?: "ltr" | "rtl";
+  /** The site's sign-in page, which is given this page's address as `next`. */
+  signInUrl?: string;
   strings?: Partial<Strings>;
 }
 
@@ -23,6 +26,9 @@ export interface Settings extends Appearance {
   text: Strings;
   /** The Django site's origin, which may not be the page's. */
   site: string;
+  signInUrl?: string;
+  /** The names of the page's own tools. */
+  pageTools: string[];
   /** For `Intl`, which throws on a malformed one. */
   locale?: string;
 }
@@ -53,6 +59,7 @@ export function resolveSettings(inbox: Appearance, options: WidgetOptions): Sett
     ...appearance,
     text,
     site: baseUrl(options.url ?? "/").origin,
+    pageTools: options.tools?.map((tool) => normalizeTool(tool).name) ?? [],
     locale: localeOf(options.language),
     agentName: appearance.agentName || text.agentName,
     greeting: appearance.greeting || text.greeting,

@@ -49,11 +49,13 @@ export class Timeline {
   readonly incoming: number[] = [];
   #historyEnd = Infinity;
   #items = new Map<string, Item>();
+  /** Messages that were sent during a turn, by the server's id. Each takes its place when its own starts. */
+  #queued = new Map<string, MessageItem>();
   #unsent = new Map<string, MessageItem>();
   #approvals = new Map<string, string>();
 
   get items(): Item[] {
-    return [...this.#items.values(), ...this.#unsent.values()];
+    return [...this.#items.values(), ...this.#queued.values(), ...this.#unsent.values()];
   }
 
   get caughtUp(): boolean {
@@ -64,14 +66,27 @@ export class Timeline {
     return ["running", "client_tool_call"].includes(this.status);
   }
 
+  get awaitsStaff(): boolean {
+    const waits = (id: string) => {
+      const { state, approval } = this.#items.get(id) as ToolItem;
+      return state === "awaiting_approval" && approval?.approver === "staff";
+    };
+    return this.handoff !== "none" || [...this.#approvals.values()].some(waits);
+  }
+
   get sending(): boolean {
     return [...this.#unsent.values()].some((message) => !message.error);
   }
 
   addUnsent({ clientMessageId: id, content, error }: Unsent): void {
-    if (this.#items.has(id) || !content.trim()) return;
+    const stored = this.#items.has(id) || [...this.#queued.values()].some((message) => message.id === id);
+    if (stored || !content.trim()) return;
     this.#unsent.set(id, { kind: "message", id, role: "user", content, state: "unsent", error });
     this.quickReplies = [];
+  }
+
+  removeUnsent(id: string): void {
+    this.#unsent.delete(id);
   }
 
   change(id: string | undefined, changes: Partial<MessageItem> | Partial<ToolItem>): void {
@@ -94,7 +109,10 @@ export class Timeline {
         // The visitor's message keeps the id that it was first drawn under.
         const id = message.clientMessageId ?? message.id;
         this.#unsent.delete(id);
-        this.#items.set(id, { ...message, id, kind: "message" });
+        const item = { ...message, id, kind: "message" } as const;
+        const inTurn = this.turnIsRunning || this.status === "approval_required";
+        if (message.role === "user" && (inTurn || this.#queued.size)) this.#queued.set(message.id, item);
+        else this.#items.set(id, item);
         if (message.role === "user") this.quickReplies = [];
         else this.incoming.push(this.seq);
         break;
@@ -114,10 +132,12 @@ export class Timeline {
         this.change(frame.messageId, { rating: frame.rating });
         break;
       case "turn:running":
+        this.#dequeue(frame.turnId);
         this.status = "running";
         this.error = undefined;
         break;
       case "turn":
+        this.#dequeue(frame.turnId);
         this.status = frame.status;
         this.error = frame.error;
         if (frame.status === "done") this.change(frame.messageId, { final: true });
@@ -145,10 +165,21 @@ export class Timeline {
         break;
       case "approval:decided":
         this.change(this.#approvals.get(frame.approvalId), { decision: frame.state, reason: frame.reason });
+        // Otherwise the assistant's answer follows, and is counted.
+        if (this.handoff !== "none" && frame.state !== "cancelled") this.incoming.push(this.seq);
         break;
       case "handoff":
         this.handoff = frame.state;
         this.#items.set(`${this.seq}`, { kind: "handoff", id: `${this.seq}`, state: frame.state });
+    }
+  }
+
+  /** Gives a turn's message its place, after any that were queued before it. */
+  #dequeue(turnId = ""): void {
+    for (const [id, item] of this.#queued) {
+      if (!this.#queued.has(turnId)) break;
+      this.#queued.delete(id);
+      this.#items.set(item.id, item);
     }
   }
 

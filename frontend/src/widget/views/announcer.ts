@@ -30,7 +30,13 @@ export function announcer(client: PageClient, current: () => Settings): HTMLElem
     if (state !== "succeeded") say(`${humanize(toolName)}: ${current().text[state]}`);
   });
   client.on("handoff", ({ state }) => say(current().text[state]));
-  client.on("connection", ({ online }) => !online && say(current().text.offline));
+  client.on("connection", ({ online, refusal }) => {
+    if (!online) say(refusal ? describeProblem(refusal, current()) : current().text.offline);
+  });
+  client.on("visitor", ({ ending, refusal }) => {
+    if (ending) say(current().text.signedOut);
+    else if (refusal) say(refusal.message);
+  });
   for (const name of ["turn", "unsent"] as const) {
     client.on(name, ({ error }) => error && say(describeProblem(error, current())));
   }

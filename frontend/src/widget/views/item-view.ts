@@ -1,5 +1,5 @@
 import type { ChatMessage } from "../../protocol.js";
-import { type Child, directionOf, h, icon, iconButton, patch } from "../base/dom.js";
+import { type Child, directionOf, h, icon, iconButton, linkButton, patch } from "../base/dom.js";
 import { describeProblem } from "../base/format.js";
 import type { Settings } from "../base/options.js";
 import type { ChatActions } from "../state/chat.js";
@@ -22,14 +22,13 @@ const ROW_COST = 150;
 const SMOOTHING_MS = 130;
 const FRAME_MS = 16;
 
-/** Builds an error line, with a button if there is a `retry`. */
-export const problemView = (message: string, retryLabel: string, retry?: () => void): HTMLElement =>
+/** Builds an error line, with whatever can be done about it. */
+export const problemView = (message: string, ...remedies: Child[]): HTMLElement =>
   h(
     ".problem",
     { part: "error" },
     icon("alert"),
-    h("span", { dir: "auto" }, message),
-    retry && h("button.link", { onclick: retry }, retryLabel),
+    h("p", {}, h("span", { dir: "auto" }, message), ...remedies),
   );
 
 /** Names whoever writes in a role. */
@@ -59,7 +58,7 @@ export class ItemView {
     patch(
       this.element,
       item.kind === "tool"
-        ? toolView(item, text, context.actions.decide)
+        ? toolView(item, context.settings, context.actions)
         : [h("p.note", {}, text[item.state])],
     );
     return ROW_COST;
@@ -109,7 +108,11 @@ export class ItemView {
   #below(item: MessageItem, { settings, online, actions }: DrawContext): Child[] {
     const { text } = settings;
     const { state, error } = item;
-    if (error) return [problemView(describeProblem(error, settings), text.retry, () => actions.resend(item))];
+    if (error) {
+      const retry = linkButton(text.retry, () => actions.resend(item));
+      const edit = linkButton(text.edit, () => actions.edit(item));
+      return [problemView(describeProblem(error, settings), retry, edit)];
+    }
     if (state === "unsent") return [!online && h("p.status", {}, icon("clock"), text.waiting)];
     if (state === "stopped" || state === "incomplete") return [h("p.status", {}, text[state])];
     if (!item.final || item.role !== "assistant") return [];

@@ -10,13 +10,17 @@ import { citation } from "./sources.js";
 /** The widget's settings, and the sources of the answer that is being drawn. */
 type Context = Settings & { sources?: Source[] };
 
+/** A narrow table scrolls, rather than putting one word on each line. */
+const cellClasses = ({ align, text }: Tokens.TableCell) =>
+  `${align ? `.${align}` : ""}${text.length > 12 ? ".wide" : ".short"}`;
+
 /** Builds the nodes for one of marked's tokens. */
 function render(token: MarkedToken | Mark, settings: Context): Child {
   const all = (tokens: Token[] = []) => tokens.map((child) => render(child as MarkedToken, settings));
   const wrap = (tag: string, { tokens }: { tokens?: Token[] }, attributes = {}) =>
     h(tag, attributes, ...all(tokens));
   const row = (tag: string, cells: Tokens.TableCell[]) =>
-    h("tr", {}, ...cells.map((cell) => wrap(cell.align ? `${tag}.${cell.align}` : tag, cell)));
+    h("tr", {}, ...cells.map((cell) => wrap(tag + cellClasses(cell), cell)));
 
   switch (token.type) {
     case "space":

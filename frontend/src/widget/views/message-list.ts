@@ -1,4 +1,4 @@
-import { type Child, h, iconButton, patch } from "../base/dom.js";
+import { type Child, h, iconButton, linkButton, patch } from "../base/dom.js";
 import type { Item } from "../state/timeline.js";
 import { type DrawContext, ItemView } from "./item-view.js";
 
@@ -84,7 +84,7 @@ export class MessageList {
       if (!view.isCurrent(item, context)) this.#redraw();
     }
 
-    const earlier = h("button.link", { onclick: () => this.#showEarlier(true) }, text.earlier);
+    const earlier = linkButton(text.earlier, () => this.#showEarlier(true));
     this.#scroller.ariaLabel = text.messages;
     patch(this.#head, [this.#start ? earlier : greeting]);
     patch(this.#tail, tail);

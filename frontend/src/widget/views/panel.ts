@@ -13,6 +13,8 @@ export interface PanelState {
   settings: Settings;
   open: boolean;
   unread: number;
+  /** How many other conversations have something new. */
+  news: number;
   /** A conversation exists. */
   started: boolean;
   /** There may be one, but the visitor is not confirmed yet. */
@@ -23,6 +25,8 @@ export interface PanelState {
 
 export interface PanelControls extends sections.Controls {
   toggle(): void;
+  /** Closes the panel for a link that is being followed. */
+  makeWay(): void;
   openConversation(conversationId: string): void;
   redraw(): void;
 }
@@ -69,7 +73,7 @@ export class Panel {
     };
     panel.onclick = ({ target }) => {
       // On a phone the panel would cover the page that the visitor has asked for.
-      if (floating && isSmallScreen() && (target as Element).closest("a:not([target])")) controls.close?.();
+      if (floating && isSmallScreen() && (target as Element).closest("a:not([target])")) controls.makeWay();
     };
   }
 
@@ -79,8 +83,13 @@ export class Panel {
 
   /** Focuses the input, or on a touch screen the panel, so that no keyboard covers the messages. */
   focus(): void {
-    const canType = !this.#composer.element.hidden && !matchMedia("(pointer: coarse)").matches;
+    const canType = this.#composer.element.offsetParent && !matchMedia("(pointer: coarse)").matches;
     (canType ? this.#composer.input : this.#panel).focus({ preventScroll: true });
+  }
+
+  /** Scrolls the page just enough to show all of the panel, with its input. */
+  reveal(): void {
+    this.#panel.scrollIntoView({ block: "nearest" });
   }
 
   draw(state: PanelState): void {
@@ -106,9 +115,9 @@ export class Panel {
     this.#composer.element.hidden = (needsConsent && open) || !settings.enabled;
     this.#composer.draw(settings, chat.timeline.turnIsRunning && !chat.loading);
 
-    patch(this.#header, sections.header(settings, chat, controls, !!conversationList));
+    patch(this.#header, sections.header(settings, chat, controls, !!conversationList, state.news));
     patch(this.#conversationList, conversationList?.view(settings, controls.openConversation) ?? []);
-    patch(this.#notices, sections.notices(settings, chat, this.#composer.tooLong));
+    patch(this.#notices, [sections.notices(settings, chat, this.#composer.tooLong)]);
     patch(this.#consent, [needsConsent && open && settings.enabled && sections.consent(settings, controls)]);
     patch(this.#footer, sections.footer(settings, chat, state.started && open));
     patch(this.#openButtons, [floating ? this.#launcher(state) : !open && this.#prompts(state)]);
@@ -144,25 +153,25 @@ export class Panel {
       "button.launcher",
       {
         part: "launcher",
-        "aria-label": unread ? `${label}. ${text.unread.replace("{count}", `${unread}`)}` : label,
+        "aria-label": sections.withUnread(label, unread, text),
         "aria-expanded": `${open}`,
         onclick: this.#controls.toggle,
       },
       icon("chat"),
       icon("chevron"),
-      unread > 0 && h("span.badge", { part: "badge" }, unread > 9 ? "9+" : `${unread}`),
+      unread > 0 && sections.badge(unread),
     );
   }
 
   /** Builds the buttons under the closed `prompt-input`: its questions, or one that reopens the chat. */
   #prompts({ settings, started, restoring, unread }: PanelState) {
-    if (!started)
+    if (!started && !unread)
       return (
         !restoring &&
         settings.enabled &&
         sections.suggestionButtons(sections.questions(settings), this.#controls)
       );
-    const badge = unread > 0 && h("span.badge", { part: "badge" }, `${unread}`);
+    const badge = unread > 0 && sections.badge(unread);
     return h(
       ".chips",
       {},

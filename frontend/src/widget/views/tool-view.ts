@@ -1,11 +1,10 @@
 import type { PendingApproval } from "../../protocol.js";
-import type { Card } from "../../tools.js";
 import { type Child, h, type Icon, icon, isolated } from "../base/dom.js";
 import { describeValue, humanize } from "../base/format.js";
-import type { Strings } from "../base/options.js";
+import type { Settings, Strings } from "../base/options.js";
+import type { ChatActions } from "../state/chat.js";
 import type { ToolItem } from "../state/timeline.js";
-
-type Decide = (item: ToolItem, approved: boolean) => void;
+import { cardViews, fieldList, line } from "./card-view.js";
 
 const OUTCOME_ICONS = {
   succeeded: "check",
@@ -24,22 +23,6 @@ export const hasEnded = (item: ToolItem): boolean => !!outcomeOf(item.state);
 export const approvalSentence = ({ sentence, toolName }: PendingApproval): string =>
   sentence || humanize(toolName);
 
-/** Text in its own direction, aligned with the card's. */
-const line = (selector: string, text: string) => h(selector, {}, isolated(text));
-
-const fieldList = (fields: Card["fields"]) =>
-  !!fields?.length &&
-  h("dl", {}, ...fields.map(({ label, value }) => h("", {}, line("dt", label), line("dd", value))));
-
-const card = ({ title, subtitle, fields }: Card) =>
-  h(
-    ".card",
-    { part: "card" },
-    line("p.title", title),
-    subtitle && line("p.muted", subtitle),
-    fieldList(fields),
-  );
-
 function statusLine({ name, state, progress }: ToolItem, text: Strings): HTMLElement {
   const outcome = outcomeOf(state);
   const hidesOutcome = !outcome || outcome === "succeeded";
@@ -56,7 +39,12 @@ function statusLine({ name, state, progress }: ToolItem, text: Strings): HTMLEle
   );
 }
 
-function approvalCard(item: ToolItem, approval: PendingApproval, text: Strings, decide: Decide): HTMLElement {
+function approvalCard(
+  item: ToolItem,
+  approval: PendingApproval,
+  text: Strings,
+  actions: ChatActions,
+): HTMLElement {
   const outcome = outcomeOf(item.decision) ?? outcomeOf(item.state);
   const waiting = !outcome && !item.decision;
   const asking = waiting && approval.approver === "visitor";
@@ -71,7 +59,7 @@ function approvalCard(item: ToolItem, approval: PendingApproval, text: Strings, 
         .filter(Boolean)
         .join(" · ");
   const button = (selector: string, label: string, approved: boolean) =>
-    h(selector, { onclick: () => decide(item, approved) }, label);
+    h(selector, { onclick: () => actions.decide(item, approved) }, label);
 
   return h(
     ".card.approval",
@@ -92,17 +80,26 @@ function approvalCard(item: ToolItem, approval: PendingApproval, text: Strings, 
           icon(outcome ? OUTCOME_ICONS[outcome] : waiting ? "clock" : "spinner"),
           ending,
         ),
+    // The second half of a double click on Approve must not land on this.
+    waiting &&
+      !asking &&
+      h(
+        ".buttons",
+        {},
+        h("button.plain", { onclick: ({ detail }) => detail < 2 && actions.withdraw(item) }, text.withdraw),
+      ),
     item.reason && line("p.muted", item.reason),
   );
 }
 
-/** Builds a call's row: its approval or status line, and its card. */
-export function toolView(item: ToolItem, text: Strings, decide: Decide): Child[] {
-  const { approval, display = "card", components } = item;
-  const shown = display === "card" && components?.card;
-  const redundant = item.state === "succeeded" && (shown || display === "silent");
+/** Builds a call's row: its approval or status line, and its cards. */
+export function toolView(item: ToolItem, settings: Settings, actions: ChatActions): Child[] {
+  const { text } = settings;
+  const { approval } = item;
+  const cards = cardViews(item, settings, actions.send);
+  const redundant = item.state === "succeeded" && (cards.length || item.display === "silent");
   return [
-    approval ? approvalCard(item, approval, text, decide) : !redundant && statusLine(item, text),
-    shown && card(shown),
+    approval ? approvalCard(item, approval, text, actions) : !redundant && statusLine(item, text),
+    ...cards,
   ];
 }
