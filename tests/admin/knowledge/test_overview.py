@@ -1,9 +1,12 @@
 """The Knowledge page's sources and search, and citations in transcripts and exports."""
 
+from dataclasses import replace
+
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
 
+from masheev_django import engine
 from masheev_django.models import Article, Inbox, IndexedSource, Message, PageSource
 from masheev_django.testing import scripted_model
 from tests.site.models import Page as SitePage
@@ -41,6 +44,18 @@ def test_each_source_shows_its_state_and_can_be_read_again(editor, inbox, write,
     IndexedSource.objects.filter(key=key).update(error="It answered 500.")
     text = read(editor, "inbox_knowledge_live", inbox.pk)
     assert "Failed" in text and "It answered 500.What was read before is still searched." in text
+
+
+def test_a_source_shows_how_far_reading_and_embedding_have_got(editor, inbox, write, monkeypatch):
+    write()
+    inbox.refresh_from_db()
+    (state,) = engine.source_states(inbox)
+    busy = replace(state, kind="code", progress=1200, passages=3000, embedded=0, embedding_error="No key.")
+    monkeypatch.setattr(engine, "source_states", lambda inbox: [busy])
+    text = read(editor, "inbox_knowledge_live", inbox.pk)
+    for words in ("in code", "Reading 1,200 so far", "0 can be found by meaning", "Embedding failed No key."):
+        assert words in text
+    assert "Read again now" not in text
 
 
 def test_reading_again_needs_the_permission_for_that_kind_of_source(staff, inbox, write):
