@@ -4,13 +4,14 @@ import inspect
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar, overload
 
 from django.core.exceptions import ImproperlyConfigured
 from django.db.models import Model
 
 from ..conf import config
-from ..tools import ToolContext
+from ..tools import ToolContext, call_sync, visitor_scope
 from .document import Document, Skipped
 from .watching import Watched, watchers
 
@@ -124,7 +125,7 @@ def knowledge_source(
                 admits=lambda ctx: (
                     (public or ctx.user.is_authenticated) and (names_tenants or not config().context)
                 ),
-                visible=visible,
+                visible=visible and partial(_ask_the_site, visible),
                 watch=watch if isinstance(watch, Mapping) else dict.fromkeys(watch),
                 inboxes=(inboxes,) if isinstance(inboxes, str) else tuple(inboxes),
                 audience=f"{who}, as far as the site's code allows" if visible else who,
@@ -134,6 +135,13 @@ def knowledge_source(
         return read
 
     return declare if function is None else declare(function)
+
+
+def _ask_the_site(visible: Visible, ctx: ToolContext, ids: list[Any]) -> list[Any]:
+    allowed: list[Any] = []  # which stands if AROUND_TOOL swallows an exception
+    with visitor_scope(ctx):
+        allowed += list(call_sync(visible, ctx, ids))
+    return allowed
 
 
 def _problem(read: Any, name: Any, public: Any, shared: Any, visible: Any, watch: Any) -> str | None:

@@ -1,6 +1,6 @@
 """No private, other-tenant or other-inbox text reaches a search, the model or a citation."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 from django.core.checks import run_checks
@@ -85,6 +85,18 @@ def test_visible_runs_inside_around_tool(configure):
     configure(AROUND_TOOL=around)
     declare({1: SECRET}, visible=lambda ctx, ids: ids if active == ["a"] else [])
     assert (reaches(context={"tenant": "a"}), reaches(context={"tenant": "b"})) == (True, False)
+
+
+def test_a_broken_visible_withholds_its_source_though_around_tool_swallows_the_error(configure):
+    configure(AROUND_TOOL=lambda ctx: suppress(Exception))
+    declare({1: SECRET}, visible=lambda ctx, ids: 1 / 0)
+    assert not reaches()
+
+
+def test_an_around_tool_that_refuses_a_visitor_does_not_hide_articles(configure):
+    configure(AROUND_TOOL=lambda ctx: ctx.context["tenant"])
+    article(SECRET)
+    assert reaches()
 
 
 def test_a_visitors_own_document_is_found_behind_hundreds_of_others_better_ones():

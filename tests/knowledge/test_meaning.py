@@ -1,6 +1,7 @@
 """Search by meaning: with a tiny model, with the real local one, and with OpenAI's rules."""
 
 import json
+import sys
 
 import pytest
 from django.core.checks import run_checks
@@ -154,3 +155,12 @@ def test_a_refused_key_is_named_as_the_cause_and_never_shown(openai, caplog):
         index()
     assert ids("refund") == ["returns"]
     assert "very-secret" not in caplog.text
+
+
+def test_without_the_extra_the_command_says_what_to_install(configure, monkeypatch):
+    configure(EMBEDDINGS={"PROVIDER": "local"})
+    monkeypatch.setitem(sys.modules, "numpy", None)
+    declare()
+    with pytest.raises(CommandError, match="the knowledge extra is not installed"):
+        index()
+    assert ids("refund") == ["returns"]

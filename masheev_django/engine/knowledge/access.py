@@ -9,7 +9,7 @@ from ...documents.preparing import key_of
 from ...documents.sources import Source
 from ...documents.watching import DOCUMENT
 from ...models import IndexedSource, SourceChange
-from ...tools import ToolContext, call_sync, visitor_scope
+from ...tools import ToolContext
 from .catching_up import current_states
 from .sources import sources_of
 
@@ -67,8 +67,7 @@ class Access:
         keys = set(map(key_of, ids))
         if source.visible:
             try:
-                with visitor_scope(self._ctx):
-                    keys &= set(map(key_of, call_sync(source.visible, self._ctx, ids)))
+                keys &= set(map(key_of, source.visible(self._ctx, ids)))
             except Exception:
                 logger.exception("Could not tell who may read the source %r, so it is withheld.", source.name)
                 return set()

@@ -91,9 +91,9 @@ def unembedded(settings: ModelConfig, source_id: int) -> QuerySet[Passage]:
 
 def embed_some(settings: ModelConfig, source_id: int, lock: RowLock, pace: Pace) -> int:
     """Embeds and stores one batch of a source's passages, and returns how many they were."""
+    embedder, name = load_embedder(settings), embedder_name(settings)  # which names a missing extra
     import numpy
 
-    embedder, name = load_embedder(settings), embedder_name(settings)
     waiting = unembedded(settings, source_id).values_list("pk", "document__title", "heading", "text")
     texts = {pk: whole_text(*parts)[:_MOST_CHARS] for pk, *parts in waiting[: embedder.batch_size]}
     if not texts:
