@@ -84,6 +84,11 @@ class RetryView(TurnEndpoint):
         return self.turn(self.call(engine.retry_turn, conversation_id))
 
 
+class RegenerateView(TurnEndpoint):
+    def post(self, request: Request, conversation_id: UUID) -> HttpResponse:
+        return self.turn(self.call(engine.regenerate, conversation_id, self.body(http.Regeneration)))
+
+
 class EventsView(SessionEndpoint):
     def get(self, request: Request, conversation_id: UUID) -> HttpResponse:
         session, asked = self.session, self.query(http.EventsQuery)

@@ -9,6 +9,7 @@ _one_conversation = [
     path("withdraw/", conversations.WithdrawView.as_view(), name="withdraw"),
     path("stop/", conversations.StopView.as_view(), name="stop"),
     path("retry/", conversations.RetryView.as_view(), name="retry"),
+    path("regenerate/", conversations.RegenerateView.as_view(), name="regenerate"),
     path("turn/", conversations.TurnView.as_view(), name="turn"),
     path("events/", conversations.EventsView.as_view(), name="events"),
     path("progress/", conversations.ProgressView.as_view(), name="progress"),

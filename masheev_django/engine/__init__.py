@@ -41,6 +41,7 @@ from .flows.queries import (
     read_transcript,
     read_turn,
 )
+from .flows.regeneration import regenerate
 from .flows.sessions import (
     Caller,
     create_django_session,
@@ -156,6 +157,7 @@ __all__ = [
     "read_transcript",
     "read_turn",
     "reauthenticate",
+    "regenerate",
     "reply_as_staff",
     "report_progress",
     "request_handoff",

@@ -51,6 +51,7 @@ class ToolCall(models.Model):
     session_id = models.UUIDField(null=True)
     open_to_all = models.BooleanField(default=False)  # the page that spoke did not pick it up
     asked = models.CharField(max_length=7, blank=True)  # whose approval was last asked for
+    must_ask = models.BooleanField(default=False)  # the visitor must approve it, whatever its tool says
     detached = models.BooleanField(default=False)  # the conversation went on while staff were deciding
     idempotent = models.BooleanField(default=False)
     read_only = models.BooleanField(default=False)  # it may run beside the reply's other calls

@@ -47,6 +47,11 @@ class Inbox(models.Model):
     )
     sign_in_required = models.BooleanField("sign-in required", default=False)
     client_tools = models.CharField(max_length=6, choices=ClientToolPolicy, default=ClientToolPolicy.ANY)
+    page_context = models.BooleanField(
+        "tell the assistant which page the visitor is on",
+        default=True,
+        help_text="The page's address, its title and any context that it gives are stored with each message.",
+    )
     tokens_per_day = models.PositiveBigIntegerField(
         null=True, blank=True, help_text="The daily budget. Empty means the site's default."
     )

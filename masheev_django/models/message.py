@@ -34,6 +34,7 @@ class Message(models.Model):
     content = models.TextField(blank=True)  # its text
     extra_parts = models.JSONField(null=True)  # whatever it holds besides; read `parts`
     withheld = models.BooleanField(default=False)  # a content filter refused it, or its calls' results
+    replaced = models.BooleanField(default=False)  # by a regeneration; only staff still see it
     state = models.CharField(max_length=10, choices=MessageState, default=MessageState.COMPLETE)
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -71,6 +72,9 @@ class Message(models.Model):
 
     @property
     def parts(self) -> list[dict[str, Any]]:
-        """Its text as `{type: "text", text}`, and then each `{type: "source", number, title, url}`."""
+        """Its text as `{type: "text", text}`, then each `{type: "source", number, title, url, text?}`.
+
+        A visitor's message may have a `{type: "page", url, title, context?}` instead.
+        """
         text = [{"type": "text", "text": self.content}] if self.content else []
         return [*text, *(self.extra_parts or ())]

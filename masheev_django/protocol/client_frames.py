@@ -11,11 +11,20 @@ Seq = Annotated[int, Field(ge=0, lt=2**53)]
 ToolDefinitions = list[dict[str, Any]]
 
 
+class Page(Lenient):
+    """Where the visitor is."""
+
+    url: str
+    title: str = ""
+    context: dict[str, Any] | None = None
+
+
 class NewMessage(Shape):
     content: str
     client_message_id: str | None = Field(None, max_length=100)
     client_tools: ToolDefinitions | None = None  # for this turn, beside the session's
     response_schema: dict[str, Any] | None = None
+    page: Page | None = None
 
 
 class Decision(Lenient):

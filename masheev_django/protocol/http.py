@@ -6,7 +6,7 @@ from uuid import UUID
 
 from pydantic import Field, StrictBool, model_validator
 
-from .client_frames import ActionResult, Decision, NewMessage, Seq, ToolDefinitions
+from .client_frames import ActionResult, Decision, NewMessage, Page, Seq, ToolDefinitions
 from .server_frames import ServerFrame
 from .shapes import Appearance, ChatMessage, HandoffState, Lenient, Shape, ToolActivity, Turn, TurnStatus
 
@@ -68,6 +68,7 @@ class NewConversation(Lenient):
     client_message_id: str | None = Field(None, max_length=100)  # of the last message
     client_tools: ToolDefinitions | None = None
     response_schema: dict[str, Any] | None = None
+    page: Page | None = None
 
     def split(self) -> tuple[list[EarlierMessage], NewMessage | None]:
         """The history, and the message to answer if the last one is the user's."""
@@ -75,6 +76,15 @@ class NewConversation(Lenient):
             return self.messages, None
         *earlier, last = self.messages
         return earlier, NewMessage(content=last.content, **self.model_dump(exclude={"messages"}))
+
+
+class Regeneration(Lenient):
+    """`POST conversations/ID/regenerate/`. With `content`, that replaces the visitor's last message."""
+
+    content: str | None = None
+    client_message_id: str | None = Field(None, max_length=100)  # of the new message
+    turn_id: UUID | None = None  # if given, it must be the latest
+    page: Page | None = None
 
 
 class ToolAnswer(Lenient):

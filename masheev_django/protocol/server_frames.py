@@ -31,7 +31,7 @@ class MessageStored(Stored):
 
 
 class MessageDiscarded(Stored):
-    """The deltas, or the incomplete message, with this id are void."""
+    """The deltas or the message with this id are void: it was incomplete, or it is being regenerated."""
 
     type: Literal["message:discard"] = "message:discard"
     message_id: UUID

@@ -127,5 +127,6 @@ class Appearance(Shape):
     image_hosts: list[str]
     sign_in_required: bool
     handoff_allowed: bool
+    page_context: bool
     # CLIENT_TOOLS, TOOL_PARAMETERS, DESCRIPTION_CHARS, MESSAGE_CHARS and RESULT_BYTES; null if lifted
     limits: dict[str, int | None]

@@ -11,7 +11,7 @@ from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session as Login
 
 from masheev_django import Chat, tool
-from masheev_django.models import Message
+from masheev_django.models import Inbox, Message
 from masheev_django.models.session import Session, hash_secret
 from masheev_django.testing import scripted_model
 from masheev_django.tools import registry
@@ -145,6 +145,11 @@ def test_new_usage_adds_to_the_days_figures(admin):
     conversations, tokens = conversations_and_tokens()
     Caller().open().say("Hello")
     assert conversations_and_tokens() == (conversations + 1, tokens + 15)
+
+
+def test_an_inbox_from_before_keeps_pages_to_itself_and_a_new_one_does_not():
+    assert set(Inbox.objects.values_list("page_context", flat=True)) == {False}
+    assert Inbox.objects.create(slug="new").page_context
 
 
 def test_noted_client_tools_are_still_shown(admin):

@@ -18,7 +18,7 @@ from ..shared.formatting import visitor_name
 from ..shared.scope import in_scope
 
 _CONVERSATION = ("id", "inbox__slug", "title", "context", "created_at", "updated_at")
-_MESSAGE = ("id", "role", "content", "state", "rating", "created_at")
+_MESSAGE = ("id", "role", "content", "state", "replaced", "rating", "created_at")
 # What the visitor was shown. The passage is the site's own text, which may since have been withdrawn.
 _SOURCE = ("number", "title", "url")
 _CALL = ("id", "name", "arguments", "state", "result", "late_result", "created_at")
@@ -56,13 +56,18 @@ class VisitorData:
         return _json(self._read(), indent=2)
 
     def as_csv(self) -> str:
-        """Writes a row for each message, source, call and approval, after the BOM that Excel needs."""
+        """Writes a row for each message and all that goes with it, after the BOM that Excel needs."""
         visitor_data, rows = self._read(), []
         for conversation in visitor_data["conversations"]:
             where = (conversation["inbox"], conversation["id"])
             for message in conversation["messages"]:
                 said = (message["created_at"], message["role"], message["content"], "", message["state"], "")
                 rows.append((*where, *said))
+                if page := message["page"]:
+                    context = _json(page.get("context"))
+                    rows.append(
+                        (*where, message["created_at"], "page", page["title"], context, "", page["url"])
+                    )
                 for source in message["sources"]:
                     cited = f"[{source['number']}] {source['title']}"
                     rows.append((*where, message["created_at"], "source", cited, "", "", source["url"]))
@@ -85,7 +90,9 @@ class VisitorData:
         for call in ToolCall.objects.filter(**own).values("message", *_CALL):
             calls[call.pop("message")].append(call)
         for message in Message.objects.filter(**own).values("conversation", "extra_parts", *_MESSAGE):
-            cited = (part for part in message.pop("extra_parts") or () if part["type"] == "source")
+            parts = message.pop("extra_parts") or ()
+            message["page"] = next((part for part in parts if part["type"] == "page"), None)
+            cited = (part for part in parts if part["type"] == "source")
             message["sources"] = [{name: part[name] for name in _SOURCE} for part in cited]
             messages[message.pop("conversation")].append({**message, "calls": calls[message["id"]]})
         conversations = _values(self.conversations, _CONVERSATION)

@@ -77,7 +77,7 @@ class InboxAdmin(OperatorAdmin[Inbox]):
         client_tools = ["client_tools", *(["list_client_tools"] if can_list else [])]
         return [
             (None, {"fields": ["name", "slug", "enabled", "model", "instructions"]}),
-            ("Client tools", {"fields": client_tools}),
+            ("The page", {"fields": ["page_context", *client_tools]}),
             ("Staff", {"fields": ["handoff_allowed", "notify_emails"]}),
             ("Access", {"fields": ["sign_in_required", "allowed_origins"]}),
             ("Limits", {"fields": ["tokens_per_day", "tool_calls_per_turn", "retention_days"]}),

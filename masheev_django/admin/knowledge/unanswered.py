@@ -129,7 +129,7 @@ def _unanswered(inbox: Inbox) -> list[Question]:
     of_turn = {**later, "turn_id": OuterRef("pk")}
     cited = Message.objects.filter(**of_turn, role=Role.ASSISTANT, extra_parts__0__type="source")
     acted = ToolCall.objects.filter(**of_turn).exclude(name__in=(SEARCH_TOOL, HANDOFF_TOOL))
-    message = Message.objects.filter(pk=OuterRef("pk"), role=Role.USER).order_by()
+    message = Message.objects.filter(pk=OuterRef("pk"), role=Role.USER, replaced=False).order_by()
     rows = (
         Turn.objects.filter(pk__in=latest, status=Status.DONE, reviewed=False, reply_id__isnull=False)
         .exclude(options__has_key="response_schema")

@@ -35,6 +35,12 @@ class Entry:
     failures: list[dict[str, Any]] = field(default_factory=list)  # of the turn that ends here
 
     @property
+    def page(self) -> dict[str, Any] | None:
+        """A visitor can send any address, so it is shown as text and never linked."""
+        page = next((part for part in self.message.parts if part["type"] == "page"), None)
+        return page and {**page, "context": as_text(page["context"]) if "context" in page else ""}
+
+    @property
     def sources(self) -> list[dict[str, Any]]:
         cited = (part for part in self.message.parts if part["type"] == "source")
         return [{**part, "link": part["url"] if is_link(part["url"]) else ""} for part in cited]

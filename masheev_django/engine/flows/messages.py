@@ -1,6 +1,6 @@
 """Takes what a visitor does with a conversation: start it, write in it, stop, retry and rate."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -28,6 +28,7 @@ from ..state.base import Transition
 from ..state.transition import transition
 from ..state.turns import run_turn, stop_turn
 from ..toolsets.client import check_tools_fit, record_client_tools
+from .page_context import page_parts
 from .page_instructions import checked_instructions
 
 _BYTES_PER_ROW = 500  # what a message and its event take beside the text
@@ -113,16 +114,25 @@ def send_message(
     session: Session, conversation_id: UUID, message: NewMessage, *, instructions: str | None = None
 ) -> Receipt:
     """Stores a visitor's message. `instructions` are for its turn alone, and as untrusted as a page's."""
-    fields = _message_fields(session, message, instructions)
-    size = _stored_bytes(fields)
+    return store_in_conversation(session, conversation_id, _message_fields(session, message, instructions))
+
+
+def store_in_conversation(
+    session: Session,
+    conversation_id: UUID,
+    fields: dict[str, Any],
+    prepare: Callable[[Transition], dict[str, Any]] = lambda t: {},
+) -> Receipt:
+    """Stores a message once, however often it is sent. `prepare` runs first, and gives any missing fields."""
     with _reporting_refusal(session), transition(conversation_id, session) as t:
         if client_id := fields["client_id"]:
             sent = compiled_sql.find(Message, conversation=conversation_id, client_id=client_id)
-            if sent and sent.content != fields["content"]:
+            if sent and sent.content != fields.get("content", sent.content):
                 raise Conflict("message_id_reused", "This clientMessageId was used for a different message.")
             if sent:
                 return Receipt(conversation_id, sent.pk, repeated=True)
-        _admit_message(t, session, size)
+        fields = prepare(t) | fields
+        _admit_message(t, session, size := _stored_bytes(fields))
         turn_id = _enqueue(t, fields)
     with suppress(*DATABASE_DOWN):
         storage.MESSAGES.record_stored(session, size)
@@ -173,7 +183,10 @@ def _reporting_refusal(session: Session) -> Iterator[None]:
 
 
 def _stored_bytes(fields: dict[str, Any] | None, *earlier: str) -> int:
-    parts = [*earlier, *([(fields["content"], fields["turn_options"])] if fields else [])]
+    parts = [
+        *earlier,
+        *([(fields["content"], fields["turn_options"], fields["extra_parts"])] if fields else []),
+    ]
     return sum(len(to_json(part)) + _BYTES_PER_ROW for part in parts)
 
 
@@ -205,6 +218,7 @@ def _message_fields(session: Session, message: NewMessage, instructions: str | N
     record_client_tools(session.inbox, tools)
     return {
         "content": content,
+        "extra_parts": page_parts(session.inbox, message.page),
         "client_id": message.client_message_id or None,
         "session_id": session.pk,
         "turn_options": {name: value for name, value in options.items() if value not in (None, "", [])},

@@ -1,8 +1,9 @@
 """Turns a conversation's rows into the history that the model is shown."""
 
+import json
 from base64 import b32encode
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -17,6 +18,11 @@ from .passages import NO_LONGER_SHOWN, Found, without_citations
 WITHHELD = "[This text is withheld, because a content filter refused it.]"
 # Version 0.1.0 stored these with others' text in their first line.
 _UNDIVIDED_NOTICES = ("Your earlier call ", "You answered: ")
+_WITHDRAWN = (
+    "The user has withdrawn a message that stood here. The calls that were made for it are not undone."
+)
+_FROM_PAGE = "The user is now on this page."
+_NO_PAGE = "It is no longer known which page the user is on."
 
 
 class _MessageRow(NamedTuple):
@@ -27,6 +33,7 @@ class _MessageRow(NamedTuple):
     provider_data: Any
     withheld: bool
     extra_parts: Any
+    replaced: bool
 
 
 class _CallRow(NamedTuple):
@@ -62,11 +69,12 @@ class History:
         self._reasoning_start = conversation.reasoning_start
         self._passages_end = conversation.passages_end or 0
         rows = compiled_sql.values(Message, _MessageRow._fields, order=("position",), **window)
-        self._messages: list[_MessageRow] = [_MessageRow(*row) for row in rows]
+        messages = [_MessageRow(*row) for row in rows]
         self._calls: defaultdict[int, list[_CallRow]] = defaultdict(list)
-        if any(message.role == Role.ASSISTANT for message in self._messages):
+        if any(message.role == Role.ASSISTANT for message in messages):
             for row in compiled_sql.values(ToolCall, _CallRow._fields, order=("position", "index"), **window):
                 self._calls[row[0]].append(_CallRow(*row))
+        self._messages = list(_with_pages(_without_replaced(messages, self._calls)))
 
     @property
     def positions(self) -> list[int]:
@@ -143,7 +151,7 @@ class History:
                 for call in self._calls.get(message.position, ())
             ]
             text = message.content
-            if message.extra_parts and message.position < turn_start:
+            if message.role == Role.ASSISTANT and message.extra_parts and message.position < turn_start:
                 text = without_citations(text) or text
             entries.append(
                 Entry(
@@ -155,6 +163,37 @@ class History:
                 )
             )
         return entries
+
+
+def _without_replaced(messages: list[_MessageRow], with_calls: Container[int]) -> Iterator[_MessageRow]:
+    """Of a turn that was regenerated, only its calls are left, after a notice that says so."""
+    withdrawn = None
+    for message in messages:
+        if not message.replaced or message.withheld:  # the latter shows that a filter has refused
+            yield message
+        elif message.role == Role.USER:
+            withdrawn = message._replace(role=Role.NOTICE, content=_WITHDRAWN, extra_parts=None)
+        elif message.position in with_calls:
+            yield from filter(None, [withdrawn])
+            withdrawn = None
+            yield message._replace(content="", provider_data=None, extra_parts=None)
+
+
+def _with_pages(messages: Iterable[_MessageRow]) -> Iterator[_MessageRow]:
+    """Puts a notice before each message that came from another page. It stays, and so stays cached."""
+    previous = None
+    for message in messages:
+        if message.role == Role.USER:
+            page = next((part for part in message.extra_parts or () if part["type"] == "page"), None)
+            if page != previous:
+                shown = {name: value for name, value in (page or {}).items() if name != "type" and value}
+                # Sorted, since PostgreSQL reorders keys.
+                words = f"{_FROM_PAGE}\n{json.dumps(shown, ensure_ascii=False, sort_keys=True)}"
+                yield message._replace(
+                    role=Role.NOTICE, content=words if page else _NO_PAGE, extra_parts=None
+                )
+            previous = page
+        yield message
 
 
 def _marked(message: _MessageRow, text: str) -> str:

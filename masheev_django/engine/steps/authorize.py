@@ -149,7 +149,7 @@ def _apply_rules(resolved: ResolvedTool, context: CallContext, call: ToolCall) -
         raise Refused.voiding(Voided.CHANGED)
     if demanded and tool.conditional and Approver.STAFF in granted and not resolved.override.approval:
         demanded = "staff"  # the rule has relaxed since staff gave what it asked for
-    if not (approver := resolved.next_approver(demanded, granted)):
+    if not (approver := resolved.next_approver(demanded, granted, must_ask=call.must_ask)):
         return Authorization(resolved, ctx, arguments)
     ask = ApprovalNeeded(
         approver,

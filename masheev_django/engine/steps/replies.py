@@ -5,7 +5,7 @@ from typing import Any
 
 from ...conf import exceeds, limits
 from ...models import CallKind, CallState, Message, MessageState, Status, ToolCall
-from ...providers import RequestedCall
+from ...providers import HANDOFF_TOOL, RequestedCall
 from ...text import parse_json, storable_json
 from ...tools import Result, failure, schema_problems
 from ..completion.complete import Completion
@@ -15,6 +15,7 @@ from ..state.base import Transition
 from ..state.calls import finish_call
 from ..state.turns import end_turn, fail_turn, restart_draft, store_reply
 from .citations import source_parts
+from .repeats import guard_against_repeat
 
 _MOST_CORRECTIONS = 2
 _MOST_CALLS_PER_REPLY = 128
@@ -122,6 +123,8 @@ def _store_calls(
             finish_call(t, call, CallState.FAILED, outcomes.not_run(outcomes.NOT_AVAILABLE))
         elif bad_arguments:
             finish_call(t, call, CallState.FAILED, bad_arguments)
+        elif "replaces_from" in t.turn.options and not call.read_only and call.name != HANDOFF_TOOL:
+            guard_against_repeat(t, call)
     if exhausted:
         fail_turn(t, "tool_limit")
 

@@ -67,10 +67,12 @@ class ResolvedTool:
         description = self.override.description or self.tool.description
         return ToolSpec(self.tool.name, str(description), self.tool.parameters)
 
-    def next_approver(self, demanded: str | None, granted: Container[str]) -> Approver | None:
+    def next_approver(
+        self, demanded: str | None, granted: Container[str], *, must_ask: bool = False
+    ) -> Approver | None:
         """Returns who must still approve, of whom the tool demands and whom the operator added."""
         # The visitor comes first, so that staff are not asked about something that nobody wants.
-        needed = (demanded, self.override.approval)
+        needed = (demanded, self.override.approval, must_ask and Approver.VISITOR)
         return next((each for each in Approver if each in needed and each not in granted), None)
 
 

@@ -61,6 +61,9 @@ OPERATIONS: dict[tuple[str, type], Operation] = {
     ("POST", conversations.WithdrawView): _turn("withdraw", "Take back a waiting request", http.Withdrawal),
     ("POST", conversations.StopView): _turn("stop", "Stop the turn"),
     ("POST", conversations.RetryView): _turn("retry", "Try a failed turn again"),
+    ("POST", conversations.RegenerateView): _turn(
+        "regenerate", "Answer the last message again, or an edit of it", http.Regeneration
+    ),
     ("GET", conversations.TurnView): _turn("getTurn", "Wait for a turn to end or pause"),
     ("GET", conversations.EventsView): Operation(
         "getEvents", "Read the frames that the socket would send", query=http.EventsQuery, answer=http.Events
