@@ -80,6 +80,7 @@ export interface Appearance {
   imageHosts: string[];
   signInRequired: boolean;
   handoffAllowed: boolean;
+  pageContext: boolean;
   limits: {
     [k: string]: number | null;
   };
@@ -131,7 +132,13 @@ export interface SendMessage {
   clientMessageId?: string;
   clientTools?: Record<string, unknown>[];
   responseSchema?: Record<string, unknown>;
+  page?: Page;
   type: "message";
+}
+export interface Page {
+  url: string;
+  title?: string;
+  context?: Record<string, unknown>;
 }
 export interface ReportProgress {
   type: "action:progress";
@@ -316,12 +323,14 @@ export interface NewConversation {
   clientMessageId?: string;
   clientTools?: Record<string, unknown>[];
   responseSchema?: Record<string, unknown>;
+  page?: Page;
 }
 export interface NewMessage {
   content: string;
   clientMessageId?: string;
   clientTools?: Record<string, unknown>[];
   responseSchema?: Record<string, unknown>;
+  page?: Page;
 }
 export interface OpenSession {
   inboxId?: string;
@@ -347,6 +356,12 @@ export interface Progress {
 export interface Rating {
   messageId: string;
   rating: ("up" | "down") | null;
+}
+export interface Regeneration {
+  content?: string;
+  clientMessageId?: string;
+  turnId?: string;
+  page?: Page;
 }
 export interface Resume {
   toolResult?: ToolAnswer;

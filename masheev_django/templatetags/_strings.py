@@ -29,6 +29,8 @@ STRINGS = {
     "source": gettext_noop("Source {number}: {title}"),
     "retry": gettext_noop("Try again"),
     "edit": gettext_noop("Edit"),
+    "regenerate": gettext_noop("Answer again"),
+    "editLast": gettext_noop("Edit your last message"),
     # Translators: {when} is a phrase such as "in 30 seconds".
     "retryAfter": gettext_noop("You can try again {when}."),
     "error": gettext_noop("Something went wrong."),

@@ -5,6 +5,7 @@ import type {
   HandoffRequest,
   Problem,
   Rating,
+  Regeneration,
   ReportProgress,
   Retry,
   SendMessage,
@@ -28,6 +29,7 @@ export type Command =
   | Retry
   | ({ type: "rating" } & Rating)
   | ({ type: "handoff" } & HandoffRequest)
+  | ({ type: "regenerate" } & Regeneration)
   | ({ type: "withdraw" } & Withdrawal);
 
 /** Refers to a conversation, which has no id until its first message is stored. */
@@ -69,10 +71,11 @@ const LEADS_TO_CALLS: Command["type"][] = [
   "action:result",
   "approval:decide",
   "retry",
+  "regenerate",
   "withdraw",
 ];
 // The socket does not say whether it took new tools, and has no frames for the rest.
-const HTTP_ONLY: Command["type"][] = ["tools:update", "rating", "handoff", "withdraw"];
+const HTTP_ONLY: Command["type"][] = ["tools:update", "rating", "handoff", "withdraw", "regenerate"];
 
 /** Gives the id that the server acknowledges or refuses a frame by. Only such a frame may be repeated. */
 function refOf(frame: Command): string | undefined {

@@ -18,6 +18,7 @@ export interface MasheevApi extends Pick<Emitter<WidgetEvents>, "on" | "off"> {
   sendMessage(content: string): Promise<void>;
   setInputValue(draft: string): Promise<void>;
   setQuestions(questions: string[]): void;
+  updateContext(values: Record<string, unknown>): void;
   clientTool: typeof clientTool;
   updateTools(tools: AnyTool[]): Promise<void>;
   postMessage(frame: Command): Promise<void>;
@@ -91,6 +92,7 @@ export function createApi(mount: Mount): MasheevApi {
     sendMessage: (content) => mount.withWidget((widget) => widget.send(content)),
     setInputValue: (draft) => mount.withWidget((widget) => widget.setDraft(draft)),
     setQuestions: (questions) => mount.addOptions({ questions }),
+    updateContext: (context) => mount.addOptions({ context }),
     resetConversation: () => mount.withWidget(({ client }) => client.resetConversation()),
     refreshSession: () => mount.withWidget(({ client }) => client.refreshSession()),
     destroy: () => mount.destroy(),

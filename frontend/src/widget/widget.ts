@@ -6,6 +6,7 @@ import type { Appearance } from "../protocol.js";
 import { atPanelEntry, BackButton, type Leaving } from "./base/back-button.js";
 import { escapeAncestors, evadeFocusTraps } from "./base/floating.js";
 import { resolveSettings, type Settings, type WidgetOptions } from "./base/options.js";
+import { describePage } from "./base/page-context.js";
 import { whyNotStarted } from "./base/start-failure.js";
 import { followViewport, isSmallScreen } from "./base/viewport-and-keys.js";
 import { Chat } from "./state/chat.js";
@@ -70,10 +71,24 @@ export class Widget {
         this.#returnToInput([content]);
         this.#composer.input.focus();
       },
+      swapInput: (content) => {
+        const { input } = this.#composer;
+        const before = input.value;
+        this.setDraft(content);
+        input.focus();
+        return before;
+      },
+      page: () => describePage(this.#settings),
     });
     this.#composer = new Composer({
       onInput: (draft) => this.#saveDraft(draft),
-      onSubmit: (content) => void this.send(content, true),
+      onSubmit: (content) => {
+        const { editing } = this.#chat;
+        if (!editing) return void this.send(content, true);
+        // It stays in the input until the server has it.
+        this.setDraft(content);
+        this.#chat.regenerate(editing, content);
+      },
       onStop: () => this.#chat.command({ type: "stop" }),
     });
     this.#panel = new Panel(mode, this.#chat, this.#composer, {
@@ -163,7 +178,7 @@ export class Widget {
         if (typed) this.#returnToInput([content]);
         throw new MasheevError({ code: "cancelled", message: "The visitor did not agree." });
       }
-      return this.client.sendMessage(content);
+      return this.client.postMessage({ type: "message", content, page: describePage(this.#settings) });
     });
     // The client reports the failure, and the message shows it.
     sent.catch(() => {});

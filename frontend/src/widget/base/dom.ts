@@ -78,6 +78,8 @@ const ICONS = {
   check: "m5 13 4.5 4.5L19 7",
   shield: "M12 3 5 6v5c0 5 3 8 7 10 4-2 7-5 7-10V6zm-3 9 2 2 4-4",
   copy: "M11 9h7a2 2 0 0 1 2 2v7a2 2 0 0 1-2 2h-7a2 2 0 0 1-2-2v-7a2 2 0 0 1 2-2m-6 6c-.6 0-1-1-1-2V6a2 2 0 0 1 2-2h7c1 0 2 .4 2 1",
+  redo: "M20 5v5h-5m4.5 0A8 8 0 1 0 19 16",
+  pencil: "m4 20 1-5L16 4l4 4L9 19z",
   trash: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13m-8 4v5m4-5v5",
   up: THUMB,
   down: THUMB,

@@ -8,7 +8,7 @@ export type Strings = typeof english;
 
 type AppearanceOptions = Omit<
   Appearance,
-  "id" | "enabled" | "imageHosts" | "signInRequired" | "handoffAllowed" | "limits"
+  "id" | "enabled" | "imageHosts" | "signInRequired" | "handoffAllowed" | "pageContext" | "limits"
 >;
 
 export interface WidgetOptions extends PageOptions, Partial<AppearanceOptions> {
@@ -19,6 +19,8 @@ export interface WidgetOptions extends PageOptions, Partial<AppearanceOptions> {
   /** The site's sign-in page, which is given this page's address as `next`. */
   signInUrl?: string;
   strings?: Partial<Strings>;
+  /** What the assistant is told of this page, besides its address and title. */
+  context?: Record<string, unknown>;
 }
 
 /** The inbox's appearance with the page's options applied. */
@@ -27,6 +29,7 @@ export interface Settings extends Appearance {
   /** The Django site's origin, which may not be the page's. */
   site: string;
   signInUrl?: string;
+  context?: WidgetOptions["context"];
   /** The names of the page's own tools. */
   pageTools: string[];
   /** For `Intl`, which throws on a malformed one. */
@@ -38,7 +41,10 @@ export function mergeOptions(layers: Iterable<WidgetOptions>): WidgetOptions {
   const merged: WidgetOptions = {};
   for (const layer of layers) {
     const given = Object.entries(layer).filter(([, value]) => value != null);
-    Object.assign(merged, Object.fromEntries(given), { strings: { ...merged.strings, ...layer.strings } });
+    Object.assign(merged, Object.fromEntries(given), {
+      strings: { ...merged.strings, ...layer.strings },
+      context: { ...merged.context, ...layer.context },
+    });
   }
   return merged;
 }
@@ -66,5 +72,6 @@ export function resolveSettings(inbox: Appearance, options: WidgetOptions): Sett
     placeholder: appearance.placeholder || text.placeholder,
     requireConsent: inbox.requireConsent || appearance.requireConsent,
     imageHosts: inbox.imageHosts,
+    pageContext: inbox.pageContext,
   };
 }

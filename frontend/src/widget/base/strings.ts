@@ -26,6 +26,8 @@ export const english = {
   source: "Source {number}: {title}",
   retry: "Try again",
   edit: "Edit",
+  regenerate: "Answer again",
+  editLast: "Edit your last message",
   retryAfter: "You can try again {when}.",
   error: "Something went wrong.",
   tooLong: "This message is too long. The limit is {count} characters.",

@@ -1,7 +1,7 @@
 import type { PageClient } from "../../page/client.js";
 import type { Command } from "../../page/outbox.js";
-import type { ChatMessage, Problem } from "../../protocol.js";
-import { type MessageItem, Timeline, type ToolItem } from "./timeline.js";
+import type { ChatMessage, Page, Problem } from "../../protocol.js";
+import { type MessageItem, type Replaceable, Timeline, type ToolItem } from "./timeline.js";
 
 /** What the visitor can do to one row of the conversation. */
 export interface ChatActions {
@@ -12,15 +12,24 @@ export interface ChatActions {
   /** Moves a refused message back into the input. */
   edit(item: MessageItem): void;
   send(content: string): void;
+  regenerate(turn: Replaceable): void;
+  /** Moves a turn's question into the input, from where it replaces that turn. */
+  startEditing(turn: Replaceable): void;
 }
 
 interface ChatHandlers {
   changed(): void;
   send(content: string): void;
   returnToInput(content: string): void;
+  /** Puts text in the input in place of what is there, and returns that. */
+  swapInput(content: string): string;
+  page(): Page | undefined;
 }
 
 const FAILURE_SHOWN_MS = 10_000;
+
+/** Is the same for each try, so that a turn is replaced only once. */
+const replacementId = ({ turnId }: { turnId: string }) => `for-${turnId}`;
 
 /** Holds the conversation on show, and carries out what the visitor does to it. */
 export class Chat {
@@ -30,6 +39,8 @@ export class Chat {
   problem?: Problem;
   /** Why the conversation cannot be followed, if that is not the connection's fault. */
   refusal?: Problem;
+  /** The turn whose question is in the input, and the draft that it displaced. */
+  editing?: { turnId: string; draft: string };
   #loaded = true;
   #client: PageClient;
   #handlers: ChatHandlers;
@@ -39,10 +50,17 @@ export class Chat {
     this.#handlers = handlers;
     client.on("reset", () => {
       this.timeline = new Timeline();
-      this.problem = undefined;
+      this.problem = this.editing = undefined;
       this.#loaded = !client.conversationId;
     });
-    client.on("frame", ({ frame }) => this.timeline.apply(frame));
+    client.on("frame", ({ frame }) => {
+      this.timeline.apply(frame);
+      if (!this.editing) return;
+      if (frame.type === "message" && frame.message.clientMessageId === replacementId(this.editing))
+        this.stopEditing();
+      // The conversation has moved on, so what was typed becomes a new message.
+      else if (!this.timeline.replaceable) this.editing = undefined;
+    });
     client.on("unsent", (message) => {
       this.problem = undefined;
       this.timeline.addUnsent(message);
@@ -74,13 +92,42 @@ export class Chat {
       );
     },
     resend: ({ id, content }) =>
-      void this.#client.postMessage({ type: "message", content, clientMessageId: id }),
+      void this.#client.postMessage({
+        type: "message",
+        content,
+        clientMessageId: id,
+        page: this.#handlers.page(),
+      }),
     edit: ({ id, content }) => {
       this.#client.discardMessage(id);
       this.timeline.removeUnsent(id);
       this.#handlers.returnToInput(content);
     },
     send: (content) => this.#handlers.send(content),
+    regenerate: (turn) => {
+      this.stopEditing();
+      this.regenerate(turn);
+    },
+    startEditing: ({ turnId, question }) => {
+      this.editing ??= { turnId, draft: this.#handlers.swapInput(question) };
+    },
+  };
+
+  /** Has a turn answered again. With `content`, that replaces its question, on the page that is open now. */
+  regenerate(turn: { turnId: string }, content?: string): void {
+    const page = content ? this.#handlers.page() : undefined;
+    this.command({
+      type: "regenerate",
+      turnId: turn.turnId,
+      clientMessageId: replacementId(turn),
+      content,
+      page,
+    });
+  }
+
+  stopEditing = (): void => {
+    if (this.editing) this.#handlers.swapInput(this.editing.draft);
+    this.editing = undefined;
   };
 
   /** Sends a command, which waits while the page is offline. If it is refused, says why for a while. */

@@ -7,6 +7,7 @@ import type {
   Problem,
   ServerFrame,
   ToolActivity,
+  Turn,
   TurnStatus,
 } from "../../protocol.js";
 import type { ClientToolResult, QuickReply } from "../../tools.js";
@@ -17,6 +18,13 @@ export interface MessageItem extends Pick<ChatMessage, "id" | "role" | "content"
   /** It ended a turn, so it can be rated. */
   final?: boolean;
   error?: Problem;
+  /** On the latest turn's last message, for as long as that turn can be regenerated. */
+  turn?: Replaceable;
+}
+
+export interface Replaceable {
+  turnId: string;
+  question: string;
 }
 
 export interface ToolItem
@@ -47,6 +55,10 @@ export class Timeline {
   seq = 0;
   /** The `seq` of each event that the visitor should read. */
   readonly incoming: number[] = [];
+  /** The id of the item that has `turn`. */
+  replaceable?: string;
+  /** The visitor's messages, by the server's id. */
+  #questions = new Map<string, MessageItem>();
   #historyEnd = Infinity;
   #items = new Map<string, Item>();
   /** Messages that were sent during a turn, by the server's id. Each takes its place when its own starts. */
@@ -103,6 +115,11 @@ export class Timeline {
     if (frame.type === "ready") this.#historyEnd = Math.min(this.#historyEnd, frame.seq);
     else if ("seq" in frame) this.seq = Math.max(this.seq, frame.seq ?? 0);
 
+    if (["message", "turn:running", "handoff"].includes(frame.type)) {
+      this.change(this.replaceable, { turn: undefined });
+      this.replaceable = undefined;
+    }
+
     switch (frame.type) {
       case "message": {
         const { message } = frame;
@@ -110,6 +127,7 @@ export class Timeline {
         const id = message.clientMessageId ?? message.id;
         this.#unsent.delete(id);
         const item = { ...message, id, kind: "message" } as const;
+        if (message.role === "user") this.#questions.set(message.id, item);
         const inTurn = this.turnIsRunning || this.status === "approval_required";
         if (message.role === "user" && (inTurn || this.#queued.size)) this.#queued.set(message.id, item);
         else this.#items.set(id, item);
@@ -126,7 +144,7 @@ export class Timeline {
         break;
       }
       case "message:discard":
-        this.#items.delete(frame.messageId);
+        this.#items.delete(this.#itemId(frame.messageId));
         break;
       case "message:rated":
         this.change(frame.messageId, { rating: frame.rating });
@@ -141,6 +159,7 @@ export class Timeline {
         this.status = frame.status;
         this.error = frame.error;
         if (frame.status === "done") this.change(frame.messageId, { final: true });
+        if (["done", "stopped"].includes(frame.status)) this.#offerToRegenerate(frame);
         break;
       case "action:update":
         this.#tool(frame, { state: frame.state });
@@ -172,6 +191,18 @@ export class Timeline {
         this.handoff = frame.state;
         this.#items.set(`${this.seq}`, { kind: "handoff", id: `${this.seq}`, state: frame.state });
     }
+  }
+
+  #itemId(messageId: string): string {
+    return this.#questions.get(messageId)?.id ?? messageId;
+  }
+
+  #offerToRegenerate({ turnId = "", messageId }: Turn): void {
+    const question = this.#questions.get(turnId)?.content;
+    if (!question || this.handoff !== "none") return;
+    // A turn that wrote nothing has only its question.
+    this.replaceable = this.#itemId(this.#items.has(messageId) ? messageId : turnId);
+    this.change(this.replaceable, { turn: { turnId, question } });
   }
 
   /** Gives a turn's message its place, after any that were queued before it. */

@@ -107,15 +107,22 @@ export class ItemView {
 
   #below(item: MessageItem, { settings, online, actions }: DrawContext): Child[] {
     const { text } = settings;
-    const { state, error } = item;
+    const { state, error, turn } = item;
     if (error) {
       const retry = linkButton(text.retry, () => actions.resend(item));
       const edit = linkButton(text.edit, () => actions.edit(item));
       return [problemView(describeProblem(error, settings), retry, edit)];
     }
     if (state === "unsent") return [!online && h("p.status", {}, icon("clock"), text.waiting)];
-    if (state === "stopped" || state === "incomplete") return [h("p.status", {}, text[state])];
-    if (!item.final || item.role !== "assistant") return [];
+    const redo = turn
+      ? [
+          iconButton("redo", text.regenerate, () => actions.regenerate(turn)),
+          iconButton("pencil", text.editLast, () => actions.startEditing(turn)),
+        ]
+      : [];
+    const isCut = state === "stopped" || state === "incomplete";
+    if (isCut || !item.final || item.role !== "assistant")
+      return [isCut && h("p.status", {}, text[state]), turn && h(".actions", {}, ...redo)];
     const thumb = (rating: "up" | "down") =>
       iconButton(
         rating,
@@ -125,6 +132,8 @@ export class ItemView {
           "aria-pressed": `${item.rating === rating}`,
         },
       );
-    return [h(".actions", {}, copyButton(copiedText(item, settings), text), thumb("up"), thumb("down"))];
+    return [
+      h(".actions", {}, copyButton(copiedText(item, settings), text), thumb("up"), thumb("down"), ...redo),
+    ];
   }
 }

@@ -109,6 +109,8 @@ export function notices(settings: Settings, chat: Chat, tooLong: boolean): Child
   const problem = chat.problem ?? chat.refusal;
   if (!settings.enabled) return problemView(text.unavailable);
   if (tooLong) return problemView(text.tooLong.replace("{count}", count));
+  if (!problem && chat.online && chat.editing)
+    return h("p.status", {}, icon("pencil"), text.editLast, linkButton(text.cancel, chat.stopEditing));
   if (!problem) return !chat.online && h("p.status", {}, icon("spinner"), text.offline);
   const needsSignIn = ["signed_out", "sign_in_required", "bad_credentials"].includes(problem.code);
   const isUnderMessage = chat.timeline.items.some(

@@ -97,7 +97,11 @@ export function toolView(item: ToolItem, settings: Settings, actions: ChatAction
   const { text } = settings;
   const { approval } = item;
   const cards = cardViews(item, settings, actions.send);
-  const redundant = item.state === "succeeded" && (cards.length || item.display === "silent");
+  // A call that is both cancelled and silent only repeated an earlier one, which is on show.
+  const redundant =
+    item.display === "silent"
+      ? ["succeeded", "cancelled"].includes(item.state)
+      : item.state === "succeeded" && cards.length;
   return [
     approval ? approvalCard(item, approval, text, actions) : !redundant && statusLine(item, text),
     ...cards,
