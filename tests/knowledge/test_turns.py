@@ -11,6 +11,7 @@ from masheev_django.models import Event, Inbox, Message, ToolCall
 from masheev_django.providers import ProviderError, Reply
 from masheev_django.testing import ScriptedModel, call, scripted_model
 from masheev_django.tools import registry
+from tests.api.client import Caller
 
 from .conftest import article, declare, sent
 
@@ -123,6 +124,14 @@ def test_a_follow_up_is_searched_for_with_the_conversation():
         chat.send("Is the grinder good?")
         chat.send("What does it weigh?")
     assert model.requests[1].passages[0].url == "/help/grinder/"
+
+
+def test_this_one_is_searched_for_with_the_title_of_the_visitors_page():
+    declare({"kettle": "The kettle weighs a kilo.", "grinder": "The grinder weighs a pound."})
+    for product in ("kettle", "grinder"):
+        with scripted_model("Not much.") as model:
+            Caller().open().say("What does this one weigh?", page={"url": "/p/1/", "title": product})
+        assert model.requests[0].passages[0].url == f"/help/{product}/"
 
 
 def test_a_document_cannot_pass_for_the_site():

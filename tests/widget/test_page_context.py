@@ -31,7 +31,8 @@ def test_a_message_carries_its_page_without_the_query_or_anything_like_a_token(s
 
 
 def test_a_script_adds_to_the_context_and_the_model_reads_it(visit, model):
-    script = "Masheev.updateContext({sku: 7, size: 'S'}); Masheev.updateContext({size: 'L'}); Masheev.sendMessage('This?')"
+    script = """Masheev.updateContext({sku: 7, size: "S"}); Masheev.updateContext({size: "L"});
+        Masheev.sendMessage("This?");"""
     expect(visit(EMBEDDED, script).root.locator(".actions")).to_be_attached()
     assert pages()[0][0]["context"] == {"sku": 7, "size": "L"}
     assert '"size": "L"' in model.requests[0]["messages"][1]["content"]

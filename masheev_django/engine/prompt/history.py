@@ -101,7 +101,7 @@ class History:
         return False
 
     def up_to_question(self, position: int, withheld_before: int) -> list[str]:
-        """Returns the text of a visitor's message, after that of the two messages before it."""
+        """Returns what led up to a visitor's message, and then its own text."""
         said = [
             message
             for message in self._messages
@@ -111,7 +111,12 @@ class History:
             and not message.withheld
         ]
         is_question = said and (said[-1].position, said[-1].role) == (position, Role.USER)
-        return [message.content for message in said[-3:]] if is_question else []
+        if not is_question:
+            return []
+        *earlier, question = (message.content for message in said[-3:])
+        # The page's title says what "this one" is.
+        title = (_page_of(said[-1]) or {}).get("title")
+        return ["\n".join(filter(None, [title, *earlier])), question]
 
     def searches_since(self, position: int) -> dict[UUID, Found]:
         return {
@@ -179,12 +184,16 @@ def _without_replaced(messages: list[_MessageRow], with_calls: Container[int]) -
             yield message._replace(content="", provider_data=None, extra_parts=None)
 
 
+def _page_of(message: _MessageRow) -> dict[str, Any] | None:
+    return next((part for part in message.extra_parts or () if part["type"] == "page"), None)
+
+
 def _with_pages(messages: Iterable[_MessageRow]) -> Iterator[_MessageRow]:
     """Puts a notice before each message that came from another page. It stays, and so stays cached."""
     previous = None
     for message in messages:
         if message.role == Role.USER:
-            page = next((part for part in message.extra_parts or () if part["type"] == "page"), None)
+            page = _page_of(message)
             if page != previous:
                 shown = {name: value for name, value in (page or {}).items() if name != "type" and value}
                 # Sorted, since PostgreSQL reorders keys.
