@@ -52,7 +52,7 @@ def test_a_page_is_only_text_to_the_model_and_to_staff(admin_client):
     told = model.requests[0].history[0].text
     assert told.count("⟦") == 3 and len(told) < 400
     page = admin_client.get(f"/admin/masheev/conversation/{visitor.conversation_id}/change/").text
-    assert "From the page <bdi>&lt;b&gt;" in page and 'href="javascript' not in page
+    assert "From the page “<bdi>&lt;b&gt;" in page and 'href="javascript' not in page
 
 
 def test_a_context_past_the_limit_is_refused():

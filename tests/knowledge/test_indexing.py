@@ -286,6 +286,16 @@ def test_an_old_page_is_read_again_before_it_is_used(help_pages):
     assert (hit.url, hit.text) == ("http://testserver/pages/help/b", "The kettle whistles.")
 
 
+def test_a_page_stays_while_the_one_that_links_to_it_is_failing(help_pages):
+    Page.objects.create(path="help/c", template="<main><p>Spoons stir.</p></main>")
+    Page.objects.filter(path="help/a").update(template='<main>More on <a href="c">cutlery</a>.</main>')
+    index()
+    Page.objects.filter(path="help/a").update(template="{% broken %}")
+    Page.objects.filter(path="help/b").delete()
+    index()
+    assert (ids("spoons"), ids("sings")) == (["/pages/help/c"], [])
+
+
 def test_pages_that_an_operator_restricts_or_removes_are_gone_at_once(help_pages, user):
     PageSource.objects.update(readers="signed_in")
     assert (len(ids("kettle")), len(ids("kettle", user=user))) == (0, 2)

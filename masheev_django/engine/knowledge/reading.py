@@ -3,7 +3,7 @@
 import logging
 import pickle
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from itertools import islice
@@ -160,13 +160,19 @@ class _Reading:
         """Spools what has changed. Returns how long that took, how many they are, and what has gone."""
         started, count = time.monotonic() - self._pace.rested_seconds, 0
         digests = dict(self._state.documents.values_list("key", "digest"))
-        for document in self._source.read():
+        for document in self._documents(digests):
             if (checked := self._check(document)) and checked.digest != digests.get(checked.key):
                 pickle.dump(checked, spool)
                 count += 1
             self._step(f"{len(self._seen):,} documents read")
         seconds = time.monotonic() - self._pace.rested_seconds - started
         return seconds, count, list(digests.keys() - self._seen)
+
+    def _documents(self, known: Collection[str]) -> Iterator[Document | Skipped]:
+        yield from self._source.read()
+        # A page that failed may have held the only link to others, which have not gone for that.
+        if self._skipped and (read_one := self._source.read_one):
+            yield from filter(None, (read_one(key) for key in known if key not in self._seen))
 
     def _check(self, document: Document | Skipped) -> Checked | None:
         if not isinstance(document, Document | Skipped):
