@@ -66,7 +66,7 @@ def _take_place(request: Request, session: Session, *, can_ask_again: bool) -> P
     with _lock:
         visitors = [other.visitor for other in _taken]
         if can_ask_again:
-            has_room = threaded and len(visitors) < half
+            has_room = threaded and len(visitors) < half and not engine.is_paced(engine.payer_of(session))
         else:
             has_room = len(visitors) < limit and (
                 session.api_key_id or visitors.count(session.visitor) < half

@@ -6,7 +6,14 @@ Call the sync functions through `run_command`, or from a coroutine through `arun
 from .base.broker import TASK_NAME, task_queue_problem
 from .base.current_worker import is_serving, serving_loop
 from .base.db import must_run_inline, write_transaction
-from .base.db_queue import Payer, note_own_request, on_behalf_of, on_request_finished, on_request_started
+from .base.db_queue import (
+    Payer,
+    is_paced,
+    note_own_request,
+    on_behalf_of,
+    on_request_finished,
+    on_request_started,
+)
 from .base.identity import authenticate, reauthenticate
 from .base.sqlite_locks import protect_site_transactions
 from .base.threads import DATABASE_DOWN, DATABASE_UNUSABLE, arun_db, describe_database_error
@@ -131,6 +138,7 @@ __all__ = [
     "has_view_tools",
     "in_process_caller",
     "index_everything",
+    "is_paced",
     "is_serving",
     "latest_visitor_event",
     "least_budget",

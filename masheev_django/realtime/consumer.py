@@ -103,7 +103,7 @@ class ChatConsumer(Connection):
             elif receipt:
                 feed = self._follow(session, receipt.conversation_id, 0)
                 feed.watch_from_start(receipt.first_commit)
-                self.start(self._send_feed(feed))
+                self._start_feed(feed)
             if reply:
                 await self.deliver(reply)
 
@@ -126,7 +126,7 @@ class ChatConsumer(Connection):
         seq = self.feed.history_ends if self.feed else 0
         await self.deliver(Ready(conversation_id=hello.conversation_id, seq=seq or 0).wire(), *frames)
         if self.feed:
-            self.start(self._send_feed(self.feed))
+            self._start_feed(self.feed)
 
     def _count_socket(self, session: Session) -> None:
         visitor = session.visitor
@@ -146,12 +146,14 @@ class ChatConsumer(Connection):
             late.status = 408
             await self.hang_up(late)
 
+    def _start_feed(self, feed: engine.Feed) -> None:
+        with _on_behalf_of(feed.session):  # which the task inherits
+            self.start(self._send_feed(feed))
+
     async def _send_feed(self, feed: engine.Feed) -> None:
         while not self.closing:  # polling on would claim calls for a page that has gone
             try:
-                with _on_behalf_of(feed.session):
-                    frames = await feed.poll()
-                if frames:
+                if frames := await feed.poll():
                     await self.deliver(*frames)
                 else:
                     await feed.wait()

@@ -1,6 +1,7 @@
 """Whoever has lately used much of the process waits behind whoever has not, and is never refused for it."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -15,7 +16,7 @@ from masheev_django.engine.limits.payers import payer_for
 from masheev_django.models import Session, ToolCall
 from masheev_django.tools import registry
 from tests.api.client import Caller, ok
-from tests.support import call, wait_until
+from tests.support import Gate, call, say, wait_until
 from tests.support.waiting import PATIENCE
 
 BURST = 100  # so that only what a test charges counts
@@ -279,3 +280,20 @@ def test_a_paced_visitor_is_answered_over_http_and_the_socket(serve, model):
         page.send("message", content="Again.")
         turn = page.until("turn", content="Second.")
     assert [each["state"] for each in turn["tools"]] == ["succeeded"]
+
+
+def test_under_wsgi_a_paced_visitor_leaves_the_waiting_places_to_others(serve, model):
+    server = serve(wsgi=True, MASHEEV={"LIMITS": {"BURST_SECONDS": 1e-9}})
+    model.script(say("Hello.", gate=(gate := Gate())))
+    visitor = server.visitor()
+    visitor.http.get(f"{server.url}/no-such-page/", timeout=PATIENCE)
+    for _ in range(8):
+        visitor.get("conversations/")
+
+    with ThreadPoolExecutor(1) as thread:
+        asking = thread.submit(visitor.say, "Hello.", wait=60)
+        try:
+            assert asking.result(PATIENCE)["status"] == "running"
+        finally:
+            gate.release()
+    wait_until(lambda: visitor.transcript()["turn"]["status"] == "done")

@@ -83,6 +83,10 @@ def _paced_account(payer: Payer) -> str | None:
     return None
 
 
+def is_paced(payer: Payer) -> bool:
+    return _paced_account(payer) is not None
+
+
 def _sent_to_slow_lane(job: _Job) -> bool:
     payer = job.payer
     if payer.may_wait and not job.lane_start and (account := _paced_account(payer)):
@@ -134,7 +138,7 @@ def _complete(job: _Job) -> None:
     if accounts := job.payer.accounts:  # before the caller can ask for more
         # Only CPU is charged, since waiting is others' doing. But rests grow when the database is slow.
         ledger.charge(accounts, time.thread_time() - cpu_before)
-        if job.lane_start or _paced_account(job.payer):
+        if job.lane_start or is_paced(job.payer):
             slow_lane.rest_after(time.monotonic() - began, job.lane_start)
     job.lane_start = None  # which refers back to the job, and so would keep its result in memory
     if report:
