@@ -58,7 +58,7 @@ def parse_arguments():
     parser.add_argument("--only", nargs="+", choices=NEIGHBOURS, default=[*NEIGHBOURS], metavar="NEIGHBOUR")
     parser.add_argument("--on", nargs="+", choices=DEPLOYMENTS, default=[*DEPLOYMENTS])
     parser.add_argument("--seconds", type=float, default=15, help="how long the stranger stays beside each")
-    parser.add_argument("--logs", type=Path, help="a folder for the logs, kept if a target is missed")
+    parser.add_argument("--logs", type=Path, help="a folder for the logs and the SQLite files")
     return parser.parse_args()
 
 
