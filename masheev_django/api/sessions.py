@@ -17,7 +17,7 @@ from ..protocol.http import CsrfToken, OpenedSession, OpenSession, SessionTools
 from . import origins
 from .base import Endpoint, SessionEndpoint, bearer_token
 from .callers import identify, login_has_changed
-from .responses import json_response
+from .responses import TOKEN_HEADER, json_response
 
 _APPEARANCE_CACHING = "public, max-age=60"
 
@@ -112,7 +112,9 @@ class CurrentSessionView(SessionEndpoint):
             raise
 
     def get(self, request: Request) -> HttpResponse:
-        if not self.foreign_origin and login_has_changed(django_request(request), self.session):
+        # Only a page of the site's own is sure to send the browser's cookies.
+        has_cookies = TOKEN_HEADER in request.META and not self.foreign_origin
+        if has_cookies and login_has_changed(django_request(request), self.session):
             raise NotAuthenticated("session_ended", "The browser's login has changed. Open a new session.")
         return HttpResponse(status=204)
 

@@ -43,7 +43,7 @@ class ExchangeCookies(Shape):
     """`POST sessions/current/cookies/`, and the same to each of the `paths` that it answers with"""
 
     path: str | None = Field(None, max_length=8000)  # which of those this is
-    unreachable: bool = False  # posting to `path` failed, so this goes to the usual address
+    unreachable: StrictBool = False  # posting to `path` failed, so this goes to the usual address
 
 
 class CookiesExchanged(Shape):

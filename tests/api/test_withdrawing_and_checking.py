@@ -11,6 +11,11 @@ def withdraw(visitor, turn):
     return visitor.post("withdraw", {"approvalId": turn["pendingApproval"]["approvalId"]})
 
 
+def check(visitor):
+    """As a page of the site's asks."""
+    return visitor.request("get", "sessions/current/", x_masheev_token=visitor.token)
+
+
 def test_only_its_visitor_withdraws_a_request_and_the_model_is_told(user, other_user):
     visitor = Caller(user).open()
     with scripted_model(call("grant_credit", amount=5), "Withdrawn.") as model:
@@ -37,10 +42,11 @@ def test_a_session_says_whether_it_stands_and_how_it_ended(user):
     everyone = guest, leaving, expiring, forgetting = [
         Caller(each).open() for each in (None, user, user, user)
     ]
-    assert [each.request("get", "sessions/current/").status_code for each in everyone] == [204] * 4
+    assert [check(each).status_code for each in everyone] == [204] * 4
     guest.client.force_login(user)
     leaving.client.get("/logout/")
     DjangoSession.objects.filter(pk=expiring.client.session.session_key).delete()
     forgetting.client.cookies.clear()
-    codes = [refusal(each.request("get", "sessions/current/"))[1] for each in everyone]
+    codes = [refusal(check(each))[1] for each in everyone]
     assert codes == ["session_ended", "signed_out", "session_ended", "session_ended"]
+    assert forgetting.request("get", "sessions/current/").status_code == 204  # a program needs no cookies
