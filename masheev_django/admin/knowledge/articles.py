@@ -17,7 +17,7 @@ from django.utils.text import Truncator
 
 from ... import engine
 from ...documents.preparing import MOST_DOCUMENT_CHARS, is_link
-from ...models import Article, Inbox
+from ...models import Article
 from ..shared.base import READ, WRITE, may_read_conversations, operator, write_lock_on_post
 from ..shared.forms import TextField, textarea
 from ..shared.pagination import CappedPaginator
@@ -164,8 +164,7 @@ class ArticleAdmin(SourceAdmin[Article]):
         changing = articles.exclude(published=published)
         changed = list(changing)
         changing.update(published=published, updated_at=timezone.now())
-        for inbox in Inbox.objects.filter(pk__in={article.inbox_id for article in changed}):
-            engine.articles_changed(inbox)
+        engine.articles_changed(changed)
         done = "Published" if published else "Unpublished"
         importing.log_all(operator(request), changed, f"{done}.")
         self.message_user(request, f"{done} {len(changed):,} article{pluralize(changed)}.", messages.SUCCESS)

@@ -178,7 +178,7 @@ def _merge(request: HttpRequest, form: SourceForm, rows: list[Document], log: st
     added = Article.objects.bulk_create([new for key, new in wanted.items() if key not in matches], _BATCH)
     log_all(operator(request), added, log, ADDITION)
     log_all(operator(request), changed, log)
-    engine.articles_changed(chosen.inbox)
+    engine.articles_changed([*added, *changed])
     return (
         f"Imported {len(wanted):,} question{pluralize(wanted)}: {len(added):,} added, "
         f"{len(changed):,} updated, {len(matches) - len(changed):,} unchanged."

@@ -1,6 +1,6 @@
 """Lists the sources of an inbox: those in the site's code, its articles, and its pages."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -40,9 +40,10 @@ def all_sources() -> list[Source]:
     return [*declared_sources.all(), *_operator_sources([inbox_id for inbox_id, has, _ in rows if has])]
 
 
-def articles_changed(inbox: Inbox) -> None:
+def articles_changed(articles: Iterable[Article]) -> None:
     """Call it after a change that sends no signal, such as `bulk_create`."""
-    _changed(connection().alias, inbox.pk, _articles_key(inbox.pk))
+    for article in articles:
+        on_article_changed(instance=article, using=connection().alias)
 
 
 def on_article_changed(*, instance: Article, using: str, **kwargs: Any) -> None:

@@ -2,7 +2,9 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from masheev_django.documents import files
-from masheev_django.models import Article, Inbox
+from masheev_django.knowledge import search
+from masheev_django.models import Article, Inbox, IndexedSource
+from tests.documents.samples import docx, line, paragraph, pdf
 
 from ..pages import Page, listed, log, read, submit, url
 
@@ -203,6 +205,25 @@ def test_importing_again_updates_and_does_not_double(editor, write):
         ("Yes.", "", False),
         ("At nine.", "", True),
         ("None.", "", True),
+    ]
+
+
+def test_an_import_into_a_slow_source_withholds_only_the_answers_that_it_changes(editor):
+    import_sheet(editor, "Question,Answer\nDo you ship tea?,Yes.\nDo you wrap tea?,No.")
+    assert len(search("tea")) == 2
+    IndexedSource.objects.update(read_seconds=30)
+    import_sheet(editor, "Question,Answer\nDo you wrap tea?,Yes.\nDo you sell tea?,Yes.")
+    assert [hit.title for hit in search("tea")] == ["Do you ship tea?"]
+
+
+def test_an_uploaded_pdf_and_word_file_can_be_found_at_once(editor):
+    upload(
+        editor,
+        {"a.pdf": pdf(line("Descale the kettle.", 700)), "b.docx": docx(paragraph("Oil the grinder."))},
+    )
+    assert [hit.text for word in ("descale", "oil") for hit in search(word)] == [
+        "Descale the kettle.",
+        "Oil the grinder.",
     ]
 
 
