@@ -16,6 +16,7 @@ INSTALLED_APPS = [
     "django.contrib.contenttypes",
     "django.contrib.sessions",
     "django.contrib.messages",
+    "django.contrib.sitemaps",
     "django.contrib.staticfiles",
     "rest_framework",
     "masheev_django",
@@ -26,6 +27,9 @@ provider, _, model = os.environ.get("SHOP_MODEL", "local").partition(":")
 MASHEEV = {
     "MODELS": {"default": {"PROVIDER": provider, "MODEL": model, "BASE_URL": os.environ.get("SHOP_BASE_URL")}}
 }
+# Search by meaning, which fetches a small model. Without it, the help pages are searched by words.
+if embeddings := os.environ.get("SHOP_EMBEDDINGS"):
+    MASHEEV["EMBEDDINGS"] = {"PROVIDER": embeddings}
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -46,6 +50,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "shop.cart.context_processor",
+                "shop.help.context_processor",
             ]
         },
     }

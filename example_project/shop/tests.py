@@ -6,15 +6,17 @@ from django.core.management import call_command
 from django.test import TestCase
 
 from masheev_django import Chat, decide_approval
+from masheev_django.knowledge import search
 from masheev_django.testing import call, call_tool, scripted_model
 
+from .help import PAGES
 from .models import Order, Refund
 
 
 class ShopTest(TestCase):
     @classmethod
     def setUpTestData(cls):
-        call_command("seed", stdout=StringIO())
+        call_command("seed", origin="http://testserver", stdout=StringIO())
         cls.customer = User.objects.get(username="customer")
         cls.support = User.objects.get(username="support")
 
@@ -41,6 +43,28 @@ class SearchTests(ShopTest):
 
     def test_the_model_is_told_when_there_is_nothing(self):
         self.assertEqual(call_tool("search_products", query="bicycle").data, "The shop has no such product.")
+
+
+class HelpTests(ShopTest):
+    def test_each_page_is_linked_and_in_the_sitemap(self):
+        home, sitemap = self.client.get("/"), self.client.get("/sitemap.xml")
+        for slug, title in PAGES.items():
+            self.assertContains(home, f'href="/help/{slug}/"')
+            self.assertContains(sitemap, f"/help/{slug}/")
+            self.assertContains(self.client.get(f"/help/{slug}/"), f"<h1>{title}</h1>")
+        self.assertEqual(self.client.get("/help/other/").status_code, 404)
+
+    def test_a_guest_gets_an_answer_with_its_page(self):
+        call_command("masheev_index", verbosity=0)
+        with scripted_model("Only within the United States [1].") as model:
+            turn = Chat().send("Which countries do you ship to?")
+        self.assertIn("only within the United States", model.requests[0].passages[0].text)
+        self.assertEqual([source.url for source in turn.sources], ["http://testserver/help/shipping/"])
+
+    def test_citations_follow_the_shop_to_another_port(self):
+        call_command("seed", origin="http://testserver:8001", stdout=StringIO())
+        call_command("masheev_index", verbosity=0)
+        self.assertEqual(search("warranty claim")[0].url, "http://testserver:8001/help/warranty/")
 
 
 class CartTests(ShopTest):

@@ -5,10 +5,11 @@ from pathlib import Path
 from django.contrib.auth.models import Permission, User
 from django.core.management import BaseCommand
 from django.db import transaction
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.text import slugify
 
-from masheev_django.models import Inbox
+from masheev_django.models import Inbox, PageSource, Readers
 
 from ...models import Line, Order, Product
 
@@ -41,15 +42,19 @@ SUPPORT_MAY = {
 
 
 class Command(BaseCommand):
-    help = "Fills an empty shop with products, accounts, orders and the assistant's instructions."
+    help = "Fills an empty shop with products, accounts, orders and the assistant's instructions and sources."
+
+    def add_arguments(self, parser):
+        parser.add_argument("--origin", default="http://127.0.0.1:8000", help="where the shop is served")
 
     @transaction.atomic
-    def handle(self, **options):
+    def handle(self, origin, **options):
         if not Product.objects.exists():
             self.add_products()
             self.add_orders(User.objects.create_user("customer", password=PASSWORD))
             self.add_staff()
             self.set_up_inbox()
+        self.add_help_pages(origin)
         self.stdout.write(
             f'Logins, each with the password "{PASSWORD}":\n'
             "  customer  has three orders\n"
@@ -85,12 +90,23 @@ class Command(BaseCommand):
                     Permission.objects.get(content_type__app_label=app, codename=codename)
                 )
 
+    def add_help_pages(self, origin):
+        """Citations link to `origin`, so the source follows the shop to another port."""
+        pages, _ = PageSource.objects.get_or_create(
+            inbox=Inbox.objects.get(slug="default"),
+            path=reverse("sitemap"),
+            defaults={"origin": origin, "is_sitemap": True, "readers": Readers.ANYONE},
+        )
+        if pages.origin != origin:
+            pages.origin = origin
+            pages.save()
+
     def set_up_inbox(self):
         Inbox.objects.filter(slug="default").update(
             name="Shop",
             instructions=(Path(__file__).parents[2] / "instructions.txt").read_text(),
             agent_name="Shop assistant",
-            greeting="Hello! I can find products, fill your cart and help with your orders.",
+            greeting="Hello! I can answer questions, find products, fill your cart and help with orders.",
             questions=["Do you sell kettles?", "Add two mugs to my cart", "Show my orders"],
             accent_color="#a8431f",
             color_scheme="light",
