@@ -58,6 +58,7 @@ class Passage:
     text: str
     url: str = ""
     similarity: float | None = None  # to the message, if it was just searched for by meaning
+    parts: Sequence[tuple[str, str]] = ()  # of `text`, each with its heading, the best match first
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +71,7 @@ class Entry:
     provider_data: Any = None
     files: Sequence[File] = ()  # in a user entry, and only kinds that the alias's `INPUTS` names
     from_site: bool = False  # a user entry that the user did not write, such as a notice
+    holds_passages: bool = False  # those found for the next message, and nothing else
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +87,9 @@ class ModelRequest:
     plain: bool = False
     # This turn's passages, which `history` holds too. `None` in an inbox that has no knowledge.
     passages: Sequence[Passage] | None = None
+    # The names of those `tools` that change nothing, and of those that are the engine's own.
+    read_only_tools: Sequence[str] = ()
+    built_in_tools: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ from masheev_django.conf import ModelConfig
 from masheev_django.providers import Entry, ModelRequest, PastCall, ProviderError, ToolSpec
 from masheev_django.providers.local import LocalProvider, download, grammar
 from masheev_django.providers.local import model as model_module
-from masheev_django.providers.local.prompt import REPLY_OPENS
+from masheev_django.providers.local.prompt import REPLY, REPLY_OPENS
 
 from .asking import HELLO, ask
 
@@ -126,6 +126,25 @@ def test_a_model_that_is_bent_on_markup_cannot_write_it_to_a_visitor(provider, m
     for line, rules in [(plain, grammar.plain_reply(None)), (quoted, grammar.call_or_reply((), None))]:
         assert markup in written(line, "start: /(?s:.+)/").removeprefix(REPLY_OPENS)
         assert markup not in written(line, rules).removeprefix(REPLY_OPENS)
+
+
+def test_a_model_that_was_shown_no_passages_cannot_cite_one(provider):
+    def written(**options):
+        rules = grammar.plain_reply(None, **options)
+        job = provider.model.queue.submit(provider.model.complete, "So [1] it is\n" * 4, rules, 8, str)
+        return job.result().text
+
+    assert "[1" in written() and "[1" not in written(may_cite=False)
+
+
+def test_a_model_that_may_not_speak_stops_at_the_replys_name(provider):
+    rules = grammar.call_or_reply((), None, may_speak=False)
+    assert provider.model.queue.submit(provider.model.complete, "Hi", rules, 24, str).result().text == REPLY
+
+
+def test_the_next_tokens_odds_are_probabilities(provider):
+    odds = provider.model.queue.submit(provider.model.next_token_odds, "1, 2, 3, 4, 5, ").result()
+    assert odds[0][0] == "6" and 0.5 < sum(each for _, each in odds) <= 1.001
 
 
 async def test_cancelling_stops_the_text_and_frees_the_model(provider):

@@ -24,6 +24,9 @@ class Hit:
     row_ids: Sequence[int] = field(
         default=(), repr=False, compare=False
     )  # the document's, then its passages'
+    parts: Sequence[tuple[str, str]] = field(
+        default=(), repr=False, compare=False
+    )  # as in `providers.Passage`
 
 
 def load_hits(access: Access, found: Sequence[Sequence[int]]) -> dict[int, Hit]:
@@ -31,8 +34,13 @@ def load_hits(access: Access, found: Sequence[Sequence[int]]) -> dict[int, Hit]:
     documents = _documents(access, [ids[0] for ids in found])
     passages = Passage.objects.filter(pk__in=[each for ids in found for each in ids[1:]])
     texts: dict[int, dict[str, list[str]]] = {}
-    for row_id, heading, text in passages.order_by("position").values_list("document", "heading", "text"):
+    parts: dict[int, tuple[str, str]] = {}
+    for pk, row_id, heading, text in passages.order_by("position").values_list(
+        "pk", "document", "heading", "text"
+    ):
         texts.setdefault(row_id, {}).setdefault(heading, []).append(text)
+        parts[pk] = heading, text
+    best_first = {row_id: [parts[pk] for pk in ids if pk in parts] for row_id, *ids in found}
     return {
         row.pk: Hit(
             access.sources[row.source_id].name,
@@ -40,6 +48,7 @@ def load_hits(access: Access, found: Sequence[Sequence[int]]) -> dict[int, Hit]:
             row.title,
             row.url,
             "\n\n".join(whole_text(heading, "\n\n".join(each)) for heading, each in texts[row.pk].items()),
+            parts=best_first[row.pk],
         )
         for row in documents
         if row.pk in texts

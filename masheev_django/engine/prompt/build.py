@@ -15,6 +15,7 @@ from ..base import compiled_sql, identity
 from ..base.hub import Commit
 from ..base.threads import arun_db
 from ..toolsets.available import AvailableTools
+from ..toolsets.built_in import BuiltInTool
 from .contributors import Contributions, Contributor, contributors
 from .history import WITHHELD, History, Withheld
 from .markers import notice, quoted
@@ -48,7 +49,9 @@ class Prompt:
         positions = self.history.positions
         start = bisect_left(positions, turn.position)
         if passages:
-            entries.insert(start, Entry("user", passages.before_message(), from_site=True))
+            entries.insert(
+                start, Entry("user", passages.before_message(), from_site=True, holds_passages=True)
+            )
             positions.insert(start, turn.position)
         if given.notes or given.notices:
             notes = (
@@ -72,6 +75,8 @@ class Prompt:
             response_schema=turn.options.get("response_schema"),
             cache_key=turn.conversation_id.hex,
             passages=passages.all() if passages else None,
+            read_only_tools=[name for name, each in given.tools.items() if each.tool.read_only],
+            built_in_tools=[name for name, each in given.tools.items() if isinstance(each.tool, BuiltInTool)],
         )
         return Assembled(request, positions, start)
 

@@ -82,7 +82,8 @@ def without_citations(text: str) -> str:
 
 
 def _passage(number: int, hit: Hit) -> Passage:
-    return Passage(number, unmarked(hit.title), unmarked(hit.text), hit.url, hit.similarity)
+    parts = [(unmarked(heading), unmarked(text)) for heading, text in hit.parts]
+    return Passage(number, unmarked(hit.title), unmarked(hit.text), hit.url, hit.similarity, parts)
 
 
 def _worded(passages: Sequence[Passage]) -> str:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from ...conf import ModelConfig
 from ..base import ModelRequest, Reply
 from ..checked import CheckedProvider, missing_extra
-from .answering import Answering
+from .answering import Answering, as_shown
 from .model import load
 from .weights import download
 
@@ -50,7 +50,7 @@ class LocalProvider(CheckedProvider):
 
         output = min(request.max_output_tokens or self._output_tokens, self._output_tokens)
         answering = Answering(
-            self.model, request, self._window - self._output_tokens, output, send, abandoned
+            self.model, as_shown(request), self._window - self._output_tokens, output, send, abandoned
         )
         try:
             return await loop.run_in_executor(self.model.queue, answering.run)

@@ -1,4 +1,7 @@
-"""One answer: the model names a tool and writes its arguments, or names none and writes a reply."""
+"""One answer: the model names a tool and writes its arguments, or names none and writes a reply.
+
+A question about the site gets a reply in the model's own words only if something that it was told answers it.
+"""
 
 import json
 import threading
@@ -6,16 +9,19 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from pydantic_core import from_json
 
+from ...conf import HANDOFF_TOOL, SEARCH_TOOL
 from ..base import ModelRequest, ProviderError, Reply, RequestedCall, ToolSpec, filed_under
-from . import grammar, guards, prompt
+from . import grammar, guards, prompt, side_tasks
 from .model import Completion, Model
 from .prompt import ARGUMENTS_OPEN, NAME_OPENS, REPLY, REPLY_OPENS
+from .reading import Question, Reader
 
-_KEY = "local"
+_DOUBTS, _QUESTION = "local", "local_question"  # keys in `provider_data`
 _NUMBER_LIST_TOKENS = 64
 
 
@@ -29,18 +35,79 @@ class Answering:
     abandoned: threading.Event
 
     def run(self) -> Reply:
-        request = self.request
-        text = prompt.conversation(self.model, request, self.input_tokens)
-        if request.tools:
-            reply = self._guarded(text, self._call_or_reply(text, request.tools))
-        else:
-            reply = _as_reply(self._write(text, grammar.plain_reply(request.response_schema), shown=str))
+        text = prompt.conversation(self.model, self.request, self.input_tokens)
+        question = self._question_about_the_site()
+        reply = self._grounded(text, question) if question else self._free(text)
         with suppress(RuntimeError):  # the interpreter is exiting
             self.model.queue.submit(self.model.tidy, text, mid_turn=bool(reply.calls))
         return reply
 
-    def _guarded(self, text: str, reply: Reply) -> Reply:
-        """Lets a call through exactly as it was written, or has the model speak to the visitor instead."""
+    @property
+    def _reader(self) -> Reader:
+        return Reader(self.model, self._go_on)
+
+    def _question_about_the_site(self) -> Question | None:
+        request, last = self.request, self.request.history[-1]
+        if last.calls:
+            filed = filed_under(_QUESTION, last.provider_data)
+            return Question(*filed) if filed else None
+        if last.from_site or not last.text or not _is_site_chat(request):
+            return None
+        return self._reader.question_about_the_site(prompt.visitors_words(request.history))
+
+    def _grounded(self, text: str, question: Question) -> Reply:
+        """Answers from a passage, a tool or the instructions, or else says that it does not know."""
+        request = self.request
+        if made := guards.calls_this_turn(request.history):
+            # A change or a failure must be reported, whatever was asked.
+            must_report = any(call.failed or call.name not in request.read_only_tools for call in made)
+            if must_report or self._reader.is_in_result(question.text, made[-1].result):
+                return self._free(text)
+        elif question.passages_first and (quoted := self._quoted(question)):
+            return quoted
+
+        # Nobody has asked for a person yet, so one is only offered.
+        tools = [tool for tool in request.tools if tool.name != HANDOFF_TOOL]
+        if tools and (reply := self._call_or_reply(text, tools, may_speak=False)).calls:
+            # A message that is more likely a tool's is asked about a doubtful argument, as any other is.
+            reply = self._guarded(text, reply, may_ask=not (made or question.passages_first))
+            if reply.calls:
+                return replace(reply, provider_data={_QUESTION: list(question)})
+            if reply.provider_data:
+                return reply
+
+        if not question.passages_first and (quoted := self._quoted(question)):
+            return quoted
+        notes = (entry.text for entry in request.history if entry.from_site)
+        if self._reader.is_in_instructions(question.text, "\n".join([request.instructions, *notes])):
+            return self._spoken(text)
+        apology = side_tasks.apology(offer_person=len(tools) < len(request.tools))
+        asking = apology.prompt(self.model, prompt.visitors_words(request.history)[-1])
+        return _as_reply(self._write(asking, grammar.ONE_LINE, shown=str))
+
+    def _quoted(self, question: Question) -> Reply | None:
+        if quotation := self._reader.quotation(question.text, self.request.passages or ()):
+            self.on_text(quotation)
+            return Reply()
+        return None
+
+    def _free(self, text: str) -> Reply:
+        if tools := self.request.tools:
+            return self._guarded(text, self._call_or_reply(text, tools))
+        return self._spoken(text)
+
+    def _spoken(self, text: str) -> Reply:
+        request = self.request
+        if request.tools:
+            return self._call_or_reply(text, ())
+        rules = grammar.plain_reply(request.response_schema, may_cite=not request.passages)
+        return _as_reply(self._write(text, rules, shown=str))
+
+    def _guarded(self, text: str, reply: Reply, *, may_ask: bool = True) -> Reply:
+        """Lets a call through exactly as it was written, or has the model speak to the visitor instead.
+
+        Without `may_ask`, a call that cannot go through gives an empty reply.
+        """
         if not reply.calls or reply.finish != "stop":
             return reply
         request = self.request
@@ -48,17 +115,19 @@ class Answering:
         tool = next(tool for tool in request.tools if tool.name == call.name)
         arguments = json.loads(call.arguments)
         if guards.is_repeat(request.history, tool.name, arguments):
-            return self._call_or_reply(text, ())
+            return self._spoken(text) if may_ask else Reply()
         doubts = guards.doubtful(request, tool, arguments, self._numbers_in_words)
         # A number may be worked out, as cents are from dollars, so to ask about it twice would never end.
         if not doubts or (doubts == self._last_doubts() and not any(map(guards.is_identifier, doubts))):
             return reply
+        if not may_ask:
+            return Reply()
         text = prompt.question(self.model, text, tool.name, arguments, list(doubts))
-        return replace(self._call_or_reply(text, ()), provider_data={_KEY: doubts})
+        return replace(self._spoken(text), provider_data={_DOUBTS: doubts})
 
     def _last_doubts(self) -> Any:
         answers = (entry for entry in reversed(self.request.history) if entry.role == "assistant")
-        return next((filed_under(_KEY, entry.provider_data) for entry in answers), None)
+        return next((filed_under(_DOUBTS, entry.provider_data) for entry in answers), None)
 
     def _numbers_in_words(self) -> list[float]:
         """Has the model read the visitor's numbers, away from the tools that tempt it to invent one."""
@@ -66,18 +135,19 @@ class Answering:
         written = self.model.complete(text, grammar.NUMBER_LIST, _NUMBER_LIST_TOKENS, lambda so_far: None)
         return list(from_json(written.text, allow_partial=True))
 
-    def _call_or_reply(self, text: str, tools: Sequence[ToolSpec]) -> Reply:
+    def _call_or_reply(self, text: str, tools: Sequence[ToolSpec], *, may_speak: bool = True) -> Reply:
         text += NAME_OPENS
         schema = self.request.response_schema
+        rules = partial(grammar.call_or_reply, may_speak=may_speak, may_cite=not self.request.passages)
         shown = _reply_so_far if schema is None else lambda written: ""
         try:
-            written = self._write(text, grammar.call_or_reply(tools, schema), shown=shown)
+            written = self._write(text, rules(tools, schema), shown=shown)
         except ProviderError as error:
             if "grammar" not in str(error).lower():
                 raise
             # One schema that no grammar can express must not silence every tool. The engine checks arguments.
             loose = [replace(tool, parameters={"additionalProperties": True}) for tool in tools]
-            written = self._write(text, grammar.call_or_reply(loose, schema), shown=shown)
+            written = self._write(text, rules(loose, schema), shown=shown)
 
         name, opened, rest = written.text.partition(ARGUMENTS_OPEN)
         try:
@@ -98,13 +168,33 @@ class Answering:
 
         def progress(so_far: str) -> None:
             nonlocal sent
-            if self.abandoned.is_set():
-                raise CancelledError
+            self._go_on()
             if new := shown(so_far)[sent:]:
                 sent += len(new)
                 self.on_text(new)
 
         return self.model.complete(text, rules, self.output_tokens, progress)
+
+    def _go_on(self) -> None:
+        if self.abandoned.is_set():
+            raise CancelledError
+
+
+def as_shown(request: ModelRequest) -> ModelRequest:
+    """Keeps the passages out of the chat, where they slow every message and distract from the tools."""
+    if request.passages is None or not _is_site_chat(request):
+        return request
+    hidden = {SEARCH_TOOL} & {*request.built_in_tools}
+    return replace(
+        request,
+        tools=[tool for tool in request.tools if tool.name not in hidden],
+        history=[entry for entry in request.history if not entry.holds_passages],
+    )
+
+
+def _is_site_chat(request: ModelRequest) -> bool:
+    """A conversation's requests have a key. A typed answer is a program's, and cannot be a quotation."""
+    return bool(request.cache_key) and request.response_schema is None
 
 
 def _reply_so_far(written: str) -> str:

@@ -5,16 +5,20 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import Any
 
-from ..base import Entry, ModelRequest, ToolSpec
+from ..base import Entry, ModelRequest, PastCall, ToolSpec
 
 _IDENTIFIER = re.compile(r"(^|_)(id|pk)$|[a-z]Id$")
 _NUMBER = re.compile(r"(?:(?<!\w)-)?\d+(?:\.\d+)?")
 _SMALL_COUNTS = range(13)  # often only implied, as in "another" or "both"
 
 
+def calls_this_turn(history: Sequence[Entry]) -> list[PastCall]:
+    this_turn = list(takewhile(lambda entry: entry.role == "assistant", reversed(history)))
+    return [call for entry in reversed(this_turn) for call in entry.calls]
+
+
 def is_repeat(history: Sequence[Entry], name: str, arguments: dict[str, Any]) -> bool:
-    this_turn = takewhile(lambda entry: entry.role == "assistant", reversed(history))
-    made = [(call.name, _given(call.arguments)) for entry in this_turn for call in entry.calls]
+    made = [(call.name, _given(call.arguments)) for call in calls_this_turn(history)]
     return (name, _given(arguments)) in made
 
 

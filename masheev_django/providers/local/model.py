@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
 
@@ -17,6 +18,7 @@ from .child import Child
 
 CACHE_BYTES = 1_500_000_000
 _CACHE_STEP_TOKENS = 512
+_TOKENS_WITH_ODDS = 10
 
 _loaded: dict[Path, "Model"] = {}
 _loading = threading.Lock()
@@ -66,11 +68,7 @@ class Model:
         self, prompt: str, grammar: str, max_tokens: int, progress: Callable[[str], None]
     ) -> Completion:
         """Continues `prompt` in a Lark grammar. `progress` gets the text so far, and may raise to stop."""
-        fields = {"model": "default", "stream": True, "temperature": 0, "grammar_type": "lark"}
-        messages = [{"role": "user", "content": prompt}]
-        self._child.ask(
-            "start", fields | {"messages": messages, "grammar": grammar, "max_tokens": max_tokens}
-        )
+        self._start(prompt, grammar_type="lark", grammar=grammar, max_tokens=max_tokens)
         text, finish = "", None
         while not finish:
             chunk = self._child.ask("next")
@@ -80,10 +78,14 @@ class Model:
             except BaseException:
                 self._child.ask("stop")
                 raise
-        usage = Usage(chunk["read"], chunk["written"])
-        steps = math.ceil((usage.input_tokens + usage.output_tokens) / _CACHE_STEP_TOKENS)
-        self._cached_bytes += steps * _CACHE_STEP_TOKENS * self._token_bytes
-        return Completion(text, usage, finish == "length")
+        return Completion(text, self._cached(chunk), finish == "length")
+
+    def next_token_odds(self, prompt: str) -> list[tuple[str, float]]:
+        """The likeliest tokens to follow `prompt`, each with its probability."""
+        self._start(prompt, max_tokens=1, logprobs=True, top_logprobs=_TOKENS_WITH_ODDS)
+        chunk = self._child.ask("next")
+        self._cached(chunk)
+        return [(token, math.exp(logarithm)) for token, logarithm in chunk["odds"]]
 
     def tidy(self, prompt: str, *, mid_turn: bool) -> None:
         """Empties a full cache, which takes a restart, and reads `prompt` again while the visitor types."""
@@ -91,6 +93,17 @@ class Model:
             self._child.end()
             self._cached_bytes = 0
             self._read(prompt)
+
+    def _start(self, prompt: str, **fields: Any) -> None:
+        fields |= {"model": "default", "stream": True, "temperature": 0}
+        self._child.ask("start", fields | {"messages": [{"role": "user", "content": prompt}]})
+
+    def _cached(self, last_chunk: dict[str, Any]) -> Usage:
+        """Notes what a finished request has added to the cache."""
+        usage = Usage(last_chunk["read"], last_chunk["written"])
+        steps = math.ceil((usage.input_tokens + usage.output_tokens) / _CACHE_STEP_TOKENS)
+        self._cached_bytes += steps * _CACHE_STEP_TOKENS * self._token_bytes
+        return usage
 
     def _read(self, prompt: str) -> None:
         self.complete(prompt, "start: /./", 1, lambda text: None)

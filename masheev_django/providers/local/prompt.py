@@ -3,9 +3,9 @@
 import json
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
+from ...conf import HANDOFF_TOOL
 from ..base import Entry, ModelRequest, PastCall, ProviderError, ToolSpec
 from .model import Model
 
@@ -14,7 +14,6 @@ NAME_OPENS = '<tool_call>\n{"name": "'
 ARGUMENTS_OPEN = '", "arguments": '
 REPLY_OPENS = f'{REPLY}{ARGUMENTS_OPEN}{{"text": '
 
-_HANDOFF = "ask_for_a_person"
 _RESULT_CHARS = 3000
 _REMINDER_CHARS = 300
 _MESSAGES_READ_FOR_NUMBERS = 3
@@ -55,17 +54,19 @@ Each of your turns calls exactly one of these functions:
 Rules:
 - You know nothing about the user or this site's data until a function returns it. Never guess.
 - Change something only when the user asks for that change.
-- Take arguments from the conversation. Leave out an optional argument unless the user gave its value.
+- Take arguments from the conversation. An optional argument is null unless the user gave its value.
 - Once the request is done, or a function has failed, use {reply} to tell the user what the result says.
 
 Answer with the function's name and arguments as JSON within <tool_call></tool_call> tags.
 
 Examples from another site, whose functions differ:
 "What are you able to help with?" -> {reply} {{"text": "I can find flights and manage your bookings."}}
+"Do you fly to Oslo?" -> find_flights {{"to": "Oslo", "max_fare": null}}
+"I have 90 euros. Rome, please" -> find_flights {{"to": "Rome", "max_fare": 90}}
 "Did my booking 77 get confirmed?" -> get_booking {{"booking_id": 77}}
 "Have I flown with you?" -> list_bookings {{}}
 "Pay me back nine euros of booking 77" -> repay {{"booking_id": 77, "amount": 9}}
-"Booking 77 was awful, I want to be repaid" -> repay {{"booking_id": 77}}
+"Booking 77 was awful, I want to be repaid" -> repay {{"booking_id": 77, "amount": null}}
 "I need to cancel." -> {reply} {{"text": "Which booking shall I cancel?"}}"""
 
 
@@ -79,7 +80,7 @@ def conversation(model: Model, request: ModelRequest, budget: int) -> str:
 
     asked = [index for index, entry in enumerate(history) if entry.role == "user"]
     starts = sorted({*asked[::_TURNS_DROPPED_AT_ONCE], *asked[-2:]})  # the page's notes precede the last
-    if any(call.name == _HANDOFF and not call.failed for call in history[-1].calls):
+    if any(call.name == HANDOFF_TOOL and not call.failed for call in history[-1].calls):
         starts = asked[-1:]  # or it repeats an earlier refusal, instead of saying that a person will come
     fitting = bisect_left(starts, True, key=lambda start: model.count(text_from(start)) <= budget)
     if fitting == len(starts):
@@ -96,12 +97,21 @@ def question(model: Model, text: str, name: str, arguments: dict[str, Any], doub
 
 def number_reading(model: Model, history: Sequence[Entry]) -> str:
     """Asks for the numbers in the visitor's latest messages, as a JSON list."""
-    latest = "\n".join(_visitors_words(history)[-_MESSAGES_READ_FOR_NUMBERS:])
+    latest = "\n".join(visitors_words(history)[-_MESSAGES_READ_FOR_NUMBERS:])
     return _system(model, _READ_NUMBERS) + _turn("user", _json(model, latest)) + _opening(model)
 
 
+def by_example(model: Model, task: str, examples: Sequence[tuple[str, str]], text: str) -> str:
+    """A prompt for one small job on `text`. Each example is an input and its output."""
+    shown = (f"{_turn('user', given)}{_opening(model)}{wanted}<|im_end|>\n" for given, wanted in examples)
+    return _system(model, task) + "".join(shown) + _turn("user", model.defused(text)) + _opening(model)
+
+
 def _tools(model: Model, tools: Sequence[ToolSpec]) -> str:
-    listed = "\n".join(_json(model, asdict(tool)) for tool in [*tools, _REPLY_TOOL])
+    listed = "\n".join(
+        _json(model, {"name": tool.name, "description": tool.description, "parameters": tool.parameters})
+        for tool in [*tools, _REPLY_TOOL]
+    )
     return _TOOLS.format(tools=listed, reply=REPLY) if tools else ""
 
 
@@ -126,10 +136,10 @@ def _history(model: Model, history: Sequence[Entry], with_tools: bool) -> str:
 def _reminder(model: Model, history: Sequence[Entry], call: PastCall) -> str:
     if call.failed:
         return _AFTER_A_FAILURE
-    return _AFTER_A_RESULT.format(asked=model.defused("".join(_visitors_words(history)[-1:])))
+    return _AFTER_A_RESULT.format(asked=model.defused("".join(visitors_words(history)[-1:])))
 
 
-def _visitors_words(history: Sequence[Entry]) -> list[str]:
+def visitors_words(history: Sequence[Entry]) -> list[str]:
     """The end of each message that the visitor wrote. A notice may quote a result, which is not theirs."""
     return [said.text[-_REMINDER_CHARS:] for said in history if said.role == "user" and not said.from_site]
 

@@ -46,6 +46,8 @@ def serve(sdk: Any, folder: str) -> None:
                         "text": chunk.choices[0].delta.content or "",
                         "finish": chunk.choices[0].finish_reason,
                     }
+                    if odds := chunk.choices[0].logprobs:
+                        answer["odds"] = [(each.bytes, each.logprob) for each in odds.top_logprobs]
                     if chunk.usage:
                         answer |= {
                             "read": chunk.usage.prompt_tokens,

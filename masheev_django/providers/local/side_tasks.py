@@ -1,0 +1,97 @@
+"""Small jobs that the model does apart from the chat, where its tools and its wish to please mislead it.
+
+Asked for an answer, a small model gives one whether or not it has read one. But its odds of beginning with a
+certain word tell the two apart, so its judgements are read from those.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from . import prompt
+from .model import Model
+
+
+class SideTask(NamedTuple):
+    task: str
+    form: str  # of an input, with a place for each of its values
+    examples: Sequence[Sequence[str]]  # each has an input's values, and then its output
+
+    def prompt(self, model: Model, *values: str) -> str:
+        examples = [(self.form.format(*given), wanted) for *given, wanted in self.examples]
+        return prompt.by_example(model, self.task, examples, self.form.format(*values))
+
+    def odds(self, model: Model, words: Sequence[str], *values: str) -> float:
+        """How likely it is that the output begins with one of `words`."""
+        likeliest = model.next_token_odds(self.prompt(model, *values))
+        return sum(odds for token, odds in likeliest if _begins_one(token, words))
+
+
+def _begins_one(token: str, words: Sequence[str]) -> bool:
+    return len(token or "") > 1 and any(word.startswith(token) for word in words)
+
+
+ABOUT_THE_SITE = ("Policy", "Advice")
+SORT = SideTask(
+    """Label each message to a company's website with one word.
+Policy: asks about its rules, fees, services or contact details, or how things work there.
+Advice: asks how to use or look after something, or what it is like.
+Search: looks for something to buy, or asks its price.
+Action: wants something done now, or wants a person.
+Account: asks about the user's own purchases or records.
+Chat: greetings, thanks, remarks and general knowledge.""",
+    'Message: "{}"\nLabel?',
+    [
+        ("Thanks, that's all", "Chat"),
+        ("Booking 77 was awful, can I be repaid?", "Action"),
+        ("Can bookings be repaid?", "Policy"),
+        ("got any flights to Oslo?", "Search"),
+        ("Have I flown with you?", "Account"),
+        ("Do you offer a lounge?", "Policy"),
+        ("how do i recline the seat", "Advice"),
+        ("Who wrote Hamlet?", "Chat"),
+        ("I'm late, is there a fast lane?", "Policy"),
+        ("whats your postal address", "Policy"),
+        ("Does the seat squeak?", "Advice"),
+    ],
+)
+
+RESTATE = SideTask(
+    "Rewrite the message so that it can be understood without the one before it. Do not answer it.",
+    "Before: {}\nMessage: {}",
+    [
+        ("How do I book a seat?", "And a meal?", "How do I book a meal?"),
+        ("Cancel booking 77", "Can I bring a dog?", "Can I bring a dog?"),
+        ("Is there a lounge?", "is it open at night", "Is the lounge open at night?"),
+    ],
+)
+
+UNKNOWN = "Unknown"
+_BAGS = "Bags: One cabin bag is included in every fare."
+_SEATS = "Seats: Every seat reclines and has a socket."
+READ = SideTask(
+    "Answer the question from the text alone. "
+    f'If the text does not mention what is asked, write "{UNKNOWN}".',
+    "Text: {}\nQuestion: {}",
+    [
+        (_BAGS, "Can I take my dog on board?", UNKNOWN),
+        ("Routes: We fly only within Europe.", "any flights to Tokyo?", "No, only within Europe."),
+        ("Bags: Hold bags cost 30 euros each.", "How heavy may a hold bag be?", UNKNOWN),
+        (_BAGS, "What are your luggage rules?", "One cabin bag is included."),
+        ("Tickets: Tickets cannot be refunded.", "Do you have a senior fare?", UNKNOWN),
+        (_SEATS, "Can I charge my laptop?", "Yes, every seat has a socket."),
+        (_SEATS, "Are the seats leather?", UNKNOWN),
+    ],
+)
+
+_NOT_KNOWN = ("Sorry, I have no information on that.", "Shall I pass you to a person?")
+_NOT_KNOWN_IN_SPANISH = ("Lo siento, no tengo información sobre eso.", "¿Le paso con una persona?")
+
+
+def apology(*, offer_person: bool) -> SideTask:
+    """Says in the visitor's language that nothing answers. In the chat, that would come with a guess."""
+    english, spanish = (" ".join(said[: 1 + offer_person]) for said in (_NOT_KNOWN, _NOT_KNOWN_IN_SPANISH))
+    return SideTask(
+        f'Write this in the language of the user\'s message, and nothing else: "{english}"',
+        "{}",
+        [("Is there wifi?", english), ("¿Tienen sala VIP?", spanish), ("can i bring skis", english)],
+    )
