@@ -3,7 +3,6 @@
 python -m benchmarks.tool_choice [--set tuning] [--model PROVIDER:NAME] [--base-url URL]
 """
 
-import argparse
 import asyncio
 import sys
 import time
@@ -12,11 +11,11 @@ from statistics import median
 
 import psutil
 
-from masheev_django.conf import ModelConfig
+from masheev_django.conf import config
 from masheev_django.providers import provider_class
 
+from .. import example_shop
 from . import cases
-from .shop import shop_request
 
 TARGET = 0.85
 
@@ -25,6 +24,18 @@ def private_bytes():
     """Of this process's children, where the local model lives. Mapped files are the system's to reclaim."""
     sizes = [child.memory_info() for child in psutil.Process().children()]
     return sum(size.rss - getattr(size, "shared", 0) for size in sizes)
+
+
+def request_for(case):
+    """What the shop sends its model for a case, passages included, with the case's calls in the history."""
+    from masheev_django.testing import scripted_model
+
+    earlier, chat = cases.earlier_turns(case), example_shop.new_chat()
+    with scripted_model(*(turn["answer"] for turn in earlier), "Hello.") as model:
+        for said in [*(turn["said"] for turn in earlier), case["say"]]:
+            chat.send(said)
+    request = model.requests[-1]
+    return replace(request, history=[*cases.history(earlier), *request.history[2 * len(earlier) :]])
 
 
 async def ask(provider, request):
@@ -38,10 +49,10 @@ async def ask(provider, request):
     return reply, "".join(pieces), (arrivals[0] if arrivals else time.perf_counter()) - started
 
 
-async def score(provider, request, labelled):
+async def score(provider, labelled, requests):
     right, waits, memory = 0, {"a call": [], "first text": []}, [private_bytes()]
-    for number, case in enumerate(labelled):
-        reply, text, wait = await ask(provider, replace(request, history=cases.history(case)))
+    for number, (case, request) in enumerate(zip(labelled, requests, strict=True)):
+        reply, text, wait = await ask(provider, request)
         right += (is_right := cases.is_right(case, reply.calls))
         memory.append(private_bytes())
         if number:  # the first also reads the instructions and tools
@@ -60,19 +71,15 @@ async def score(provider, request, labelled):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--set", choices=["held_out", "tuning"], default="held_out")
-    parser.add_argument("--model", default="local", metavar="PROVIDER:NAME")
-    parser.add_argument("--base-url")
-    options = parser.parse_args()
-
-    request = shop_request()
-    name, _, model = options.model.partition(":")
-    config = ModelConfig(provider=name, model=model, base_url=options.base_url)
+    options = example_shop.option_parser(__doc__).parse_args()
+    labelled = cases.read(options.set)["requests"]
+    with example_shop.opened(options):
+        requests = list(map(request_for, labelled))
+    model = config().models["default"]
     started = time.perf_counter()
-    provider = provider_class(config)(config)
+    provider = provider_class(model)(model)
     print(f"Ready in {time.perf_counter() - started:.1f} s")
-    sys.exit(asyncio.run(score(provider, request, cases.read(options.set)["requests"])) < TARGET)
+    sys.exit(asyncio.run(score(provider, labelled, requests)) < TARGET)
 
 
 main()

@@ -6,7 +6,7 @@ import tomllib
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
-from masheev_django.providers import Entry, PastCall
+from masheev_django.providers import SEARCH_TOOL, Entry, PastCall
 
 DEFAULTS = {"quantity": 1}  # saying so and leaving it out are the same request
 
@@ -15,20 +15,27 @@ def read(name):
     return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text())
 
 
-def history(case):
+def earlier_turns(case):
+    return [read("chats")[name] for name in case.get("after", ())]
+
+
+def history(turns):
     entries = []
-    for name in case.get("after", ()):
-        chat = read("chats")[name]
+    for number, chat in enumerate(turns):
         entries.append(Entry("user", chat["said"]))
         if "tool" in chat:
-            call = PastCall(f"call_{name}", chat["tool"], chat.get("arguments", {}), chat["result"])
+            call = PastCall(f"call_{number}", chat["tool"], chat.get("arguments", {}), chat["result"])
             entries.append(Entry("assistant", "", [call]))
         entries.append(Entry("assistant", chat["answer"]))
-    return [*entries, Entry("user", case["say"])]
+    return entries
 
 
 def is_right(case, calls):
-    """The labelled tool alone, with each labelled argument and no other; or no call if none is labelled."""
+    """The labelled tool alone, with each labelled argument and no other; or no call if none is labelled.
+
+    A search of the help pages is a way to answer in words, and so counts as no call.
+    """
+    calls = [call for call in calls if call.name != SEARCH_TOOL]
     if [call.name for call in calls] != ([case["tool"]] if "tool" in case else []):
         return False
     if not calls:
