@@ -317,6 +317,11 @@ def ninja_parameter_models(operation: Any) -> dict[str, Any]:
     return {model.__ninja_param_source__: model for model in operation.models}
 
 
+def is_ninja_patch_dict(model: Any) -> bool:
+    """Tells whether one of those models reads a `PatchDict`, which holds only what was sent."""
+    return any(hasattr(each.annotation, "_wrapped_model") for each in model.model_fields.values())
+
+
 # Channels
 
 

@@ -11,7 +11,6 @@ from django.utils.text import Truncator
 from ..context import ToolContext
 from ..declaring.confirm import one_line
 from ..json_values import to_json_value
-from ..running.atomic import undoable
 from .browsing import Browser
 from .endpoint import Endpoint
 from .form_page import ShownForm, open_form
@@ -20,6 +19,7 @@ from .pages.encoding import as_text
 from .pages.filling import Change
 from .pages.forms import split_row_name
 from .pages.text import Page
+from .replacing import Completed, completed, fetch_present, serializer_of
 
 _VALUE_CHARS = 200
 _NAMING_KEYS = ("title", "name", "label", "subject")
@@ -27,7 +27,7 @@ _NAMING_KEYS = ("title", "name", "label", "subject")
 
 def approval_sentence(ctx: ToolContext, tool_name: str, endpoint: Endpoint, parsed: dict[str, Any]) -> str:
     """Returns the sentence, or "" if the site shows nothing. Raises `ToolError` if the call cannot work."""
-    if endpoint.sends_when_fetched:
+    if endpoint.sends_when_fetched and endpoint.form_page:
         return ""
     button = ""
     with Browser(ctx, parsed, leaves_trace=False) as browser:
@@ -63,18 +63,18 @@ def _only(rows: list[Model]) -> Model | None:
 
 
 def _from_api(browser: Browser, endpoint: Endpoint, parsed: dict[str, Any]) -> tuple[str, list[Change]]:
-    if endpoint.method == "POST" or not (endpoint.api and endpoint.api.can_get):
+    if endpoint.method == "POST" or not (endpoint.api or endpoint.may_reset):
         return "", []
-    with undoable() as undo:
-        present = browser.send("GET", endpoint.route.locate(parsed))
-        undo()
-    if present.status != 200 or not isinstance(old := present.body, dict):
+    present = fetch_present(browser, endpoint, parsed)
+    data, kept = (
+        completed(endpoint, parsed, present) if endpoint.may_reset else Completed(endpoint.data(parsed))
+    )
+    if present is None or present.status != 200 or not isinstance(old := present.body, dict):
         return "", []
-    serializer = getattr(getattr(present.response, "data", None), "serializer", None)
-    subject = _name_of(getattr(serializer, "instance", None), as_text(old))
+    subject = _name_of(getattr(serializer_of(present), "instance", None), as_text(old))
     subject = subject or next((old[key] for key in _NAMING_KEYS if isinstance(old.get(key), str)), "")
     changes = []
-    for name, value in to_json_value(endpoint.data(parsed)).items():
+    for name, value in to_json_value({n: each for n, each in data.items() if n not in kept}).items():
         described = endpoint.inputs.get(name) or Input(Any)
         changes.append(
             Change(described.label_for(name), _shown(old.get(name), described), _shown(value, described))

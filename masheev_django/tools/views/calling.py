@@ -14,6 +14,7 @@ from .browsing import Browser, Exchange
 from .endpoint import Endpoint
 from .form_page import open_form
 from .pages.encoding import form_encoded
+from .replacing import completed, fetch_present
 from .responses import Remarked, read_response
 
 logger = logging.getLogger("masheev.tools")
@@ -32,6 +33,8 @@ def call_view(ctx: ToolContext, endpoint: Endpoint, parsed: dict[str, Any]) -> A
                 "POST", target, shown.query, body, content_type=_FORM, wants_page=True, referrer=referrer
             )
         else:
+            if endpoint.may_reset:
+                data = completed(endpoint, parsed, fetch_present(browser, endpoint, parsed)).data
             sent = {f"{endpoint.form_prefix}-{name}" if endpoint.form_prefix else name for name in data}
             query, body, content_type = _encoded(endpoint, data)
             first = browser.send(endpoint.method, target, query, body, content_type=content_type)

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,7 @@ from django import forms
 from django.urls import URLResolver
 from django.urls.converters import IntConverter, UUIDConverter
 from pydantic import BaseModel, create_model
+from rest_framework.fields import empty
 from rest_framework.serializers import BaseSerializer
 from selectolax.lexbor import SelectolaxError
 
@@ -19,9 +21,10 @@ from ...conf import config
 from ..declaring.docstrings import read_docstring
 from ..declaring.source_code import SourceCode
 from ..schemas.parameters import Parameters, record_type
-from ..schemas.subschemas import Schema
+from ..schemas.subschemas import Schema, inline_references
 from ..time_zones import argument_zone
 from .identity import accepting_tokens, is_token_class
+from .inputs.defaults import Slot, schema_slots, serializer_slots
 from .inputs.django_views import DjangoView, as_on_page, inputs_of_forms, is_dynamic
 from .inputs.drf import DrfView, is_drf
 from .inputs.fields import Input, is_password, password_refusal, sendable, serializer_inputs
@@ -95,6 +98,43 @@ class Endpoint:
             return any(each.sends_on_get() for each in own_methods(view_class, "get", "retrieve"))
         return DjangoView(self.form_page or self.route, "GET").sends_on_get
 
+    @property
+    def can_get(self) -> bool:
+        return (self.api or self._view).can_get
+
+    @cached_property
+    def replaced(self) -> dict[str, Slot]:
+        """The fields of a PUT, with the defaults that the view or `params` give those that are left out."""
+        if self.method != "PUT":
+            return {}
+        params, as_form = self.options.params, not self.takes_json
+        slots = self.ninja.slots() if self.ninja else {}
+        is_partial = bool(self.drf and self.drf.keeps_what_is_left_out)
+        if params and issubclass(params, BaseSerializer) and not is_partial:
+            slots |= serializer_slots(params(), as_form=as_form)
+        if self.drf and not is_partial:
+            with suppress(Exception):  # `params` stands in for a serializer that needs a real request
+                slots |= serializer_slots(self.drf.serializer(), as_form=as_form)
+        if self.options.has_model and not (self.drf and self.drf.only_creates):
+            is_described = bool(slots or self.ninja or is_partial)
+            for name, slot in schema_slots(inline_references(params.model_json_schema())).items():
+                if slot.default is None and is_described:  # it is not sent, so the view's own default counts
+                    slot = replace(slot, default=slots.get(name, Slot()).default)
+                if name not in self._url:
+                    slots[name] = slot.over(slots.get(name))
+        return slots
+
+    @cached_property
+    def may_reset(self) -> bool:
+        """Tells whether a call may need the present values. A DRF view can choose a serializer by user."""
+        by_user = self.method == "PUT" and self.drf and not self.drf.keeps_what_is_left_out
+        return bool(by_user) or any(slot.has_defaults for slot in self.replaced.values())
+
+    def parameter_for(self, name: str) -> str | None:
+        """Returns the parameter by which the model gives the view's field of this name, if it can."""
+        parameter = f"new_{name}" if name in self._url else name
+        return parameter if parameter in self.names else None
+
     @cached_property
     def query_names(self) -> set[str]:
         """The arguments that go in the query even when there is a body."""
@@ -115,6 +155,12 @@ class Endpoint:
         names = self._view.template_names if self.form_page is self.route else []
         if names and not self.options.button and (buttons := rival_buttons(names)):
             yield f"its form has several named buttons; give button= one of {', '.join(map(repr, buttons))}"
+        needed = (n for n, slot in self.replaced.items() if slot.default is not empty and not slot.is_option)
+        if not self.can_get and (hidden := [name for name in needed if not self.parameter_for(name)]):
+            yield (
+                f"its PUT would reset {hidden[0]!r}, which no GET shows and the model cannot give; "
+                "add it to fields= or params=, or use method='PATCH'"
+            )
         if self.drf:
             shared = set(self.drf.view.authentication_classes) & set(config().authentication_classes)
             if any(map(is_token_class, shared)) and not accepting_tokens(self.route.view):

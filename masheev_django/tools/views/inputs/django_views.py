@@ -54,6 +54,15 @@ class DjangoView:
         methods = own_methods(self._class or object, "dispatch", "get", "get_context_data", "get_object")
         return any(source.sends_on_get() for source in (*self._sources[:1], *methods))
 
+    @property
+    def can_get(self) -> bool:
+        """Tells whether a GET is handled apart from a change. A function that never asks would act on it."""
+        if "GET" not in self.methods:
+            return False
+        return (
+            not get_may_write(self._class) if self._class else any(s.reads("method") for s in self._sources)
+        )
+
     @cached_property
     def draws_page(self) -> bool:
         sources = (*self._sources, *own_methods(self._class or object, "get"))

@@ -11,7 +11,7 @@ from rest_framework.views import APIView
 
 from ..routes import METHODS, Route, UnusableView
 from .fields import Input, form_input, key_type, serializer_inputs
-from .source import get_may_write, own_methods
+from .source import Source, get_may_write, own_methods
 
 _WRITES = ("create", "update", "partial_update")
 _STRICT = (
@@ -87,14 +87,33 @@ class DrfView:
         # An extra action may ignore the viewset's filters, and the model would then trust an unfiltered list.
         return self._pagination() if getattr(self.view, "detail", None) is False else {}
 
+    @property
+    def only_creates(self) -> bool:
+        return self._leads_only_to("create")
+
+    @property
+    def keeps_what_is_left_out(self) -> bool:
+        """Tells whether the handler plainly only creates, or updates as a PATCH does."""
+        updates = own_methods(type(self.view), "update") if not self.actions else ()
+        is_partial = any(each.sets_true("partial") for each in (*self._handlers, *updates))
+        return is_partial or self._leads_only_to("partial_update") or self.only_creates
+
+    @property
+    def _handlers(self) -> list[Source]:
+        return list(own_methods(type(self.view), self.action or self.method.lower()))
+
+    def _leads_only_to(self, action: str) -> bool:
+        called = {name for name in _WRITES if any(each.calls_own(name) for each in self._handlers)}
+        return self.action == action or called == {action}
+
+    def serializer(self) -> Any:
+        """Builds the serializer that reads the body, if there is one. The site's code may raise anything."""
+        view, chosen = self.view, self._serializer_class()
+        return chosen and chosen(context={"request": view.request, "view": view, "format": None})
+
     def _body(self) -> dict[str, Input]:
-        view = self.view
         try:
-            chosen = self._serializer_class()
-            if chosen is None:
-                return {}
-            serializer = chosen(context={"request": view.request, "view": view, "format": None})
-            return serializer_inputs(serializer, partial=self.method == "PATCH")
+            return serializer_inputs(self.serializer(), partial=self.method == "PATCH")
         except UnusableView:
             raise
         except Exception as error:
@@ -106,7 +125,7 @@ class DrfView:
     def _serializer_class(self) -> Any:
         view = self.view
         # `serializer_class` may describe the answer, so the one that the handler gives the data comes first.
-        for handler in own_methods(type(view), self.action or self.method.lower()):
+        for handler in self._handlers:
             given = [
                 each for each in handler.classes_given("data") if issubclass(each, serializers.Serializer)
             ]

@@ -19,6 +19,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from rest_framework import serializers
 
 from ...schemas.parameters import record_type
+from ...schemas.subschemas import Schema
 from ..routes import UnusableView
 
 ROW = "row"  # the key by which the model picks one of a formset's rows
@@ -74,6 +75,11 @@ class Input:
 def is_password(name: str, described: Input) -> bool:
     """Tells whether an input is a password, by its widget or by its name."""
     return described.secret or (described.type is not bool and bool(_PASSWORD.search(name)))
+
+
+def not_null(schema: Schema) -> Schema:
+    choices = [each for each in schema.get("anyOf", ()) if each != {"type": "null"}]
+    return choices[0] if len(choices) == 1 else schema
 
 
 def not_a_choice(given: object, labels: Mapping[str, str]) -> str:

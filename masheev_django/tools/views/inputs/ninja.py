@@ -1,14 +1,18 @@
 """Finds a django-ninja operation's inputs, from the JSON Schema of the models that validate them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import WithJsonSchema
+from rest_framework.fields import empty
 
 from .... import compat
 from ...schemas.subschemas import Schema, inline_references
 from ..routes import METHODS, Route, UnusableView
-from .fields import Input
+from .defaults import Slot, schema_slots
+from .fields import Input, not_null
+from .source import Source
 
 _TYPES = {"integer": int, "number": float, "boolean": bool, "string": str, "array": list, "object": dict}
 _BY_CREDENTIAL = {"HttpAuthBase", "APIKeyHeader", "APIKeyQuery"}
@@ -56,6 +60,25 @@ class NinjaOperation:
     def inputs(self) -> dict[str, Input]:
         return self.query_inputs() | self._inputs_from("form") | self._body_inputs()
 
+    def slots(self) -> dict[str, Slot]:
+        """Returns the fields, with the defaults that the operation may store."""
+        code = Source(self.function)
+        if code.mentions("exclude_unset") or any(map(compat.is_ninja_patch_dict, self._parts.values())):
+            return {}
+        body = self._slots_from("body")
+        if len(body) == 1 and (whole := next(iter(body.values()))).kind == "object":
+            body = whole.parts
+        query = {name: replace(slot, is_option=True) for name, slot in _flat(self._slots_from("query"))}
+        slots = query | dict(_flat(self._slots_from("form"))) | body
+        if code.mentions("exclude_none"):
+            slots |= {
+                name: replace(slot, default=empty) for name, slot in slots.items() if slot.default is None
+            }
+        return slots
+
+    def _slots_from(self, source: str) -> dict[str, Slot]:
+        return schema_slots(self._schema(source), self._schema(source, by_alias=False))
+
     def _auth_kinds(self) -> list[set[str]]:
         return [{cls.__name__ for cls in type(each).__mro__} for each in self._operation.auth_callbacks]
 
@@ -66,21 +89,27 @@ class NinjaOperation:
         schema = self._schema("body")
         if len(schema.get("properties", ())) == 1:  # which ninja reads from the whole body
             [(name, whole)] = schema["properties"].items()
-            if "properties" in _not_null(whole):
-                return _inputs(_not_null(whole))
+            if "properties" in not_null(whole):
+                return _inputs(not_null(whole))
             self.body_argument = name
         return _inputs(schema)
 
-    def _schema(self, source: str) -> Schema:
-        return inline_references(self._parts[source].model_json_schema()) if source in self._parts else {}
+    def _schema(self, source: str, *, by_alias: bool = True) -> Schema:
+        model = self._parts.get(source)
+        return inline_references(model.model_json_schema(by_alias=by_alias)) if model else {}
+
+
+def _flat(slots: dict[str, Slot]) -> Iterator[tuple[str, Slot]]:
+    for name, slot in slots.items():
+        yield from _flat(slot.parts) if slot.kind == "object" else [(name, slot)]
 
 
 def _flattened(schema: Schema, *, required: bool) -> Iterator[tuple[str, Input]]:
     """Yields the inputs of a query or a form, where a nested schema's fields stand beside the others."""
     for name, part in schema.get("properties", {}).items():
         is_required = required and name in schema.get("required", ())
-        if "properties" in _not_null(part):
-            yield from _flattened(_not_null(part), required=is_required)
+        if "properties" in not_null(part):
+            yield from _flattened(not_null(part), required=is_required)
         else:
             yield name, _input(part, required=is_required)
 
@@ -94,7 +123,7 @@ def _inputs(schema: Schema) -> dict[str, Input]:
 
 def _input(schema: Schema, *, required: bool) -> Input:
     """Converts only to JSON's own types. The operation validates, so that its validators run once."""
-    part = _not_null(schema)
+    part = not_null(schema)
     kind = Annotated[_TYPES.get(part.get("type", ""), Any), WithJsonSchema(part)]  # type: ignore[valid-type]
     return Input(
         kind,
@@ -104,8 +133,3 @@ def _input(schema: Schema, *, required: bool) -> Input:
         label=schema.get("title", "").capitalize(),
         secret=part.get("format") == "password",
     )
-
-
-def _not_null(schema: Schema) -> Schema:
-    choices = [each for each in schema.get("anyOf", ()) if each != {"type": "null"}]
-    return choices[0] if len(choices) == 1 else schema

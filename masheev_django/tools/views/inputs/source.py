@@ -63,6 +63,11 @@ class Source:
             for part in ("attr", "id", "arg", "value")
         )
 
+    def sets_true(self, keyword: str) -> bool:
+        """Tells whether it has `keyword=True` in a call, or `x["keyword"] = True`."""
+        spelled = (ast.unparse(node) for node in self._nodes if isinstance(node, ast.keyword | ast.Assign))
+        return any(each == f"{keyword}=True" or each.endswith(f"[{keyword!r}] = True") for each in spelled)
+
     def calls_own(self, *names: str) -> bool:
         """Tells whether it calls one of these methods on `self` or `super()`."""
         called = (node.func for node in self._nodes if isinstance(node, ast.Call))
