@@ -17,7 +17,7 @@ from django.conf import settings
 from django.core.handlers.base import BaseHandler
 from django.db import connections
 from django.http import HttpRequest, HttpResponseBase
-from django.urls import ResolverMatch
+from django.urls import ResolverMatch, get_script_prefix
 
 # Python
 
@@ -183,15 +183,21 @@ def starting_request(started: dict[str, Any]) -> tuple[str, str]:
     return environ.get("REQUEST_METHOD", ""), environ.get("PATH_INFO", "")
 
 
-def reroute_starting_request(started: dict[str, Any], path: str, path_info: str) -> None:
-    """Changes that request's path. Django's handlers read it only after they have sent the signal."""
+def path_from_server(request: HttpRequest) -> str:
+    """Returns a request's path as the server gave it, whatever middleware has made of `path_info`."""
+    scope = getattr(request, "scope", None)
+    return str(scope["path"] if scope else request.META["PATH_INFO"])
+
+
+def reroute_starting_request(started: dict[str, Any], path: str) -> None:
+    """Gives a starting request a `path_from_server`. Django's handlers read it only after the signal."""
     if scope := started.get("scope"):
         scope["path"] = path
     else:
         environ = started["environ"]
         # Django would work the script's name out from these and the length of the path.
-        environ["SCRIPT_NAME"] = path.removesuffix(path_info).encode().decode("latin-1")
-        environ["PATH_INFO"] = path_info.encode().decode("latin-1")
+        environ["SCRIPT_NAME"] = get_script_prefix().rstrip("/").encode().decode("latin-1")
+        environ["PATH_INFO"] = path.encode().decode("latin-1")
         for name in ("SCRIPT_URL", "REDIRECT_URL"):
             environ.pop(name, None)
 

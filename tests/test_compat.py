@@ -220,7 +220,7 @@ def test_a_session_is_left_unsaved_unless_its_key_changed(db, rf, signs_in):
 def test_a_request_is_rerouted_as_it_starts(db, settings, client, async_client, asgi):
     def reroute(**started):
         assert compat.starting_request(started) == ("GET", "/no/such/page/")
-        compat.reroute_starting_request(started, "/found/", "/found/")
+        compat.reroute_starting_request(started, "/found/")
 
     settings.ROOT_URLCONF = __name__
     request_started.connect(reroute)

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import NamedTuple
+from typing import NamedTuple, Self
 from uuid import UUID
 
 from django.conf import settings
@@ -249,6 +249,12 @@ class WorkingJar:
     jar: Jar = field(default_factory=Jar)
     changes: list[Cookie] = field(default_factory=list)
     is_in_doubt: bool = False  # a view looked for a cookie whose value in the browser is not known
+    is_signed_out: bool = False  # so there is no jar to store the changes in
+
+    @classmethod
+    def after_signing_out(cls) -> Self:
+        """The browser may still have cookies, but it can be neither asked nor told."""
+        return cls(Jar(shown_at="/", is_away=True), is_signed_out=True)
 
     def set(self, cookie: Cookie) -> None:
         cookie.replaces = self.jar.value_of(cookie)

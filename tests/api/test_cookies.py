@@ -7,8 +7,8 @@ from django.http import JsonResponse
 from django.test import Client
 from django.urls import path, set_script_prefix
 
-from masheev_django import Chat, view_tool
-from masheev_django.models import ApiKey, Conversation, CookieJar, Inbox, Message, ToolCall
+from masheev_django import Chat, decide_approval, view_tool
+from masheev_django.models import ApiKey, Approval, Conversation, CookieJar, Inbox, Message, ToolCall
 from masheev_django.testing import call, scripted_model
 from masheev_django.tools import registry
 from tests.site.urls import urlpatterns as site
@@ -26,7 +26,16 @@ def view(request, place):
     return response
 
 
-urlpatterns = [*site, path("<place>/view/", view, name="view")]
+def act(request, does):
+    response = JsonResponse({"basket": request.COOKIES.get("basket")} if does == "read" else {})
+    if does == "set":
+        response.set_cookie("basket", "1")
+    if does == "store":
+        request.session["basket"] = "1"
+    return response
+
+
+urlpatterns = [*site, path("<place>/view/", view, name="view"), path("act/<does>/", act, name="act")]
 
 
 @pytest.fixture(autouse=True)
@@ -216,16 +225,27 @@ def test_cookies_are_exchanged_under_a_script_prefix(settings):
         )
     finally:
         set_script_prefix("/")
-    assert place == "/site/shop/masheev-cookies/"
+    assert place.startswith("/site/shop/masheev-cookies/")
     assert ("theme" in at_base.cookies, "basket" in there.cookies) == (True, True)
 
 
-def test_the_endpoint_answers_under_any_path_only_to_a_post_with_a_token():
+def cookie_basket(get_response):
+    """Keeps a basket in a cookie, and writes it back on every response."""
+
+    def middleware(request):
+        response = get_response(request)
+        response.set_cookie("basket", getattr(response, "basket", request.COOKIES.get("basket", "apples")))
+        return response
+
+    return middleware
+
+
+def test_middleware_that_writes_a_cookie_back_does_not_undo_its_delivery(settings):
+    settings.MIDDLEWARE = [*settings.MIDDLEWARE, f"{__name__}.cookie_basket"]
     page = Page()
-    assert page.browser.post("/shop/masheev-cookies/").json()["code"] == "no_token"
-    assert page.browser.get("/shop/masheev-cookies/", headers=page.headers).status_code == 404
-    with registry.isolated(empty=True):
-        assert page.browser.post("/shop/masheev-cookies/", headers=page.headers).status_code == 404
+    page.exchange()
+    page.call(lambda response: setattr(response, "basket", "pears"), tool="change")
+    assert page.exchange()["basket"].value == "pears"
 
 
 def test_a_cookie_that_the_browser_got_and_deleted_does_not_come_back():
@@ -298,6 +318,42 @@ def test_a_call_that_ends_after_signing_out_stores_nothing(user):
     with scripted_model(call("view", place="shop"), "Done."):
         page.post("conversations/", {"messages": [{"role": "user", "content": "Go"}]})
     assert not to_set
+    assert not CookieJar.objects.exists()
+
+
+def test_a_change_whose_visitor_signs_out_while_it_runs_is_not_reported_as_made(user):
+    browser = Client()
+    browser.force_login(user)
+    page = Page(browser)
+    to_set[:] = [setting("basket", "1"), lambda response: browser.get("/logout/")]
+    with scripted_model(call("change", place="shop"), "Done."):
+        page.post("conversations/", {"messages": [{"role": "user", "content": "Go"}]})
+    assert ToolCall.objects.get().state == "unknown"
+    assert "has signed out" in ToolCall.objects.get().result["error"]
+
+
+@pytest.mark.parametrize(
+    ("does", "state", "told"),
+    [
+        ("nothing", "succeeded", '{"success": true, "data": {}}'),
+        ("read", "succeeded", "the user may see something else"),
+        ("set", "unknown", "has signed out"),
+        ("store", "unknown", "has signed out"),
+    ],
+)
+def test_what_staff_approve_after_signing_out_says_what_was_not_kept(user, admin_user, does, state, told):
+    view_tool("act", method="POST", name="act", description="Act.", needs_approval="staff")
+    browser = Client()
+    browser.force_login(user)
+    page = Page(browser)
+    page.exchange()
+    with scripted_model(call("act", does=does), "Asked.", "Decided."):
+        page.post("conversations/", {"messages": [{"role": "user", "content": "Go"}]})
+        browser.get("/logout/")
+        decide_approval(Approval.objects.get(), by=admin_user, approved=True)
+    stored = ToolCall.objects.get()
+    assert stored.state == state
+    assert told in json.dumps({"success": stored.result["success"]} | stored.result)
     assert not CookieJar.objects.exists()
 
 

@@ -180,7 +180,7 @@ def test_a_change_made_without_the_page_is_taken_back_if_the_browser_has_moved_o
 
 def test_a_cookie_that_a_proxy_keeps_out_of_reach_is_left_alone(site, model, page):
     basket = Basket("café")
-    page.route("**/masheev-cookies/", lambda route: route.fulfill(status=401))
+    page.route("**/masheev-cookies/**", lambda route: route.fulfill(status=401))
     page.goto(site.page(html()))
     basket.add_by_hand(page, "figs")
     model.script(basket.show(), basket.add("pears"), "Perhaps.")

@@ -10,6 +10,7 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.contrib.sessions.backends.base import SessionBase
 from django.db.models import QuerySet
 
 from ...errors import NotFound
@@ -32,9 +33,10 @@ def has_view_tools() -> bool:
     return any(tool.kind == "view" for tool in registry.all())
 
 
-def cookies_for_call(session: Session, tool_name: str) -> WorkingJar | None:
-    tool = registry.get(tool_name)
-    return WorkingJar(_read(session)) if tool and tool.kind == "view" else None
+def cookies_for_call(session: Session, tool_name: str, *, revoked: bool) -> WorkingJar | None:
+    if not ((tool := registry.get(tool_name)) and tool.kind == "view"):
+        return None
+    return WorkingJar.after_signing_out() if revoked else WorkingJar(_read(session))
 
 
 def save_cookies(call: ToolCall, working: WorkingJar, result: Result) -> None:
@@ -49,22 +51,36 @@ def save_cookies(call: ToolCall, working: WorkingJar, result: Result) -> None:
 
 def counts_on_cookies(call: ToolCall, working: WorkingJar, result: Result) -> bool:
     """Tells whether a call reports a change that may be kept only in a cookie."""
-    return result["success"] and not call.read_only and any(each.matters for each in working.changes)
+    return _reports_change(call, result) and any(each.matters for each in working.changes)
 
 
-def record_view_result(t: Transition, call: ToolCall, working: WorkingJar, result: Result) -> None:
+def _reports_change(call: ToolCall, result: Result) -> bool:
+    return bool(result["success"]) and not call.read_only
+
+
+def record_view_result(
+    t: Transition, call: ToolCall, working: WorkingJar, django_session: SessionBase, result: Result
+) -> None:
     """Records as much of a result as the browser's cookies bear out. Call `save_cookies` first."""
-    notes = [outcomes.COOKIES_UNSEEN] if working.is_in_doubt else []
-    if counts_on_cookies(call, working, result):
+    notes, loss = [outcomes.COOKIES_UNSEEN] if working.is_in_doubt else [], ""
+    if working.is_signed_out:
+        # The session began empty. Keys with an underscore are Django's own, such as flash messages.
+        has_values = any(not key.startswith("_") for key in dict(django_session.items()))
+        if counts_on_cookies(call, working, result) or (has_values and _reports_change(call, result)):
+            loss = outcomes.NOWHERE_TO_KEEP
+    elif counts_on_cookies(call, working, result):
         with _changing(call.session_id) as jar:
-            is_lost = _take_loss(jar, _owner(call))
-        if is_lost:
-            if call.state == CallState.RUNNING:
-                abandon_call(t, call, outcomes.COOKIE_CHANGED)
-                return
-            result, notes = outcomes.unknown(outcomes.COOKIE_CHANGED), []  # for a late result
-        elif jar.shown_at and jar.has_unsent(_owner(call)):
-            notes.append(outcomes.COOKIES_UNSENT)
+            if _take_loss(jar, _owner(call)):
+                loss = outcomes.COOKIE_CHANGED
+            elif call.pk not in dict(jar.saved):  # signing out has deleted the jar meanwhile
+                loss = outcomes.NOWHERE_TO_KEEP
+            elif jar.shown_at and jar.has_unsent(_owner(call)):
+                notes.append(outcomes.COOKIES_UNSENT)
+    if loss:
+        if call.state == CallState.RUNNING:
+            abandon_call(t, call, loss)
+            return
+        result, notes = outcomes.unknown(loss), []  # for a late result
     if notes:
         response = result.get("data", model_text(result))
         result = result | {"data": {"note": " ".join(notes), "response": response}}

@@ -29,6 +29,10 @@ COOKIE_CHANGED = (
     "the site keeps some or all of this change in a cookie that could not be stored: the user's browser "
     "had changed it meanwhile, or no browser would take it. What the browser holds is as it was"
 )
+NOWHERE_TO_KEEP = (
+    "the site keeps some or all of this change in a cookie or in the user's session, and that part was lost, "
+    "since the user has signed out or their session has ended"
+)
 OVER_LIMIT = "this turn has reached its limit of tool calls"
 
 AWAITING_STAFF = (

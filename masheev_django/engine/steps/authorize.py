@@ -77,7 +77,7 @@ def load_call_context(
     # Staff may take days to decide, and their decision stands even if the visitor has signed out since.
     if session is None or (revoked and Approver.STAFF not in granted):
         raise Refused(outcomes.not_run(outcomes.SIGNED_OUT))
-    cookies = None if revoked else cookies_for_call(session, call.name)
+    cookies = cookies_for_call(session, call.name, revoked=revoked)
     ctx = identity.tool_context(
         session,
         conversation,

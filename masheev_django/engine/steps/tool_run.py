@@ -44,7 +44,7 @@ class ToolRun:
         with self._traced() as outcome:
             result = allowed.run()
             _note_failure(outcome, result)
-        if (cookies := allowed.ctx.cookie_jar) and cookies.changes:
+        if (cookies := allowed.ctx.cookie_jar) and cookies.changes and not cookies.is_signed_out:
             run_db_with_retry(save_cookies, self._call, cookies, result)
             if browser_may_answer(cookies) and counts_on_cookies(self._call, cookies, result):
                 return partial(self._record_once_delivered, allowed, result)
@@ -85,7 +85,7 @@ class ToolRun:
             if call := t.call(self._call.pk):
                 self._flush_progress(t, call)
                 if result is not None and (cookies := allowed.ctx.cookie_jar):
-                    record_view_result(t, call, cookies, result)
+                    record_view_result(t, call, cookies, allowed.ctx.session, result)
                 elif result is not None:
                     record_result(t, call, result)
                 elif call.attempts == self._call.attempts + 1:  # or else another attempt has begun
