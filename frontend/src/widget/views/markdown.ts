@@ -148,7 +148,9 @@ export class MarkdownView {
     const mayDefine = !growing && /^ {0,3}\[[^\]\n]+\]:/m.test(source);
     if (mayDefine || sources !== this.#sources || !source.startsWith(this.#finalText)) this.#reset();
     this.#sources = sources;
-    this.element.dir = directionOf(source);
+    // Setting it restyles the whole answer, even if it stays the same.
+    const dir = directionOf(source);
+    if (dir !== this.element.dir) this.element.dir = dir;
     const rest = source.slice(this.#finalText.length);
     try {
       const tokens = parseMarkdown(growing ? withoutOpenMarks(rest) : rest, sources);
