@@ -303,6 +303,16 @@ def test_djangos_sitemaps_are_read_with_their_later_pages(site, settings, start)
     assert [each.url for each in read_pages(source)] == [f"{ORIGIN}/{number}/" for number in (1, 2, 3)]
 
 
+def test_a_sitemap_that_is_not_full_is_not_asked_for_a_second_page(site, settings, caplog):
+    settings.INSTALLED_APPS = [*settings.INSTALLED_APPS, "django.contrib.sitemaps"]
+    maps = {"sitemaps": {"numbers": type("Roomy", (Numbers,), {"limit": 4})}}
+    site(
+        {"<int:number>/": lambda request, number: f"Page {number}"}, path("map", sitemap_views.sitemap, maps)
+    )
+    assert len(list(read_pages(PageSource(origin=ORIGIN, path="/map", is_sitemap=True)))) == 3
+    assert "Not Found" not in caplog.text
+
+
 def test_a_sitemap_gives_only_this_hosts_pages(site):
     listed = urlset(
         f"{ORIGIN}/a", "https://other.example/b/", "http://shop.example/c/?id=1&amp;x=2", "http://["

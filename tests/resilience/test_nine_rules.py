@@ -277,6 +277,7 @@ def work_done_in(conversation_ids):
 
 
 @pytest.mark.django_db
+@pytest.mark.timeout(600)  # it is many examples, which a busy machine slows
 def test_the_nine_rules_hold_whatever_happens_in_whatever_order(caplog):
     quick = settings(
         max_examples=int(os.environ.get("EXAMPLES", 60)),

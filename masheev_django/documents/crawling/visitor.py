@@ -144,7 +144,7 @@ class Visitor:
             robots=response.get("X-Robots-Tag", ""),
             body=body,
             charset=response.charset,
-            is_paged="urlset" in (getattr(response, "context_data", None) or {}),
+            is_paged=_may_have_later_pages(request, response),
         )
 
     def _request(self, path: str) -> "_Request":
@@ -166,6 +166,16 @@ class Visitor:
                 "wsgi.url_scheme": self._scheme,
             }
         )
+
+
+def _may_have_later_pages(request: HttpRequest, response: Any) -> bool:
+    """Only a full page of a sitemap has another after it. Asking needlessly would log a 404."""
+    urls = (getattr(response, "context_data", None) or {}).get("urlset")
+    sections = request.resolver_match and request.resolver_match.kwargs.get("sitemaps")
+    if urls is None or not sections:
+        return urls is not None
+    limits = [getattr(each, "limit", 0) for each in sections.values()]
+    return any(not isinstance(limit, int) or len(urls) >= limit for limit in limits)
 
 
 def host_of(address: str) -> str:
