@@ -1,12 +1,13 @@
 """The socket on a real Daphne with default settings."""
 
+from contextlib import suppress
 from datetime import timedelta
 from uuid import UUID
 
 import pytest
 from django.contrib.sessions.models import Session as DjangoSession
 from django.utils import timezone
-from websockets.exceptions import InvalidStatus
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from masheev_django.engine.flows.handoff import reply_as_staff
 from masheev_django.models import Conversation, Inbox, Message, Session, ToolCall
@@ -139,7 +140,8 @@ def test_a_revoked_socket_can_approve_nothing_and_hears_no_more(server, model, u
         listening.until("turn")
         revoke(visitor, user)
 
-        acting.send("approval:decide", approvalId=asked["pendingApproval"]["approvalId"], approved=True)
+        with suppress(ConnectionClosed):  # a sign-out closes it unasked, perhaps by now
+            acting.send("approval:decide", approvalId=asked["pendingApproval"]["approvalId"], approved=True)
         assert closing_of(acting) == ("session_ended", 4401)
         heard = len(listening.frames)
         reply_as_staff(UUID(visitor.conversation_id), user, "A secret.")
