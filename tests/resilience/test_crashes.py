@@ -76,7 +76,8 @@ def test_a_paused_process_that_wakes_up_changes_nothing(serve_two, model):
 
     pause_between_transactions(sleeper)
     let_leases_lapse()
-    wait_until(lambda: stored(answering).status == stored(charging).status == "done")
+    with through(other, answering).socket():  # with no client, it might not look for a minute
+        wait_until(lambda: stored(answering).status == stored(charging).status == "done")
     before = [through(other, visitor).transcript() for visitor in (answering, charging)], len(model.requests)
     answering.gate.release()
     Release.objects.create(key="charge")
