@@ -1,5 +1,5 @@
 import { baseUrl, type MasheevError, type RequestOptions, request } from "../http.js";
-import type { Appearance, OpenedSession } from "../protocol.js";
+import type { Appearance } from "../protocol.js";
 import {
   type AnyTool,
   type ClientToolDefinition,
@@ -11,9 +11,10 @@ import { Backoff } from "./backoff.js";
 import { Conversation } from "./conversation.js";
 import { Emitter, type PageEvents } from "./events.js";
 import type { Command } from "./outbox.js";
-import { type AuthToken, type Ending, isTransient, Session } from "./session.js";
+import { type AuthToken, isTransient, Session } from "./session.js";
 import { type BrowserValues, Store, sameVisitor, type TabValues } from "./storage.js";
-import { whileInView } from "./while-in-view.js";
+import { VisitorTracker } from "./visitor.js";
+import { watchPage } from "./watch-page.js";
 
 export interface PageOptions {
   /** The inbox's slug. The default is `default`. */
@@ -27,10 +28,6 @@ export interface PageOptions {
   getAuthToken?(): AuthToken | Promise<AuthToken>;
   language?: string;
 }
-
-const CHECK_MS = 30_000;
-/** A sign-out ends its sessions a moment before the browser loses the cookie. */
-const SIGN_OUT_MS = 2000;
 
 // `crypto.randomUUID` is missing on plain HTTP.
 const randomId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
@@ -46,16 +43,12 @@ export class PageClient extends Emitter<PageEvents> {
   #options: PageOptions;
   #tools: ClientToolDefinition[] = [];
   #toolsSent = false;
-  #visitor?: OpenedSession;
-  /** The server has said that they must sign in. */
-  #refused = false;
-  #checking = false;
-  #savedId?: string;
   #reported?: MasheevError;
   #lifetime = new AbortController();
   #backoff = new Backoff();
   #session: Session;
   #conversation: Conversation;
+  #visitor: VisitorTracker;
 
   constructor(options: PageOptions = {}, parent?: Pick<Emitter<PageEvents>, "emit">) {
     super(parent);
@@ -68,8 +61,8 @@ export class PageClient extends Emitter<PageEvents> {
     this.#session = new Session({
       base,
       describe: () => this.#describeSession(inboxId),
-      onOpened: (session, ending) => this.#adoptSession(session, ending),
-      onRefused: (error, ending) => this.#lockOut(error, ending),
+      onOpened: (session, ending) => this.#visitor.adopt(session, ending),
+      onRefused: (error, ending) => this.#visitor.lockOut(error, ending),
     });
     this.#conversation = new Conversation({
       base,
@@ -77,11 +70,15 @@ export class PageClient extends Emitter<PageEvents> {
       events: this,
       tools: {
         find: (name) => this.#tools.find((tool) => tool.name === name),
-        maxResultBytes: () => this.#visitor?.inbox.limits.RESULT_BYTES,
+        maxResultBytes: () => this.#visitor.current?.inbox.limits.RESULT_BYTES,
         offerToListeners: (call) => !this.#lifetime.signal.aborted && this.emit("action:invoke", call),
       },
-      saveId: (id) => this.#saveId(id),
+      saveId: (id) => this.#visitor.saveId(id),
     });
+    const { signal } = this.#lifetime;
+    this.#visitor = new VisitorTracker(this, this.#session, this.#conversation, signal, (error) =>
+      this.#report(error),
+    );
     this.ready = this.#withRetries(() =>
       request<Appearance>(base, `inboxes/${encodeURIComponent(inboxId)}/`),
     );
@@ -91,7 +88,7 @@ export class PageClient extends Emitter<PageEvents> {
       const { draft, resumeId, letters: undelivered } = this.tabStore.read();
       if (this.storedConversationId || resumeId || draft || undelivered?.length) void this.connect();
     });
-    this.#watchPage();
+    watchPage(this, this.#session, this.#conversation, this.#visitor, this.#backoff, signal);
   }
 
   get conversationId(): string | undefined {
@@ -172,7 +169,7 @@ export class PageClient extends Emitter<PageEvents> {
   /** Asks again who the visitor is. Call it when they sign in or out without loading a page. */
   refreshSession = (options?: Omit<PageOptions, "inboxId" | "url" | "tools">): void => {
     this.#options = { ...this.#options, ...options };
-    if (this.#refused) void this.#checkSession();
+    if (this.#visitor.refused) void this.#visitor.check();
     if (!this.#session.isRequested) return;
     const renew = () => {
       this.#session.end();
@@ -234,144 +231,5 @@ export class PageClient extends Emitter<PageEvents> {
       timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone,
     };
     return { body, token };
-  }
-
-  #saveId(id: string | undefined): void {
-    this.tabStore.write({ conversationId: id ?? "" });
-    // Leaving a conversation says nothing about one that another tab has opened since.
-    if (id || this.browserStore.read().conversationId === this.#savedId)
-      this.browserStore.write({ conversationId: id });
-    this.#savedId = id;
-  }
-
-  /** Takes up a new session: checks whose the stored state is, and resends what was undelivered. */
-  #adoptSession(session: OpenedSession, ending?: Ending): void {
-    if (this.#lifetime.signal.aborted) return;
-    const { signedIn, token } = session;
-    const conversation = this.#conversation;
-    const changed = !sameVisitor(this.#visitor, session);
-    this.#refused = false;
-    this.browserStore.assignTo(session);
-    this.tabStore.assignTo(session);
-    // A signed-in token would let the browser's next user in.
-    this.browserStore.write({ token: signedIn ? undefined : token });
-    const id = this.storedConversationId;
-    const lost = changed && this.#forgetVisitor(signedIn ? undefined : ending);
-    const resumes = signedIn && this.tabStore.read().resumeId;
-    if (resumes) this.tabStore.write({ resumeId: undefined });
-    if (id && !conversation.current.id && (!this.#visitor || resumes)) {
-      conversation.switchTo(Object.assign(conversation.current, { id }));
-    }
-    this.#visitor = session;
-    this.emit("visitor", { signedIn, changed, ...lost });
-    if (signedIn && ending === "signedOut") setTimeout(this.#checkSession, SIGN_OUT_MS);
-
-    const { letters: undelivered = [] } = this.tabStore.read();
-    this.tabStore.write({ letters: undefined });
-    for (const { thread: stored, ...rest } of undelivered) {
-      const isCurrent = (stored.id ?? this.conversationId) === this.conversationId;
-      const entry = { ...rest, conversation: isCurrent ? conversation.current : stored };
-      if (entry.error) conversation.keepRefused(entry);
-      else conversation.send(entry).catch(() => {});
-    }
-  }
-
-  /** Takes note that the visitor must sign in. What they type meanwhile is stored for whoever does. */
-  #lockOut(refusal: MasheevError, ending?: Ending): void {
-    if (this.#lifetime.signal.aborted) return;
-    const changed = !!this.#visitor;
-    this.#refused = true;
-    // A page may start with a stale token of its own and then renew it, which must cost nothing that is stored.
-    if (!changed && refusal.code !== "sign_in_required") return;
-    for (const store of [this.browserStore, this.tabStore]) if (store.read().signedIn) store.assignTo({});
-    const lost = this.#forgetVisitor(ending, refusal);
-    this.emit("visitor", { signedIn: false, changed, refusal, ...lost });
-    this.#report(refusal);
-  }
-
-  /** Drops all that was the visitor's, and says what whoever is at the keyboard gets back. */
-  #forgetVisitor(ending?: Ending, refusal?: MasheevError) {
-    const { outbox, refused, current } = this.#conversation;
-    const keepDraft = ending === "expired" || (!!refusal && !this.#visitor?.signedIn);
-    const returned = [...(keepDraft ? refused.values() : []), ...(keepDraft || ending ? outbox.entries : [])];
-    const unsent = returned.flatMap(({ frame }) => (frame.type === "message" ? frame.content : []));
-    refused.clear();
-    outbox.cancel(refusal);
-    if (this.#visitor || current.id) {
-      this.#visitor = undefined;
-      this.resetConversation();
-      // The server gives it only to its owner, should someone else sign in.
-      this.tabStore.write({ conversationId: undefined, resumeId: keepDraft ? current.id : undefined });
-    } else this.emit("reset", undefined);
-    return { ending, keepDraft, unsent };
-  }
-
-  /** Finds out whether the visitor has signed in or out elsewhere, or their login has expired. */
-  #checkSession = async (): Promise<void> => {
-    if (this.#checking || this.#lifetime.signal.aborted) return;
-    this.#checking = true;
-    const ended = this.#session.current ? await this.#session.hasEnded() : this.#refused;
-    this.#checking = false;
-    if (!ended) return;
-    this.#conversation.feed?.reconnect();
-    void this.connect();
-  };
-
-  /** Acts when another tab has stored another visitor. */
-  #followOtherTabs(): void {
-    const { visitorId, signedIn, token } = this.browserStore.read();
-    const own = this.#visitor;
-    if (own ? visitorId === own.visitorId : !signedIn) return;
-    const hasChatted = this.conversationId || this.#conversation.outbox.entries.length;
-    if (own && !own.signedIn && !hasChatted && visitorId && token) {
-      // Tabs that open sessions at once, as after a sign-out, are several guests. Only the stored one lasts.
-      this.#visitor = { ...own, visitorId };
-      this.tabStore.write({ visitorId });
-      this.#session.end();
-    } else void this.#checkSession();
-  }
-
-  /** Listens for the page going away, coming back, and coming online. */
-  #watchPage(): void {
-    const { outbox, toolRunner, refused } = this.#conversation;
-    const listen = <Name extends keyof WindowEventMap>(
-      name: Name,
-      handler: (event: WindowEventMap[Name]) => void,
-    ) => globalThis.addEventListener?.(name, handler, { signal: this.#lifetime.signal });
-    const checkNow = () => {
-      this.#backoff.reset();
-      this.#conversation.feed?.checkNow();
-    };
-    listen("focus", () => {
-      checkNow();
-      void this.#checkSession();
-    });
-    listen("storage", () => this.#followOtherTabs());
-    whileInView(CHECK_MS, () => this.#visitor?.signedIn && this.#checkSession(), this.#lifetime.signal);
-    listen("online", () => {
-      checkNow();
-      outbox.resend();
-    });
-    // Written only now, because a duplicated tab inherits the store and must not answer for this one.
-    listen("pagehide", () => {
-      // `retryAfter` is left out, since it will no longer be true.
-      const kept = [...refused.values()].map(({ error, ...entry }) => ({
-        ...entry,
-        error: error && { code: error.code, message: error.message },
-      }));
-      const entries = [...kept, ...outbox.repeatable(), ...toolRunner.interruptions()];
-      if (!entries.length) return;
-      const stored = entries.map(({ conversation, ...entry }) => ({ ...entry, thread: conversation }));
-      this.tabStore.write({ letters: [...(this.tabStore.read().letters ?? []), ...stored] });
-    });
-    listen("pageshow", ({ persisted }) => {
-      if (!persisted) return;
-      // Pages since this one may have changed the visitor or the conversation.
-      const id = this.storedConversationId;
-      this.#session.end();
-      if (id !== this.conversationId) this.#conversation.switchTo({ id });
-      else this.#conversation.feed?.reconnect();
-      if (this.#visitor) void this.connect();
-    });
   }
 }

@@ -3,18 +3,20 @@ import { PageClient } from "../page/client.js";
 import type { Emitter, PageEvents, Visitor } from "../page/events.js";
 import { whileInView } from "../page/while-in-view.js";
 import type { Appearance } from "../protocol.js";
-import { atPanelEntry, BackButton, type Leaving } from "./base/back-button.js";
-import { escapeAncestors, evadeFocusTraps } from "./base/floating.js";
+import { atPanelEntry, type Leaving } from "./base/back-button.js";
 import { resolveSettings, type Settings, type WidgetOptions } from "./base/options.js";
+import { type Overlay, overlay } from "./base/overlay.js";
 import { describePage } from "./base/page-context.js";
 import { whyNotStarted } from "./base/start-failure.js";
 import { followViewport, isSmallScreen } from "./base/viewport-and-keys.js";
 import { Chat } from "./state/chat.js";
+import { Consent } from "./state/consent.js";
 import { Unread } from "./state/unread.js";
 import { adoptStyles } from "./styles.js";
 import { announcer } from "./views/announcer.js";
 import { Composer } from "./views/composer.js";
 import { ConversationList } from "./views/conversation-list.js";
+import { inputActions, restoreDraft, returnToInput } from "./views/draft.js";
 import { Panel } from "./views/panel.js";
 
 export interface WidgetEvents extends PageEvents {
@@ -44,7 +46,6 @@ export class Widget {
   /** The server has said who the visitor is, or that they must sign in. */
   #visitorConfirmed = false;
   #conversationList?: ConversationList;
-  #waitingForConsent: ((agreed: boolean) => void)[] = [];
   #frame = 0;
   #lifetime = new AbortController();
   #events: Emitter<WidgetEvents>;
@@ -52,8 +53,8 @@ export class Widget {
   #composer: Composer;
   #panel: Panel;
   #unread: Unread;
-  #backButton?: BackButton;
-  #checkPlacement?: () => void;
+  #consent: Consent;
+  #overlay?: Overlay;
 
   constructor(options: WidgetOptions, events: Emitter<WidgetEvents>) {
     const { mode } = options;
@@ -64,20 +65,11 @@ export class Widget {
     this.#open = mode === "embedded" || client.tabStore.read().open === mode;
     this.#restoring = !!client.storedConversationId;
     this.#unread = new Unread(client);
+    this.#consent = new Consent(client.browserStore, () => this.#settings.requireConsent);
     this.#chat = new Chat(client, {
       changed: this.#changed,
       send: (content) => void this.send(content),
-      returnToInput: (content) => {
-        this.#returnToInput([content]);
-        this.#composer.input.focus();
-      },
-      swapInput: (content) => {
-        const { input } = this.#composer;
-        const before = input.value;
-        this.setDraft(content);
-        input.focus();
-        return before;
-      },
+      ...inputActions(() => this.#composer),
       page: () => describePage(this.#settings),
     });
     this.#composer = new Composer({
@@ -99,11 +91,18 @@ export class Widget {
       toggleConversationList: () => this.#showConversationList(!this.#conversationList),
       newConversation: () => this.#openConversation(),
       openConversation: (id) => this.#openConversation(id),
-      giveConsent: () => this.#giveConsent(),
+      giveConsent: () => {
+        this.#consent.give();
+        this.#redraw();
+      },
       redraw: this.#redraw,
     });
     this.#panel.root.append(announcer(client, () => this.#settings));
-    if (mode === "chat-widget") this.#float();
+    if (mode === "chat-widget") {
+      this.#open ||= atPanelEntry() && isSmallScreen();
+      const onBack = (atEntry: boolean) => this.setOpen(atEntry && !this.#open, true, "keep");
+      this.#overlay = overlay(this.#panel.root, onBack, this.#lifetime.signal);
+    }
     this.#listen();
   }
 
@@ -112,7 +111,7 @@ export class Widget {
     const shadow = host.shadowRoot ?? host.attachShadow({ mode: "open" });
     adoptStyles(shadow, this.#options.mode);
     if (this.#panel.root.parentNode !== shadow) shadow.replaceChildren(this.#panel.root);
-    this.#checkPlacement?.();
+    this.#overlay?.checkPlacement();
     this.#panel.messageList.restore();
   }
 
@@ -127,7 +126,7 @@ export class Widget {
     if (!this.inbox) return;
     if (newPage) {
       this.#chat.problem = undefined;
-      this.#backButton?.pageChanged();
+      this.#overlay?.backButton.pageChanged();
     }
     this.#settings = resolveSettings(this.inbox, options);
     this.#draw();
@@ -144,8 +143,8 @@ export class Widget {
     this.#saveOpen();
     if (open) this.#enterHistory();
     else {
-      this.#backButton?.leave(leaving);
-      this.#answerConsent(false);
+      this.#overlay?.backButton.leave(leaving);
+      this.#consent.answer(false);
     }
     this.#changed();
     this.#draw();
@@ -170,12 +169,11 @@ export class Widget {
     this.#panel.messageList.follow();
     const sent = this.client.ready.then(async () => {
       // Stored consent may be that of the browser's last user.
-      if (this.#settings.requireConsent && !this.#needsConsent && !this.#visitorConfirmed) {
+      if (this.#settings.requireConsent && !this.#consent.needed && !this.#visitorConfirmed) {
         await this.client.connect().catch(() => {});
       }
-      const asked = () => new Promise<boolean>((resolve) => this.#waitingForConsent.push(resolve));
-      if (this.#needsConsent && !(this.#open && (await asked()))) {
-        if (typed) this.#returnToInput([content]);
+      if (this.#consent.needed && !(this.#open && (await this.#consent.ask()))) {
+        if (typed) returnToInput(this.#composer, [content]);
         throw new MasheevError({ code: "cancelled", message: "The visitor did not agree." });
       }
       return this.client.postMessage({ type: "message", content, page: describePage(this.#settings) });
@@ -187,31 +185,14 @@ export class Widget {
 
   destroy(): void {
     this.#lifetime.abort();
-    this.#answerConsent(false);
-    this.#backButton?.leave("forget");
+    this.#consent.answer(false);
+    this.#overlay?.backButton.leave("forget");
     this.client.destroy();
     this.#panel.root.remove();
   }
 
-  get #needsConsent(): boolean {
-    return this.#settings.requireConsent && !this.client.browserStore.read().consent;
-  }
-
-  /** Sets up what a launcher needs, and a panel that lies over the page. */
-  #float(): void {
-    const { root } = this.#panel;
-    const { signal } = this.#lifetime;
-    this.#open ||= atPanelEntry() && isSmallScreen();
-    this.#backButton = new BackButton(
-      (atEntry) => this.setOpen(atEntry && !this.#open, true, "keep"),
-      signal,
-    );
-    this.#checkPlacement = escapeAncestors(root);
-    evadeFocusTraps(root, signal);
-  }
-
   #enterHistory(): void {
-    if (this.#open && this.inbox?.enabled && !this.#hidden) this.#backButton?.enter();
+    if (this.#open && this.inbox?.enabled && !this.#hidden) this.#overlay?.backButton.enter();
   }
 
   #saveOpen(): void {
@@ -252,8 +233,8 @@ export class Widget {
     for (const name of ["storage", "resize"]) addEventListener(name, this.#changed, { signal });
   }
 
-  #meetVisitor({ changed, ending, refusal, keepDraft, unsent = [] }: Visitor): void {
-    const { input } = this.#composer;
+  #meetVisitor(visitor: Visitor): void {
+    const { changed, ending, refusal } = visitor;
     const first = !this.#visitorConfirmed;
     this.#visitorConfirmed = true;
     this.#restoring = false;
@@ -263,14 +244,7 @@ export class Widget {
       this.#conversationList = undefined;
       this.#saveOpen();
     }
-    if (changed && !keepDraft) input.value = "";
-    else if (first) input.value ||= this.client.tabStore.read().draft ?? "";
-    this.#returnToInput(unsent);
-  }
-
-  /** Puts text that was not sent before whatever has been typed since. */
-  #returnToInput(texts: string[]): void {
-    this.setDraft([...texts, this.#composer.input.value].filter(Boolean).join("\n"));
+    restoreDraft(this.#composer, visitor, first ? this.client.tabStore.read().draft : undefined);
   }
 
   /** Stores the draft. That needs a known visitor, so typing is what first opens a session. */
@@ -281,19 +255,9 @@ export class Widget {
   }
 
   #connect(): void {
-    if (this.#connecting || this.#visitorConfirmed || !this.inbox || this.#needsConsent) return;
+    if (this.#connecting || this.#visitorConfirmed || !this.inbox || this.#consent.needed) return;
     this.#connecting = true;
     void this.client.connect();
-  }
-
-  #giveConsent(): void {
-    this.client.browserStore.write({ consent: true });
-    this.#answerConsent(true);
-    this.#redraw();
-  }
-
-  #answerConsent(agreed: boolean): void {
-    for (const answer of this.#waitingForConsent.splice(0)) answer(agreed);
   }
 
   /** Without a header there is no way to another conversation. The client reports any failure. */
@@ -311,7 +275,7 @@ export class Widget {
 
   #openConversation(id?: string): void {
     this.#showConversationList(false);
-    this.#answerConsent(false);
+    this.#consent.answer(false);
     this.#restoring = false;
     if (!id) this.client.resetConversation();
     else if (id !== this.client.conversationId) this.client.openConversation(id);
@@ -354,7 +318,7 @@ export class Widget {
       news: this.#news,
       started: !!this.client.conversationId,
       restoring: this.#restoring,
-      needsConsent: this.#needsConsent,
+      needsConsent: this.#consent.needed,
       conversationList: this.#conversationList,
     });
   }
