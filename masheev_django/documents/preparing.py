@@ -5,10 +5,10 @@ from hashlib import blake2b
 from typing import NamedTuple, Self
 
 from ..text import storable
+from ..words import words
 from .document import Document, Unreadable
 from .html import to_markdown
 from .splitting import Piece, split
-from .words import words
 
 MOST_DOCUMENT_CHARS = 2_000_000
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 from itertools import chain
 
-from ...documents.words import is_whole_word, words
+from ...words import is_whole_word, words
 
 Subject = frozenset[str]
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from django.db.models import Sum
 
-from ...documents.words import is_whole_word, words
 from ...models import IndexedSource, WordCount
+from ...words import is_whole_word, words
 from ..base.db import connection
 
 _K1, _B = 1.2, 0.75  # BM25's usual constants

@@ -8,6 +8,7 @@ from functools import lru_cache
 import Stemmer
 
 _LONGEST = 30
+_MOST_CHARS = 100_000  # whose words fit PostgreSQL's megabyte for one indexed value
 _START = 5  # letters that related words share in most languages: "Versand" and "Versandkosten"
 
 # These scripts put no spaces between words: Thai, Lao, Myanmar, Khmer, kana and Chinese. Korean joins
@@ -17,6 +18,8 @@ _UNSPACED = (
 )
 _INDIC = "\u0900-\u0963\u0966-\u0dff"  # whose vowel signs are not letters to `\w`
 _WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_INDIC}])+)")
+_ASCII_WORD = re.compile("[a-z0-9]+")
+_NUMBER = re.compile("[0-9]{3,}")
 # Arabic's and Hebrew's optional vowels, Arabic's stretching, soft hyphens, joiners, and marks that are
 # part of no letter, such as Russian's stress and the dot of "İ".
 _OPTIONAL = re.compile("[\u064b-\u065f\u0670\u0640\u0591-\u05bd\u05c1\u05c2\u00ad\u200c\u200d\u0300-\u036f]")
@@ -52,12 +55,42 @@ _stemmers = threading.local()  # a stemmer must not be shared between threads
 def words(text: str) -> list[str]:
     """Returns a text's words in order, in the forms that a question and its answer are likely to share."""
     found: list[str] = []
-    text = _OPTIONAL.sub("", unicodedata.normalize("NFKC", text).casefold())
-    if not text.isascii():
-        text = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text)
-    for unspaced, word in _WORD.findall(text):
-        found += _pairs(unspaced) if unspaced else _forms(word[:_LONGEST])
+    for unspaced, word in _runs(text):
+        if unspaced:
+            singles = [character for character in unspaced if character >= "\u3400"]  # many are words
+            found += (each for each in (*_pairs(unspaced), *singles) if each not in _STOP_WORDS)
+        elif word not in _STOP_WORDS:
+            found += _forms(word[:_LONGEST])
     return found
+
+
+def every_word(text: str) -> str:
+    """Returns all of a text's words, so that each of `phrases_of(a part of it)` is in the result.
+
+    Neighbours have one space between them. The parts of words follow, with two, so that they form no phrase.
+    """
+    in_order: list[str] = []
+    parts: list[str] = []
+    for unspaced, word in _runs(text[:_MOST_CHARS]):
+        if unspaced:
+            in_order += _pairs(unspaced) or unspaced
+            parts += unspaced
+        else:
+            whole, others = _whole_and_parts(word[:_LONGEST])
+            in_order.append(whole)
+            parts += others
+    return f" {'  '.join([' '.join(in_order), *dict.fromkeys(parts)])} " if in_order else ""
+
+
+def phrases_of(text: str) -> list[list[str]]:
+    """Returns the words to look for in `every_word`, in runs that must stand together."""
+    phrases: list[list[str]] = [[]]
+    for unspaced, word in _runs(text):
+        if unspaced:
+            phrases += [_pairs(unspaced) or [unspaced], []]
+        else:
+            phrases[-1].append(_whole_and_parts(word[:_LONGEST])[0])
+    return [phrase for phrase in phrases if phrase]
 
 
 def is_whole_word(word: str) -> bool:
@@ -65,17 +98,30 @@ def is_whole_word(word: str) -> bool:
     return not word.endswith("ǀ") and (len(word) > 1 or word.isdigit())
 
 
+def _runs(text: str) -> list[tuple[str, str]]:
+    """Returns each run of an unspaced script as `(run, "")`, and each other word as `("", word)`."""
+    if text.isascii():
+        return [("", word) for word in _ASCII_WORD.findall(text.lower())]
+    text = _OPTIONAL.sub("", unicodedata.normalize("NFKC", text).casefold())
+    return _WORD.findall(_OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text))
+
+
 def _pairs(run: str) -> list[str]:
-    """Every two neighbouring characters, and each Chinese character alone, since many are words."""
-    pairs = [run[at : at + 2] for at in range(len(run) - 1)]
-    singles = [character for character in run if character >= "\u3400"]
-    return [each for each in (*pairs, *singles) if each not in _STOP_WORDS]
+    return [run[at : at + 2] for at in range(len(run) - 1)]
+
+
+@lru_cache(maxsize=20_000)
+def _whole_and_parts(word: str) -> tuple[str, tuple[str, ...]]:
+    """A part is a Hebrew word without its particle, or the number in "ORD1042"."""
+    whole, *others = _forms(word)
+    if word.isalpha():
+        folded = _UMLAUT_SPELLING.sub("", whole) if len(whole) >= _START else whole
+        return folded, tuple(filter(is_whole_word, others))
+    return whole, tuple(number for number in _NUMBER.findall(word) if number != whole)
 
 
 @lru_cache(maxsize=20_000)
 def _forms(word: str) -> tuple[str, ...]:
-    if word in _STOP_WORDS:
-        return ()
     if "\u0600" <= word[0] <= "\u06ff":
         word = _ARABIC_ARTICLE.sub("", word.translate(_PERSIAN_LETTERS))
         return (_stem("arabic", word).translate(_ARABIC_LETTERS) or word,)
