@@ -2,6 +2,8 @@
 
 from decimal import Decimal
 
+from django.templatetags.static import static
+
 from masheev_django import Card, ToolContext, ToolError, ToolResult, tool, view_tool
 
 from .models import Order, RefundRefused
@@ -10,8 +12,18 @@ from .search import search
 STAFF_APPROVE_ABOVE = Decimal(100)
 
 
+def product_card(product):
+    return Card(
+        title=product.name,
+        subtitle=f"${product.price}",
+        url=product.get_absolute_url(),
+        image=static(product.picture),
+        actions=[{"label": "Add to cart", "value": f"Add one {product.name} to my cart"}],
+    )
+
+
 @tool(public=True, read_only=True)
-def search_products(query: str, max_price: Decimal | None = None) -> list[dict] | str:
+def search_products(query: str, max_price: Decimal | None = None) -> ToolResult | str:
     """Find what the shop sells, with prices and details.
 
     Args:
@@ -20,7 +32,9 @@ def search_products(query: str, max_price: Decimal | None = None) -> list[dict] 
     """
     found = [product for product in search(query) if max_price is None or product.price <= max_price]
     products = [{"name": p.name, "price": f"${p.price}", "about": p.description} for p in found]
-    return products or "The shop has no such product."
+    if not products:
+        return "The shop has no such product."
+    return ToolResult(data=products, cards=[product_card(product) for product in found])
 
 
 @tool(read_only=True)

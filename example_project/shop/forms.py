@@ -1,7 +1,14 @@
 from django import forms
 
 from .cart import MOST
+from .models import Address
 from .search import candidates, describes
+
+
+class AddressForm(forms.ModelForm):
+    class Meta:
+        model = Address
+        fields = ["name", "street", "postcode", "city"]
 
 
 class AddToCart(forms.Form):

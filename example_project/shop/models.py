@@ -3,6 +3,7 @@ from decimal import Decimal
 from django.conf import settings
 from django.db import models, transaction
 from django.db.models import F, Q
+from django.urls import reverse
 from django.utils import timezone
 
 
@@ -23,9 +24,23 @@ class Product(models.Model):
     def __str__(self):
         return self.name
 
+    def get_absolute_url(self):
+        return reverse("product", args=[self.slug])
+
     @property
     def picture(self):
         return f"shop/art/{self.slug}.svg"
+
+
+class Address(models.Model):
+    customer = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE)
+    name = models.CharField(max_length=100)
+    street = models.CharField(max_length=200)
+    postcode = models.CharField(max_length=20)
+    city = models.CharField(max_length=100)
+
+    def __str__(self):
+        return f"{self.name}, {self.street}, {self.postcode} {self.city}"
 
 
 class Order(models.Model):

@@ -10,11 +10,13 @@ router.register("orders", api.OrderViewSet, basename="order")
 
 urlpatterns = [
     path("", views.catalogue, name="catalogue"),
+    path("products/<slug:slug>/", views.product, name="product"),
     path("cart/", views.cart, name="cart"),
     path("cart/add/", views.add_to_cart, name="add-to-cart"),
     path("cart/remove/<slug:slug>/", views.remove_from_cart, name="remove-from-cart"),
     path("checkout/", views.checkout, name="checkout"),
     path("orders/", views.orders, name="orders"),
+    path("address/", views.address, name="address"),
     path("help/<slug:slug>/", help.page, name="help"),
     path("sitemap.xml", sitemap, {"sitemaps": {"help": help.HelpSitemap}}, name="sitemap"),
     path("login/", LoginView.as_view(template_name="shop/login.html"), name="login"),

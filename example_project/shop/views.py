@@ -4,8 +4,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from .cart import Cart
-from .forms import AddToCart
-from .models import Order, Product
+from .forms import AddressForm, AddToCart
+from .models import Address, Order, Product
 from .search import search
 
 
@@ -14,6 +14,12 @@ def catalogue(request):
     cart = Cart(request.session)
     products = [(product, cart.quantity(product)) for product in search(query)]
     return render(request, "shop/catalogue.html", {"query": query, "products": products})
+
+
+def product(request, slug):
+    shown = get_object_or_404(Product, slug=slug)
+    quantity = Cart(request.session).quantity(shown)
+    return render(request, "shop/product.html", {"product": shown, "quantity": quantity})
 
 
 def cart(request):
@@ -52,3 +58,15 @@ def checkout(request):
 def orders(request):
     own = request.user.orders.prefetch_related("lines__product")
     return render(request, "shop/orders.html", {"orders": own})
+
+
+@login_required
+def address(request):
+    """An ordinary form, which the assistant can fill in but only the customer can send."""
+    saved = Address.objects.filter(customer=request.user).first()
+    current = saved and str(saved)
+    form = AddressForm(request.POST or None, instance=saved or Address(customer=request.user))
+    if form.is_valid():
+        form.save()
+        return redirect("address")
+    return render(request, "shop/address.html", {"form": form, "current": current})

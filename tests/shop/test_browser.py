@@ -37,10 +37,10 @@ def test_a_visitor_finds_a_product_and_sees_the_cart_change(shop, model, page):
     chat.say("I'll take two")
 
     expect(page.locator("#cart")).to_have_text("Cart 2 $36.00")
-    expect(chat.cards).to_contain_text("Stoneware Mug")
+    expect(chat.cards.last).to_contain_text("Added to your cart")
     expect(chat.answers.last).to_have_text("Two are in your cart.")
     page.reload()
-    expect(chat.cards).to_contain_text("Stoneware Mug")
+    expect(chat.cards.last).to_contain_text("Added to your cart")
     expect(page.locator("#cart")).to_have_text("Cart 2 $36.00")
 
 

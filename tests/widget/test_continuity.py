@@ -235,6 +235,7 @@ def test_a_refused_message_survives_a_reload_and_is_sent_only_when_asked(visit, 
     chat.audit()
     chat.button("Edit").last.click()
     expect(chat.input).to_have_value("Third")
+    expect(chat.errors).to_have_count(1)
     chat.button("Try again").click()
     expect(chat.answers).to_have_count(2)
     page.reload()

@@ -1,6 +1,7 @@
 from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from django.contrib.auth.models import Permission, User
 from django.core.management import BaseCommand
@@ -55,6 +56,7 @@ class Command(BaseCommand):
             self.add_staff()
             self.set_up_inbox()
         self.add_help_pages(origin)
+        self.allow_images(origin)
         self.stdout.write(
             f'Logins, each with the password "{PASSWORD}":\n'
             "  customer  has three orders\n"
@@ -100,6 +102,13 @@ class Command(BaseCommand):
         if pages.origin != origin:
             pages.origin = origin
             pages.save()
+
+    def allow_images(self, origin):
+        """Lets cards show the products' pictures."""
+        inbox, host = Inbox.objects.get(slug="default"), urlsplit(origin).netloc
+        hosts = [*inbox.image_hosts, host, host.replace("127.0.0.1", "localhost")]
+        inbox.image_hosts = list(dict.fromkeys(hosts))
+        inbox.save(update_fields=["image_hosts"])
 
     def set_up_inbox(self):
         Inbox.objects.filter(slug="default").update(

@@ -67,3 +67,7 @@ const addToCartTool = Masheev.clientTool({
 
 // The page's tag says which inbox it is.
 Masheev.init({ tools: [addToCartTool] });
+
+// On a product's page, this tells the assistant what "this one" is.
+const product = document.querySelector("[data-product]")?.dataset.product;
+if (product) Masheev.updateContext({ product });
