@@ -34,7 +34,7 @@ def mail_about_approval(*, approval: Approval, **kwargs: Any) -> None:
 
 @receiver(signals.handoff_requested, sender=Conversation)
 def mail_about_handoff(*, conversation: Conversation, **kwargs: Any) -> None:
-    if not (inbox := conversation.inbox).notify_emails:
+    if conversation.is_trial or not (inbox := conversation.inbox).notify_emails:
         return
     # A visitor can ask and take it back as often as they like. It is news again once staff have replied.
     replies = conversation.messages.filter(role=Role.STAFF).count()

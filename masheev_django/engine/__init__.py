@@ -27,7 +27,7 @@ from .flows.approvals import decide_as_staff, decide_as_visitor, why_not_decide,
 from .flows.client_calls import abandon_unread_answers, answer_call, report_progress
 from .flows.cookies import exchange_cookies, forget_cookies_at_logout, has_view_tools
 from .flows.erasure import delete_conversation, erase_visitor, on_user_deleted
-from .flows.handoff import hand_back, reply_as_staff, request_handoff, take_over
+from .flows.handoff import assign, hand_back, reply_as_staff, request_handoff, resolve, take_over
 from .flows.knowledge import search_knowledge
 from .flows.messages import (
     Receipt,
@@ -38,6 +38,7 @@ from .flows.messages import (
     send_message,
     start_conversation,
 )
+from .flows.notes import add_note, mark_checked
 from .flows.page_instructions import sign_instructions
 from .flows.queries import (
     conversations_of,
@@ -104,10 +105,12 @@ __all__ = [
     "Receipt",
     "SourceState",
     "abandon_unread_answers",
+    "add_note",
     "answer_call",
     "appearance",
     "articles_changed",
     "arun_db",
+    "assign",
     "authenticate",
     "cancel_requests_of_key",
     "cancel_waiting_calls",
@@ -143,6 +146,7 @@ __all__ = [
     "latest_visitor_event",
     "least_budget",
     "list_conversations",
+    "mark_checked",
     "must_run_inline",
     "note_own_request",
     "offered_tools",
@@ -171,6 +175,7 @@ __all__ = [
     "request_handoff",
     "request_reading",
     "request_stop",
+    "resolve",
     "retry_turn",
     "run_background_call",
     "run_command",

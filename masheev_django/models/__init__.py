@@ -1,8 +1,10 @@
 from .approval import Approval, ApprovalState, Approver, Voided
 from .call import CallKind, CallState, ToolCall
+from .contact import Contact
 from .conversation import Conversation, Event, Handoff
 from .cookie_jar import CookieJar
 from .counter import Counter
+from .desk import DeskEvent, DeskEventKind, Note
 from .inbox import ClientToolPolicy, Inbox, InboxTool
 from .knowledge import Article, PageSource, Readers
 from .knowledge_index import IndexedDocument, IndexedSource, Passage, ShortVector, SourceChange, WordCount
@@ -21,10 +23,13 @@ __all__ = [
     "CallKind",
     "CallState",
     "ClientToolPolicy",
+    "Contact",
     "Conversation",
     "CookieJar",
     "Counter",
     "DailyUsage",
+    "DeskEvent",
+    "DeskEventKind",
     "Event",
     "Handoff",
     "Inbox",
@@ -33,6 +38,7 @@ __all__ = [
     "IndexedSource",
     "Message",
     "MessageState",
+    "Note",
     "PageSource",
     "Passage",
     "Readers",

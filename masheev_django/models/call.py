@@ -52,7 +52,7 @@ class ToolCall(models.Model):
     open_to_all = models.BooleanField(default=False)  # the page that spoke did not pick it up
     asked = models.CharField(max_length=7, blank=True)  # whose approval was last asked for
     must_ask = models.BooleanField(default=False)  # the visitor must approve it, whatever its tool says
-    detached = models.BooleanField(default=False)  # the conversation went on while staff were deciding
+    detached = models.BooleanField(default=False)  # the conversation went on while it was still open
     idempotent = models.BooleanField(default=False)
     read_only = models.BooleanField(default=False)  # it may run beside the reply's other calls
     held_until = models.DateTimeField(null=True)  # behind a call that was closed while its code ran on
@@ -63,6 +63,8 @@ class ToolCall(models.Model):
 
     result = models.JSONField(null=True)  # {success, data?, error?, display?, components?, events?}
     late_result = models.JSONField(null=True)
+    checked_at = models.DateTimeField(null=True)  # when staff looked into its unknown outcome
+    checked_by_name = models.CharField(max_length=255, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
@@ -99,6 +101,18 @@ class ToolCall(models.Model):
     @property
     def is_open(self) -> bool:
         return self.finished_at is None
+
+    @property
+    def outcome(self) -> str:
+        """Its state, as corrected by a late result."""
+        if self.late_result is None:
+            return self.state
+        return CallState.SUCCEEDED if self.late_result["success"] else CallState.FAILED
+
+    @property
+    def needs_check(self) -> bool:
+        """Whether it may have changed something, and nobody has found out."""
+        return self.outcome == CallState.UNKNOWN and not self.read_only and not self.checked_at
 
     @property
     def duration_ms(self) -> int | None:

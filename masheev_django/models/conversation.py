@@ -60,6 +60,28 @@ class Conversation(models.Model):
     due_at = models.DateTimeField(null=True)  # when a sweeper should next look
 
     handoff = models.CharField(max_length=9, choices=Handoff, default=Handoff.NONE)
+    handoff_reason = models.TextField(blank=True)  # these two are the assistant's words, for staff
+    handoff_summary = models.TextField(blank=True)
+    assignee = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", db_index=False
+    )
+    resolved_at = models.DateTimeField(null=True)
+    # Counts what staff should have read before they act: people's messages, notes and desk events.
+    desk_version = models.PositiveIntegerField(default=0)
+
+    waiting_since = models.DateTimeField(null=True)  # for a reply from staff
+    unknown_since = models.DateTimeField(null=True)  # the oldest unknown outcome that needs a check
+    needs_person_since = models.DateTimeField(null=True)  # the earlier of those two, but never in a trial
+    had_person = models.BooleanField(default=False)  # one was asked for, or took over
+    person_asked_at = models.DateTimeField(null=True)  # the first time
+    person_replied_at = models.DateTimeField(null=True)  # the first time after that
+
+    # What staff said or decided and the visitor has not seen, and when to mail them; see `state/unseen`.
+    unseen = models.JSONField(null=True)
+    mail_due_at = models.DateTimeField(null=True)
+    remind_at = models.DateTimeField(null=True)  # when to tell staff that a follow-up waits
+    reminded_at = models.DateTimeField(null=True)
+
     has_failure = models.BooleanField(default=False)
     has_unknown = models.BooleanField(default=False)
     has_thumbs_down = models.BooleanField(default=False)
@@ -93,6 +115,14 @@ class Conversation(models.Model):
             models.Index(fields=["-updated_at"], name="masheev_by_activity"),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="masheev_due"),
             models.Index(fields=["handoff"], condition=~Q(handoff="none"), name="masheev_handed_off"),
+            models.Index(
+                fields=["needs_person_since"],
+                condition=Q(needs_person_since__isnull=False),
+                name="masheev_needs_person",
+            ),
+            models.Index(
+                fields=["assignee"], condition=Q(assignee__isnull=False), name="masheev_by_assignee"
+            ),
             _flag_index("has_failure"),
             _flag_index("has_unknown"),
             _flag_index("has_thumbs_down"),

@@ -68,6 +68,21 @@ class Inbox(models.Model):
     notify_emails = models.JSONField(
         "addresses to notify", default=list, blank=True, help_text="Mailed when a request or a handoff waits."
     )
+    office_hours = models.TextField(
+        blank=True, help_text="When staff answer, such as Mon-Fri 9-17. Empty promises visitors no time."
+    )
+    time_zone = models.CharField(
+        max_length=64, blank=True, help_text="Of the office hours. Empty means the site's."
+    )
+    email = models.EmailField(
+        "reply address", blank=True, help_text="Where a visitor's answer to one of the inbox's mails goes."
+    )
+    site_url = models.CharField(
+        "site address",
+        max_length=200,
+        blank=True,
+        help_text="For links in mail, such as https://shop.example. Empty means the address that staff use.",
+    )
     # It has articles or pages. A turn reads this row anyway, so an inbox without them costs no query.
     has_operator_sources = models.BooleanField(default=False, editable=False)
 

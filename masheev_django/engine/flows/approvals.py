@@ -80,7 +80,12 @@ def why_void(approval: Approval) -> Voided | None:
 
 
 def decide_as_staff(
-    approval_id: UUID, user: Any, approved: bool, reason: str = "", owner: Session | None = None
+    approval_id: UUID,
+    user: Any,
+    approved: bool,
+    reason: str = "",
+    owner: Session | None = None,
+    origin: str = "",
 ) -> Receipt:
     """Approves or declines a call that waits for staff."""
     conversation_id = Approval.objects.filter(pk=approval_id).values_list("conversation", flat=True).first()

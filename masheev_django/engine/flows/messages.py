@@ -25,6 +25,7 @@ from ..limits import budget, rates, storage, usage
 from ..limits.shares import BudgetSpent
 from ..state import outcomes
 from ..state.base import Transition
+from ..state.handoff import note_visitor_message
 from ..state.transition import transition
 from ..state.turns import run_turn, stop_turn
 from ..toolsets.client import check_tools_fit, record_client_tools
@@ -228,4 +229,5 @@ def _message_fields(session: Session, message: NewMessage, instructions: str | N
 def _enqueue(t: Transition, fields: dict[str, Any]) -> UUID:
     if not t.conversation.title:
         t.conversation.title = Truncator(" ".join(fields["content"][:400].split())).chars(80)[:100]
+    note_visitor_message(t)
     return t.store_message(Role.USER, queued=True, **fields).pk

@@ -4,6 +4,7 @@ from ...models import CallKind, CallState, Role, Status, ToolCall
 from . import leases, outcomes
 from .base import Transition
 from .calls import abandon_call
+from .handoff import update_place_in_queue
 from .ordering import behind_a_page
 from .turns import awaits_staff, end_turn, pause_turn, request_model_call, run_turn, start_turn
 
@@ -19,6 +20,7 @@ def advance(t: Transition) -> None:
             _continue_turn(t)
     conversation.queued_message_count = len(t.queue)
     conversation.open_call_count = len(t.open_calls)
+    update_place_in_queue(t)
     leases.update_lease(t)
 
 

@@ -11,6 +11,7 @@ from ...tools import Result, model_text
 from ..base import compiled_sql
 from . import outcomes, serializers
 from .base import Transition
+from .handoff import recount_unknown_outcomes
 from .ordering import release_calls_behind
 
 _MOST_ATTEMPTS = 3
@@ -39,20 +40,27 @@ def finish_call(t: Transition, call: ToolCall, state: CallState, result: Result,
     t.calls_moved = True
     t.conversation.has_failure |= state == CallState.FAILED
     t.conversation.has_unknown |= state == CallState.UNKNOWN
+    if call.needs_check:
+        t.conversation.unknown_since = t.conversation.unknown_since or t.now
     t.emit(ActionDone(invocation_id=call.pk, tool_name=call.name, **serializers.shown(call)))
     t.log("tool_finished", call=call.pk, tool=call.name, state=state, duration_ms=call.duration_ms)
     t.signal(signals.tool_finished, ToolCall, call=call)
+    _copy_outcome_to_approvals(t, call, voided)
+    if call.detached:
+        waited = "awaited staff" if call.asked == Approver.STAFF else "was still open"
+        words = f"Your call to {call.name}, which {waited}, is settled. Tell the user its result."
+        t.store_notice(words, _account_of(call, result), queued=True, session_id=call.session_id)
+
+
+def _copy_outcome_to_approvals(t: Transition, call: ToolCall, voided: str = "") -> None:
     if call.asked:
         t.rows.flush()
         for [approval_id] in compiled_sql.values(Approval, ("id",), call=call.pk):
-            compiled_sql.update(Approval, approval_id, {"outcome": state, "voided": voided})
-    if call.detached:
-        t.store_notice(
-            f"Your call to {call.name}, which awaited staff, is settled. Tell the user its result.",
-            f"Arguments: {json.dumps(call.arguments, ensure_ascii=False)}\nResult: {model_text(result)}",
-            queued=True,
-            session_id=call.session_id,
-        )
+            compiled_sql.update(Approval, approval_id, {"outcome": call.outcome, "voided": voided})
+
+
+def _account_of(call: ToolCall, result: Result) -> str:
+    return f"Arguments: {json.dumps(call.arguments, ensure_ascii=False)}\nResult: {model_text(result)}"
 
 
 def record_result(t: Transition, call: ToolCall, result: Result) -> None:
@@ -62,6 +70,16 @@ def record_result(t: Transition, call: ToolCall, result: Result) -> None:
     elif call.state == CallState.UNKNOWN and call.late_result is None:
         call.late_result = result
         release_calls_behind(t, call)
+        _correct_unknown_outcome(t, call)
+
+
+def _correct_unknown_outcome(t: Transition, call: ToolCall) -> None:
+    """Gives a late result to everyone who was told that the outcome is unknown."""
+    t.conversation.has_failure |= call.outcome == CallState.FAILED
+    recount_unknown_outcomes(t)
+    _copy_outcome_to_approvals(t, call)
+    t.emit(ActionDone(invocation_id=call.pk, tool_name=call.name, **serializers.shown(call)))
+    t.log("tool_reported_late", call=call.pk, tool=call.name, state=call.outcome)
 
 
 def abandon_call(t: Transition, call: ToolCall, reason: str, voided: str = "") -> None:

@@ -53,7 +53,7 @@ def shown(call: ToolCall) -> dict[str, Any]:
     parts = (
         ("display", "events") if result.get("display") == "silent" else ("display", "components", "events")
     )
-    return {"state": str(call.state), **{part: result.get(part) for part in parts}}
+    return {"state": str(call.outcome), **{part: result.get(part) for part in parts}}
 
 
 def tool_activity(call: ToolCall) -> ToolActivity:

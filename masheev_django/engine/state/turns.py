@@ -112,13 +112,16 @@ def fail_turn(t: Transition, cause: MasheevError | str) -> None:
     end_turn(t, Status.ERROR, error=problem)
 
 
-def stop_turn(t: Transition, reason: str, *, keep_staff_approvals: bool = False) -> None:
-    """Ends the turn as stopped, keeping its text so far and closing its open calls."""
+def stop_turn(t: Transition, reason: str, *, keep_calls: bool = False) -> None:
+    """Ends the turn as stopped, keeping its text so far and closing its open calls.
+
+    With `keep_calls`, those that have started or were put up for approval go on without the turn.
+    """
     if not t.conversation.in_turn:
         return
     _keep_draft(t, MessageState.STOPPED)
     for call in t.turn_calls:
-        if keep_staff_approvals and awaits_staff(call):
+        if keep_calls and (call.asked or call.attempts):
             call.detached = True
         else:
             abandon_call(t, call, reason)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any, cast
 from uuid import UUID
 
-from ...models import Inbox
+from ...models import DeskEventKind, Inbox
 from ...tools import HANDOFF_TOOL, BaseTool, Result, ToolContext
 from ..base.threads import run_db_with_retry
 from ..state.handoff import ask_for_a_person
@@ -42,7 +42,7 @@ class AskForAPerson(BuiltInTool):
 
 def _request_handoff(conversation_id: UUID) -> None:
     with transition(conversation_id) as t:
-        ask_for_a_person(t)
+        ask_for_a_person(t, DeskEventKind.PASSED)
 
 
 class BuiltInToolset(Toolset):

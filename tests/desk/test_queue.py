@@ -1,0 +1,152 @@
+import pytest
+
+from masheev_django import Chat, MasheevError, desk
+from masheev_django.models import Approval, Conversation, Message, ToolCall
+from masheev_django.testing import call, scripted_model
+from tests.api.client import PICK, Caller, ok, runs
+
+pytestmark = pytest.mark.django_db
+
+
+def row(visitor):
+    return Conversation.objects.get(pk=visitor.conversation_id)
+
+
+def queue():
+    return [str(conversation.pk) for conversation in desk.waiting()]
+
+
+def refused(act, *args, **kwargs):
+    with pytest.raises(MasheevError) as caught:
+        act(*args, **kwargs)
+    return caught.value.code
+
+
+def test_a_follow_up_joins_the_queue_behind_those_who_waited_longer(asking, sam):
+    first, second = asking(), asking()
+    first.say("Anyone?")
+    assert queue() == [first.conversation_id, second.conversation_id]
+    desk.take_over(row(first), by=sam)
+    assert len(queue()) == 2
+    desk.reply(row(first), by=sam, text="Here I am.")
+    assert queue() == [second.conversation_id]
+    first.say("It still leaks.")
+    assert queue() == [second.conversation_id, first.conversation_id]
+
+
+def test_a_new_message_reopens(asking, sam):
+    visitor = asking()
+    desk.resolve(row(visitor), by=sam)
+    assert queue() == [] and row(visitor).resolved_at
+    visitor.say("One more thing.")
+    assert queue() == [visitor.conversation_id] and not row(visitor).resolved_at
+    assert [event.kind for event in row(visitor).desk_events.all()] == ["asked", "resolved", "reopened"]
+
+
+def test_a_visitor_can_go_back_to_the_assistant_after_staff_have_replied(asking, sam):
+    visitor = asking()
+    desk.reply(row(visitor), by=sam, text="Here I am.")
+    visitor.say("Hello?")
+    visitor.post("handoff", {"requested": False})
+    with scripted_model("I am back."):
+        assert visitor.say("Hello?")["content"] == "I am back."
+    assert queue() == []
+
+
+@pytest.mark.parametrize("act", [desk.resolve, desk.hand_back])
+def test_nobody_closes_a_conversation_over_a_message_that_they_have_not_seen(asking, sam, act):
+    visitor = asking()
+    seen = row(visitor).desk_version
+    visitor.say("Do NOT refund.")
+    assert refused(act, row(visitor), by=sam, seen=seen) == "changed_meanwhile"
+    assert queue() == [visitor.conversation_id]
+    act(row(visitor), by=sam, seen=row(visitor).desk_version)
+    assert queue() == []
+
+
+def test_two_staff_do_not_undo_each_other(asking, sam, kim):
+    visitor = asking()
+    seen = row(visitor).desk_version
+    visitor.say("Anyone?")
+    desk.take_over(row(visitor), by=sam, seen=seen)
+    assert refused(desk.take_over, row(visitor), by=kim, seen=seen) == "changed_meanwhile"
+    assert refused(desk.assign, row(visitor), by=kim, to=None, seen=seen) == "changed_meanwhile"
+    desk.reply(row(visitor), by=kim, text="Hello from Kim.", seen=seen)
+    assert row(visitor).assignee == sam
+    desk.hand_back(row(visitor), by=sam)
+    assert refused(desk.reply, row(visitor), by=kim, text="And", seen=seen) == "changed_meanwhile"
+    desk.assign(row(visitor), by=sam, to=kim)
+    assert (row(visitor).assignee, row(visitor).handoff) == (kim, "none")
+
+
+def test_a_reply_or_note_that_is_sent_twice_is_stored_once(asking, sam):
+    visitor = asking()
+    for text in ("One.", "One.", "Two."):
+        desk.reply(visitor.conversation_id, by=sam, text=text, key="k")
+        desk.note(visitor.conversation_id, by=sam, text=text, key="k")
+    assert [message.content for message in Message.objects.filter(role="staff")] == ["One.", "Two."]
+    assert [note.text for note in row(visitor).notes.all()] == ["One.", "Two."]
+
+
+def test_the_first_request_and_the_first_reply_keep_their_times(asking, sam):
+    visitor = asking()
+    asked = row(visitor).person_asked_at
+    first = desk.reply(row(visitor), by=sam, text="One.")
+    desk.hand_back(row(visitor), by=sam)
+    visitor.post("handoff")
+    desk.reply(row(visitor), by=sam, text="Two.")
+    assert (row(visitor).person_asked_at, row(visitor).person_replied_at) == (asked, first.created_at)
+
+
+def test_a_trial_is_in_no_queue(asking):
+    visitor = asking()
+    Conversation.objects.update(is_trial=True)
+    visitor.say("Hello?")
+    assert queue() == []
+
+
+@pytest.fixture
+def interrupted():
+    visitor = Caller().open(tools=[PICK])
+    with scripted_model(call("pick")):
+        turn = visitor.say("Pick one.")
+        visitor.post("stop")
+    return visitor, turn
+
+
+def test_an_unknown_outcome_waits_until_it_is_checked(interrupted, sam):
+    visitor, _ = interrupted
+    desk.resolve(row(visitor), by=sam)
+    assert queue() == [visitor.conversation_id]
+    desk.mark_checked(ToolCall.objects.get(), by=sam)
+    assert queue() == [] and ToolCall.objects.get().checked_by_name == "sam"
+
+
+def test_a_late_result_corrects_an_unknown_outcome(interrupted):
+    visitor, turn = interrupted
+    ok(visitor.answer(turn, "Monday"))
+    assert queue() == [] and not row(visitor).has_unknown
+    assert [event["state"] for event in visitor.events("action:done")] == ["unknown", "succeeded"]
+    assert [tool["state"] for tool in ok(visitor.get())["tools"]] == ["succeeded"]
+
+
+def test_a_visitors_card_outlasts_a_reply(sam):
+    visitor = Caller().open()
+    with scripted_model(call("send_note", to="Ann")):
+        turn = visitor.say("Tell Ann.")
+        desk.reply(row(visitor), by=sam, text="Go ahead.")
+        visitor.say("Will do.")
+        ok(visitor.decide(turn))
+    assert runs() == ["send_note"] and Approval.objects.get().outcome == "succeeded"
+
+
+def test_a_call_that_runs_outlasts_a_reply(sam):
+    chat = Chat(tools=[PICK])
+    with scripted_model(call("pick"), "Monday it is.") as model:
+        chat.send("Pick one.")
+        desk.reply(chat.conversation, by=sam, text="Take your time.")
+        chat.resume("Monday")
+        desk.hand_back(chat.conversation, by=sam)
+        chat.send("Well?")
+    assert ToolCall.objects.get().state == "succeeded"
+    assert "Monday" in model.requests[-1].history[-2].text
