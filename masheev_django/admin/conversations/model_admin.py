@@ -133,7 +133,7 @@ class ConversationAdmin(RecordAdmin[Conversation]):
         )
 
     def _run_handoff_command(
-        self, request: HttpRequest, object_id: str, job: Callable[[UUID], None], done: str
+        self, request: HttpRequest, object_id: str, job: Callable[[UUID], object], done: str
     ) -> HttpResponse:
         require(has_permission(request, "reply_conversation"))
         conversation = self.find(request, object_id)
