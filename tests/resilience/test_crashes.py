@@ -78,15 +78,18 @@ def test_a_paused_process_that_wakes_up_changes_nothing(serve_two, model):
     let_leases_lapse()
     with through(other, answering).socket():  # with no client, it might not look for a minute
         wait_until(lambda: stored(answering).status == stored(charging).status == "done")
-    before = [through(other, visitor).transcript() for visitor in (answering, charging)], len(model.requests)
+    before = through(other, answering).transcript(), texts(through(other, charging)), len(model.requests)
     answering.gate.release()
     Release.objects.create(key="charge")
     sleeper.send_signal(signal.SIGCONT)
 
     assert wait_until(lambda: ToolCall.objects.get().late_result)["data"] == "released"
     sleeper.stop()  # whatever it meant to write, it has tried by now
-    after = [through(other, visitor).transcript() for visitor in (answering, charging)], len(model.requests)
+    after = through(other, answering).transcript(), texts(through(other, charging)), len(model.requests)
     assert after == before
+    assert states(through(other, charging).transcript()) == [
+        "succeeded"
+    ]  # its late result is all that counts
     assert runs("charge") == 1
 
 

@@ -10,7 +10,7 @@ import time_machine
 from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session as Login
 
-from masheev_django import Chat, tool
+from masheev_django import Chat, desk, tool
 from masheev_django.models import Inbox, Message
 from masheev_django.models.session import Session, hash_secret
 from masheev_django.testing import scripted_model
@@ -84,6 +84,8 @@ def test_a_conversation_reads_as_it_did(name, admin, stopped_clock):
     kept = CONVERSATIONS[name]
     for path, answer in kept["answers"].items():
         given = ok(caller_with(kept["reader"]).request("get", path))
+        if name == "late results" and "events" not in answer:  # which now correct an unknown outcome
+            answer = json.loads(json.dumps(answer).replace('"state": "unknown"', '"state": "succeeded"'))
         assert without_additions(given, answer) == answer, path
     assert not missing(kept["admin"], read(admin, "conversation_change", kept["id"]))
 
@@ -115,8 +117,15 @@ def test_chat_finds_a_conversation_by_its_context(model):
     assert "From the north." in json.dumps(model.requests[-1])
 
 
+def test_what_waited_for_a_person_is_in_the_queue():
+    queue = {str(conversation.pk) for conversation in desk.waiting()}
+    assert queue == {CONVERSATIONS[name]["id"] for name in ("asked for a person", "superseded")}
+
+
 def test_the_admin_lists_and_exports_what_it_did(admin, stopped_clock):
     for page, query, ids in ADMIN["lists"]:
+        if query == {"show": "unknown"}:
+            ids = [each for each in ids if each != CONVERSATIONS["late results"]["id"]]
         assert linked_ids(admin, page, **query) == ids, query
     for approval_id, facts in ADMIN["approvals"].items():
         assert not missing(facts, read(admin, "approval_change", approval_id))
