@@ -1,5 +1,7 @@
 """The admin pages that issue and revoke API keys."""
 
+import secrets
+import time
 from typing import Any
 
 from django import forms
@@ -10,12 +12,17 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern
 from django.utils import timezone
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 
 from .. import engine
-from ..models import ApiKey
-from .shared.base import WRITE, OperatorAdmin, operator, require
+from ..models import ApiKey, Counter
+from .shared.base import READ, WRITE, OperatorAdmin, operator, require
+from .shared.formatting import badge
 from .shared.forms import find_user
 from .shared.scope import InboxFilter, visible_inboxes
+
+_REMEMBER_FORM_SECONDS = 30 * 86400
 
 
 def _manages_users(issuer: Any) -> bool:
@@ -35,10 +42,13 @@ class NewKeyForm(forms.ModelForm):  # type: ignore[type-arg]
     """Issues a key for a user whom the issuer may act as."""
 
     issuer: Any
-    acts_as = forms.CharField(help_text="A username. Tools treat whoever holds the key as this user.")
+    acts_as = forms.CharField(
+        label=_("Acts as"), help_text=_("A username. Tools treat whoever holds the key as this user.")
+    )
+    form_id = forms.SlugField(widget=forms.HiddenInput, required=False, max_length=64)
 
     class Meta:
-        help_texts = {"name": "What the key is for."}
+        help_texts = {"name": _("What the key is for.")}
 
     def clean_acts_as(self) -> Any:
         name = self.cleaned_data["acts_as"]
@@ -47,55 +57,91 @@ class NewKeyForm(forms.ModelForm):  # type: ignore[type-arg]
             return user
         # Even a user with no permissions has rights, such as over their own orders.
         if not _manages_users(self.issuer):
-            raise ValidationError("You can make keys only for yourself, unless you may change users.")
+            raise ValidationError(
+                gettext("You can make keys only for yourself, unless you may change users.")
+            )
         if user is None or not user.is_active:
-            raise ValidationError(f"There is no active user “{name}”.")
+            raise ValidationError(gettext("There is no active user “%(name)s”.") % {"name": name})
         if _has_more_permissions(user, self.issuer):
-            raise ValidationError("That user has permissions that you do not have.")
+            raise ValidationError(gettext("That user has permissions that you do not have."))
         return user
+
+
+class AlreadyIssued(Exception):
+    """The same form was sent again, by a reload or a second click."""
+
+
+def _spend_form(form_id: str) -> None:
+    """Lets one form make one key. The mark commits with the key, and a second request waits for it."""
+    until = {"value": 1, "expires": int(time.time()) + _REMEMBER_FORM_SECONDS}
+    if form_id and not Counter.objects.get_or_create(key=f"key-form:{form_id}", defaults=until)[1]:
+        raise AlreadyIssued
 
 
 class ApiKeyAdmin(OperatorAdmin[ApiKey]):
     actions = None
-    list_display = ["label", "hint", "inbox", "user", "is_active", "last_used_at"]
+    list_display = ["label", "hint", "inbox", "user", "state", "last_used_at"]
     list_filter = [InboxFilter]
     list_select_related = ["inbox", "user"]
     ordering = ["-created_at"]
     search_fields = ["name", "hint"]
 
-    @admin.display(description="key", ordering="name")
+    @admin.display(description=_("key"), ordering="name")
     def label(self, key: ApiKey) -> str:
         return str(key)
 
-    @admin.display(description="active", boolean=True)
-    def is_active(self, key: ApiKey) -> bool:
-        return key.revoked_at is None
+    @admin.display(description=_("state"))
+    def state(self, key: ApiKey) -> str:
+        if key.revoked_at:
+            return badge("plain", gettext("Revoked"))
+        if not key.user.is_active:
+            return badge("bad", gettext("Refused: its user is disabled"))
+        return badge("good", gettext("Active"))
 
     def get_fields(self, request: HttpRequest, obj: ApiKey | None = None) -> list[Any]:
-        return ["name", *self.get_readonly_fields(request, obj)] if obj else ["name", "inbox", "acts_as"]
+        return (
+            ["name", *self.get_readonly_fields(request, obj)]
+            if obj
+            else ["name", "inbox", "acts_as", "form_id"]
+        )
 
     def get_readonly_fields(self, request: HttpRequest, obj: ApiKey | None = None) -> list[str]:
-        return ["hint", "inbox", "user", "created_at", "last_used_at", "revoked_at"] if obj else []
+        return ["state", "hint", "inbox", "user", "created_at", "last_used_at", "revoked_at"] if obj else []
 
     def get_form(
         self, request: HttpRequest, obj: ApiKey | None = None, change: bool = False, **kwargs: Any
     ) -> Any:
         if obj:
             return super().get_form(request, obj, change, **kwargs)
-        inbox = forms.ModelChoiceField(visible_inboxes(request), empty_label=None)
+        inbox = forms.ModelChoiceField(visible_inboxes(request), empty_label=None, label=gettext("Inbox"))
         form = type("NewKeyForm", (NewKeyForm,), {"issuer": request.user, "inbox": inbox})
         return super().get_form(request, obj, change, **{**kwargs, "form": form})
 
     def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
         one_button = {"show_save_and_continue": False, "show_save_and_add_another": False}
-        return super().add_view(request, form_url, one_button | (extra_context or {}))
+        try:
+            return super().add_view(request, form_url, one_button | (extra_context or {}))
+        except AlreadyIssued:
+            message = gettext(
+                "That form has made its key already, and a key is shown only once. "
+                "If you did not copy it, revoke it and make another."
+            )
+            self.message_user(request, message, messages.WARNING)
+            return redirect(
+                self.url("apikey_changelist" if self.has_view_permission(request) else "apikey_add")
+            )
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
-        return {"inbox": request.GET.get("inbox"), "acts_as": operator(request).get_username()}
+        return {
+            "inbox": request.GET.get("inbox"),
+            "acts_as": operator(request).get_username(),
+            "form_id": secrets.token_hex(16),
+        }
 
     def save_form(self, request: HttpRequest, form: Any, change: bool) -> ApiKey:
         key: ApiKey = super().save_form(request, form, change)
         if not change:
+            _spend_form(form.cleaned_data.get("form_id", ""))
             key, secret = ApiKey.issue(name=key.name, inbox=key.inbox, user=form.cleaned_data["acts_as"])
             vars(key)["secret"] = secret
         return key
@@ -105,20 +151,23 @@ class ApiKeyAdmin(OperatorAdmin[ApiKey]):
 
     def response_add(self, request: HttpRequest, obj: ApiKey, post_url_continue: Any = None) -> HttpResponse:
         """Shows the new secret once. A redirect would have to keep it in a cookie or the session."""
-        return self.render(request, "apikey/issued", "Your new API key", key=obj)
+        return self.render(request, "apikey/issued", gettext("Your new API key"), key=obj)
 
     def extra_urls(self) -> list[URLPattern]:
-        return [self.route("<object_id>/revoke/", self.revoke, WRITE)]
+        return [self.route("<object_id>/revoke/", self.revoke, READ + WRITE)]
 
     def revoke(self, request: HttpRequest, object_id: str) -> HttpResponse:
         require(self.has_change_permission(request))
         key = self.find(request, object_id)
+        if request.method != "POST":
+            return self.render(request, "apikey/revoke", gettext("Revoke this key?"), key, key=key)
         if ApiKey.objects.filter(pk=key.pk, revoked_at=None).update(revoked_at=timezone.now()):
-            self.log_change(request, key, "Revoked.")
+            self.log_change(request, key, gettext("Revoked."))
         engine.run_command(engine.cancel_requests_of_key, key)
         self.message_user(
             request,
-            f"The key “{key}” is revoked, and nothing that it asked for can be approved.",
+            gettext("The key “%(key)s” is revoked, and nothing that it asked for can be approved.")
+            % {"key": key},
             messages.SUCCESS,
         )
         return redirect(self.url("apikey_changelist"))

@@ -1,5 +1,6 @@
 """Reads and submits admin pages as a browser would."""
 
+import re
 from html.parser import HTMLParser
 
 from django.contrib.admin.models import LogEntry
@@ -38,7 +39,7 @@ class Page(HTMLParser):
     def handle_data(self, data):
         self._words.append(data)
         if self._within and self._within[0] == "textarea":
-            self.fields[self._within[1]] = data.removeprefix("\n").replace("\n", "\r\n")
+            self.fields[self._within[1]] = re.sub(r"\r?\n", "\r\n", data.removeprefix("\n"))
 
     def filled(self, changes):
         """`False` unticks a box."""

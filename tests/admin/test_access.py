@@ -153,7 +153,7 @@ def test_an_action_needs_its_permission_a_post_and_a_csrf_token(staff, rows, nam
 
     assert without.post(rows.url(name), rows.data(without)).status_code == 403
     assert forged.post(rows.url(name), rows.data(allowed)).status_code == 403
-    has_a_form = name.endswith(("_add", "_change", "_delete", "_try", "_upload", "_import"))
+    has_a_form = name.endswith(("_add", "_change", "_delete", "_try", "_upload", "_import", "_revoke"))
     assert allowed.get(rows.url(name), rows.data(allowed)).status_code == (200 if has_a_form else 405)
     assert everything() == before
 

@@ -138,13 +138,14 @@ def test_trying_an_inbox_streams_and_the_other_pages_keep_to_the_policy(site, de
     press(desk, "Save")
     follow(desk, "Back to the keys")
     follow(desk, str(ApiKey.objects.get()))
-    press(desk, "Revoke this key")
+    follow(desk, "Revoke this key")
+    press(desk, "Yes, revoke it")
     assert ApiKey.objects.get().revoked_at and not inbox.conversations.exists()
 
 
 def test_the_embed_snippet_works_on_an_allowed_site(server, page, model, admin_client, admin_user, inbox):
     elsewhere = server.url.replace("127.0.0.1", "other.localhost")
-    save_inbox(admin_client, inbox, {"allowed_origins": elsewhere})
+    save_inbox(admin_client, inbox, {"allowed_origins": elsewhere, "privacy_url": "/privacy/"})
     page.goto(server.login_url(admin_user))
     page.goto(server.url + url("inbox_change", inbox.pk))
     snippet = page.locator("pre").last.inner_text()
@@ -153,3 +154,5 @@ def test_the_embed_snippet_works_on_an_allowed_site(server, page, model, admin_c
     widget = Widget(page).open()
     widget.say("Hi")
     expect(widget.answers.last).to_contain_text("Hello from afar.")
+    privacy = widget.root.get_by_role("link", name="Privacy policy")
+    expect(privacy).to_have_attribute("href", f"{server.url}/privacy/")

@@ -86,3 +86,19 @@ def test_a_server_applies_retention_only_where_it_is_set_and_clears_sessions(
     assert set(Conversation.objects.all()) == {recent, kept}
     assert not Session.objects.filter(pk=old_session).exists()
     assert Session.objects.filter(pk=recent.turns.get().session_id).exists()
+
+
+def test_a_visitor_is_found_by_whatever_the_admin_shows_of_them(admin_client, talk, user, other_user):
+    guest = talk(user=None).conversation
+    talk(), talk(user=other_user)
+    key = guest.visitor.removeprefix("anonymous:")
+    for query in (f"Anonymous {key[:6]}", f"anonym {key[:6].upper()}", key[:6], guest.visitor, guest.pk):
+        assert f"Visitor id {guest.visitor} " in read(admin_client, "conversation_visitor", q=query), query
+    for account in (user, other_user):
+        account.email = "family@shop.example"
+        account.save()
+    text = read(admin_client, "conversation_visitor", q="Family@shop.example")
+    assert (
+        "Several visitors match" in text and f"user:{user.pk} " in text and f"user:{other_user.pk} " in text
+    )
+    assert "Nothing is held" in read(admin_client, "conversation_visitor", q="nobody@shop.example")

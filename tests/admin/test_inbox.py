@@ -124,3 +124,41 @@ def test_saving_waits_for_a_chat_that_is_writing(transactional_db, admin_client,
         assert admin_client.post(url("inbox_change", inbox.pk), form).status_code == 302
         saved.set()
     assert Inbox.objects.get(slug="default").name == "Shop"
+
+
+def test_a_page_left_open_saves_only_what_was_changed_on_it(admin_client, inbox):
+    Inbox.objects.update(retention_days=1, questions=["A?", "B?"], instructions="One\nTwo")
+    address = url("inbox_change", inbox.pk)
+    stale = Page(admin_client.get(address))
+    theirs = {"enabled": False, "sign_in_required": "on", "retention_days": "", "questions": "C?"}
+    save_inbox(admin_client, inbox, theirs | {"instructions": "Three"})
+    before = Inbox.objects.values().get()
+    refused = Page(admin_client.post(address, stale.filled({"name": "Shop", "accent_color": "no"})))
+    saved = admin_client.post(address, refused.filled({"accent_color": ""}))
+    assert saved.status_code == 302, saved.context["errors"]
+    assert Inbox.objects.values().get() == before | {"name": "Shop"}
+    assert log()[-1] == "Changed Name."
+
+
+def test_replacing_what_a_colleague_has_just_written_asks_first(admin_client, inbox):
+    address = url("inbox_change", inbox.pk)
+    stale = Page(admin_client.get(address))
+    save_inbox(admin_client, inbox, {"instructions": "Theirs\r\nin two lines", "name": "Same"})
+    asked = Page(admin_client.post(address, stale.filled({"instructions": "Mine", "name": "Same"})))
+    assert asked.text.count("a colleague has changed this") == 1 and "“Theirs in two lines”" in asked.text
+    assert Inbox.objects.get().instructions.startswith("Theirs")
+    assert admin_client.post(address, asked.fields).status_code == 302
+    assert Inbox.objects.get().instructions == "Mine"
+
+
+def test_it_says_when_an_origin_was_given_a_scheme(admin_client, inbox):
+    save_inbox(admin_client, inbox, {"allowed_origins": "localhost:3000 http://a.example"})
+    assert "was saved as https: https://localhost:3000. If" in read(admin_client, "inbox_changelist")
+    save_inbox(admin_client, inbox, {"name": "Shop"})
+    assert "was saved as https" not in read(admin_client, "inbox_changelist")
+
+
+def test_it_says_that_a_new_inboxs_tools_are_off(admin_client, inbox):
+    assert "tools switched off" in read(admin_client, "inbox_add")
+    submit(admin_client, url("inbox_add"), {"slug": "sales"})
+    assert "tools are off in this inbox. Choose its tools" in read(admin_client, "inbox_changelist")

@@ -1,7 +1,9 @@
 import re
+from datetime import timedelta
 
 import pytest
 from django.contrib.sessions.models import Session
+from django.utils import timezone
 
 from masheev_django.models import ApiKey
 
@@ -62,3 +64,39 @@ def test_a_key_cannot_be_given_to_another_user_afterwards(staff, inbox, admin_us
     key, _ = ApiKey.issue(inbox=inbox, user=lead.user)
     submit(lead, url("apikey_change", key.pk), {"user": admin_user.pk, "acts_as": "admin"})
     assert ApiKey.objects.get().user == lead.user
+
+
+def test_sending_the_same_form_again_makes_no_second_key(admin_client, inbox):
+    form = Page(admin_client.get(url("apikey_add"))).fields
+    assert "Copy it now" in Page(admin_client.post(url("apikey_add"), form)).text
+    assert "made its key already" in Page(admin_client.post(url("apikey_add"), form, follow=True)).text
+    assert ApiKey.objects.count() == 1 and log() == ["Added."]
+    submit(admin_client, url("apikey_add"), {})
+    assert ApiKey.objects.count() == 2
+
+
+def test_a_disabled_users_key_does_not_look_active(admin_client, inbox, user):
+    key, _ = ApiKey.issue(inbox=inbox, user=user)
+    assert "Active" in read(admin_client, "apikey_changelist")
+    user.is_active = False
+    user.save()
+    for text in (read(admin_client, "apikey_changelist"), read(admin_client, "apikey_change", key.pk)):
+        assert "its user is disabled" in text and "Active" not in text
+
+
+def test_revoking_asks_first(admin_client, inbox, user):
+    key, _ = ApiKey.issue(inbox=inbox, user=user)
+    assert "cannot be undone" in read(admin_client, "apikey_revoke", key.pk)
+    assert ApiKey.objects.get().revoked_at is None
+
+
+def test_last_used_follows_a_session_that_stays_open_and_is_written_once_a_minute(client, inbox, user):
+    _, secret = ApiKey.issue(inbox=inbox, user=user)
+    headers = {"Authorization": f"Bearer {open_session(client, secret).json()['token']}"}
+    yesterday = timezone.now() - timedelta(days=1)
+    ApiKey.objects.update(last_used_at=yesterday)
+    times = []
+    for _ in range(2):
+        assert client.get("/masheev/api/conversations/", headers=headers).status_code == 200
+        times.append(ApiKey.objects.get().last_used_at)
+    assert yesterday < times[0] == times[1]

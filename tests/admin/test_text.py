@@ -59,7 +59,8 @@ def test_an_argument_cannot_reorder_itself_in_front_of_the_approver(admin_client
 
 
 @pytest.mark.parametrize(
-    "formula", ["=1+1", "+1", "-1", "@A1", " =1", "\t=1", "\r=1", "＝1", "a;=1", "a\n=1"]
+    "formula",
+    ["=1+1", "+1", "-1", "@A1", " =1", "\t=1", "\r=1", "＝1", "a;=1", "a\n=1", "Bring:\n- a box\n- tape"],
 )
 def test_formulas_stay_text_in_a_spreadsheet_and_exact_in_json(admin_client, inbox, talk, formula):
     chat = talk(formula, [formula, call("-2-3"), call("echo", text=formula)], "Done.")
@@ -67,7 +68,7 @@ def test_formulas_stay_text_in_a_spreadsheet_and_exact_in_json(admin_client, inb
     export = admin_client.post(url("conversation_visitor_export"), {**request, "format": "csv"})
     sheet = export.content.decode("utf-8-sig")
     rows = list(csv.DictReader(io.StringIO(sheet, newline="")))
-    assert [row["text"].replace("'", "") for row in rows] == [formula, formula, "-2-3", "echo", "Done."]
+    assert [row["text"].removeprefix("'") for row in rows] == [formula, formula, "-2-3", "echo", "Done."]
     for delimiter in ",;\t":
         cells = [
             cell for row in csv.reader(io.StringIO(sheet, newline=""), delimiter=delimiter) for cell in row

@@ -8,6 +8,7 @@ from collections import defaultdict
 from functools import cached_property, reduce
 from operator import or_
 from typing import Any
+from urllib.parse import quote
 
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import Q, QuerySet
@@ -28,8 +29,8 @@ _APPROVAL = (
 )
 _SESSION = ("inbox__slug", "visit", "context", "page_instructions", "created_at", "expires_at")
 _COLUMNS = ("inbox", "conversation", "time", "kind", "text", "arguments", "state", "result")
-# A spreadsheet that splits on semicolons or tabs starts a cell after those too, and after a line end.
-_FORMULA = re.compile(r"""(\A|[;\t\r\n])(?=[ "]*[=+\-@＝＋－＠]|\A\s)""")
+_FORMULA = re.compile(r"""\A(?=[ "]*[=+\-@＝＋－＠]|\s)""")
+_OTHER_SEPARATOR = re.compile(r"[;\t\r\n]")
 
 
 class VisitorData:
@@ -78,10 +79,11 @@ class VisitorData:
             where = (approval["inbox"], approval["conversation"] or "")
             text = approval["sentence"] or approval["tool_name"]
             asked = (approval["created_at"], "approval", text, _json(approval["arguments"]))
-            rows.append((*where, *asked, approval["state"], approval["reason"]))
+            rows.append((*where, *asked, approval["state"], ""))
+            if approval["reason"]:
+                rows.append((*where, approval["decided_at"], "reason", approval["reason"], "", "", ""))
         out = io.StringIO()
-        cells = ([_FORMULA.sub(r"\1'", str(cell)) for cell in row] for row in [_COLUMNS, *rows])
-        csv.writer(out, quoting=csv.QUOTE_ALL).writerows(cells)
+        csv.writer(out, quoting=csv.QUOTE_ALL).writerows(map(_cells, [_COLUMNS, *rows]))
         return "\ufeff" + out.getvalue()
 
     def _read(self) -> dict[str, Any]:
@@ -102,6 +104,23 @@ class VisitorData:
             "approvals": _values(self.approvals, _APPROVAL),
             "sessions": _values(self.sessions, _SESSION),
         }
+
+
+def _cells(row: tuple[Any, ...]) -> list[str]:
+    """Makes a row in which no spreadsheet finds a formula.
+
+    One that splits on semicolons or tabs honours only the first cell's quotes. So the text goes first,
+    and the other cells, which are JSON, links or our own words, spell those characters another way.
+    """
+    others = [str(cell) for cell in row]
+    text = others.pop(_COLUMNS.index("text"))
+    return [_FORMULA.sub("'", cell) for cell in (text, *map(_without_separators, others))]
+
+
+def _without_separators(cell: str) -> str:
+    if cell.startswith(("{", "[")):
+        return cell.replace(";", r"\u003b")
+    return _OTHER_SEPARATOR.sub(lambda match: quote(match[0]), cell)
 
 
 def _values(rows: QuerySet[Any], fields: tuple[str, ...]) -> list[dict[str, Any]]:

@@ -7,13 +7,14 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
+from django.utils.translation import gettext
 
 from ... import engine
 from ...models import Conversation
 from ...text import storable
 from ..shared.base import OperatorAdmin, has_permission, require
-from ..shared.forms import find_user
 from .export import VisitorData
+from .visitors import matching_visitors
 
 
 def find_visitor(admin: OperatorAdmin[Conversation], request: HttpRequest) -> HttpResponse:
@@ -21,12 +22,15 @@ def find_visitor(admin: OperatorAdmin[Conversation], request: HttpRequest) -> Ht
     # Links give a `visitor`, which a user cannot pose as by taking "user:7" for a name.
     visitor = storable(request.GET.get("visitor", ""))
     query = storable(request.GET.get("q", "").strip())
-    if query and not visitor:
-        user = None if query.startswith(("user:", "anonymous:")) else find_user(query)
-        visitor = engine.user_visitor(user) if user else query
-    visitor_data = VisitorData(request, visitor) if visitor else None
+    visitors = [visitor] if visitor else matching_visitors(request, query) if query else []
+    found = [held for one in visitors if (held := VisitorData(request, one)).inboxes]
     return admin.render(
-        request, "conversation/visitor", "A visitor's data", query=query, visitor_data=visitor_data
+        request,
+        "conversation/visitor",
+        gettext("A visitor's data"),
+        query=query,
+        was_asked=bool(query or visitor),
+        found=found,
     )
 
 
@@ -40,7 +44,7 @@ def export(admin: OperatorAdmin[Conversation], request: HttpRequest) -> HttpResp
     )
     name = f"{slugify(visitor_data.visitor.replace(':', '-'))}.{kind}"
     response["Content-Disposition"] = str(content_disposition_header(True, name))
-    _log(admin, request, visitor_data, "Exported")
+    _log(admin, request, visitor_data, gettext("Exported the data of %(visitor)s."))
     return response
 
 
@@ -49,20 +53,20 @@ def erase(admin: OperatorAdmin[Conversation], request: HttpRequest) -> HttpRespo
     visitor_data = _posted_visitor(request)
     if "confirm" not in request.POST:
         return admin.render(
-            request, "conversation/erase", "Erase a visitor's data", visitor_data=visitor_data
+            request, "conversation/erase", gettext("Erase a visitor's data"), visitor_data=visitor_data
         )
     engine.run_command(
         engine.erase_visitor, visitor_data.visitor, [inbox.pk for inbox in visitor_data.inboxes]
     )
-    _log(admin, request, visitor_data, "Erased")
-    admin.message_user(request, "The visitor's data has been erased.", messages.SUCCESS)
+    _log(admin, request, visitor_data, gettext("Erased the data of %(visitor)s."))
+    admin.message_user(request, gettext("The visitor's data has been erased."), messages.SUCCESS)
     return redirect(admin.url("conversation_visitor"))
 
 
 def _log(admin: Any, request: HttpRequest, visitor_data: VisitorData, done: str) -> None:
     """Records the action in each inbox's history, since the visitor's own rows may be gone."""
     for inbox in visitor_data.inboxes:
-        admin.log_change(request, inbox, f"{done} the data of {visitor_data.visitor}.")
+        admin.log_change(request, inbox, done % {"visitor": visitor_data.visitor})
 
 
 def _posted_visitor(request: HttpRequest) -> VisitorData:

@@ -4,14 +4,17 @@ import json
 from functools import partial
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import Func, IntegerField, OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.templatetags.static import static
 from django.urls import NoReverseMatch, URLPattern, reverse
-from django.utils.html import format_html_join
+from django.utils.html import format_html, format_html_join
+from django.utils.translation import gettext, ngettext
+from django.utils.translation import gettext_lazy as _
 
 from ...models import ApiKey, Article, Conversation, Handoff, Inbox, PageSource
+from ...tools import registry
 from ..approvals import waiting_for_staff
 from ..knowledge import overview
 from ..shared.base import READ, WRITE, OperatorAdmin, has_permission
@@ -54,11 +57,11 @@ class InboxAdmin(OperatorAdmin[Inbox]):
             )
         return inboxes
 
-    @admin.display(description="inbox", ordering="name")
+    @admin.display(description=_("inbox"), ordering="name")
     def title(self, inbox: Inbox) -> str:
         return str(inbox)
 
-    @admin.display(description="waiting for staff")
+    @admin.display(description=_("waiting for staff"))
     def waiting(self, inbox: Any) -> str:
         queues = [
             (self.url("approval_changelist"), inbox.pk, "", inbox.requests, "to approve"),
@@ -67,9 +70,10 @@ class InboxAdmin(OperatorAdmin[Inbox]):
         links = format_html_join(", ", '<a href="{}?inbox={}{}">{} {}</a>', (q for q in queues if q[3]))
         return links or self.get_empty_value_display()
 
-    @admin.display(description="")
+    @admin.display(description=_("pages"))
     def pages(self, inbox: Inbox) -> str:
-        links = [(self.url(f"inbox_{name.lower()}", inbox.pk), name) for name in ("Knowledge", "Usage")]
+        pages = {"knowledge": gettext("Knowledge"), "usage": gettext("Usage")}
+        links = [(self.url(f"inbox_{name}", inbox.pk), label) for name, label in pages.items()]
         return format_html_join(", ", '<a href="{}">{}</a>', links)
 
     def get_fieldsets(self, request: HttpRequest, obj: Inbox | None = None) -> Any:
@@ -77,11 +81,11 @@ class InboxAdmin(OperatorAdmin[Inbox]):
         client_tools = ["client_tools", *(["list_client_tools"] if can_list else [])]
         return [
             (None, {"fields": ["name", "slug", "enabled", "model", "instructions"]}),
-            ("The page", {"fields": ["page_context", *client_tools]}),
-            ("Staff", {"fields": ["handoff_allowed", "notify_emails"]}),
-            ("Access", {"fields": ["sign_in_required", "allowed_origins"]}),
-            ("Limits", {"fields": ["tokens_per_day", "tool_calls_per_turn", "retention_days"]}),
-            ("Appearance", {"fields": _APPEARANCE, "classes": ["collapse"]}),
+            (_("The page"), {"fields": ["page_context", *client_tools]}),
+            (_("Staff"), {"fields": ["handoff_allowed", "notify_emails"]}),
+            (_("Access"), {"fields": ["sign_in_required", "allowed_origins"]}),
+            (_("Limits"), {"fields": ["tokens_per_day", "tool_calls_per_turn", "retention_days"]}),
+            (_("Appearance"), {"fields": _APPEARANCE, "classes": ["collapse"]}),
         ]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Inbox | None = None) -> list[str]:
@@ -98,6 +102,25 @@ class InboxAdmin(OperatorAdmin[Inbox]):
             context |= {"recent_calls": RECENT_CALLS, "snippet": _script_snippet(request, inbox)}
         return super().render_change_form(request, context, *args, **kwargs)
 
+    def save_model(self, request: HttpRequest, obj: Inbox, form: Any, change: bool) -> None:
+        obj.save(update_fields=form.changed_columns() if change else None)
+        if origins := form.origins_given_a_scheme():
+            message = gettext(
+                "An origin without a scheme was saved as https: %(origins)s. "
+                "If a site is served over plain HTTP, write http:// before it."
+            )
+            self.message_user(request, message % {"origins": ", ".join(origins)}, messages.WARNING)
+        if not change and (off := sum(not tool.starts_on_in(obj.slug) for tool in registry.all())):
+            message = ngettext(
+                "%(count)s of the site's tools is off in this inbox.",
+                "%(count)s of the site's tools are off in this inbox.",
+                off,
+            ) % {"count": off}
+            link = (self.url("inbox_change", obj.pk), gettext("Choose its tools"))
+            self.message_user(
+                request, format_html('{} <a href="{}#tools">{}</a>', message, *link), messages.WARNING
+            )
+
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
         form.tool_changes = form.save_tools()
@@ -113,18 +136,27 @@ class InboxAdmin(OperatorAdmin[Inbox]):
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Summarises what would be deleted. The stock page would list every conversation and session."""
         (inbox,) = objs
-        records = {"its conversations": inbox.conversations, "its approval records": inbox.approvals}
-        protected = [f"All {name}" for name, rows in records.items() if rows.exists()]
-        keys = [f"API key: {key}" for key in ApiKey.objects.filter(inbox=inbox)]
-        lacking = {"API key"} if keys and not has_permission(request, "delete_apikey") else set()
-        counts, knowledge = {"inboxes": 1, "API keys": len(keys)}, []
-        for model in (Article, PageSource):
+        records = {
+            gettext("All its conversations"): inbox.conversations,
+            gettext("All its approval records"): inbox.approvals,
+        }
+        protected = [name for name, rows in records.items() if rows.exists()]
+        keys = [gettext("API key: %(key)s") % {"key": key} for key in ApiKey.objects.filter(inbox=inbox)]
+        lacking = {gettext("API key")} if keys and not has_permission(request, "delete_apikey") else set()
+        counts, knowledge = {gettext("inboxes"): 1, gettext("API keys"): len(keys)}, []
+        for model, all_of_them in (
+            (Article, gettext("All its articles")),
+            (PageSource, gettext("All its sources of pages")),
+        ):
             if count := model.objects.filter(inbox=inbox).count():
                 counts[str(model._meta.verbose_name_plural)] = count
-                knowledge.append(f"All its {model._meta.verbose_name_plural}")
+                knowledge.append(all_of_them)
                 if not has_permission(request, f"delete_{model._meta.model_name}"):
                     lacking.add(str(model._meta.verbose_name))
-        listed = [f"Inbox: {inbox}", ["Its tool settings and open sessions", *keys, *knowledge]]
+        listed = [
+            gettext("Inbox: %(inbox)s") % {"inbox": inbox},
+            [gettext("Its tool settings and open sessions"), *keys, *knowledge],
+        ]
         return listed, counts, lacking, protected
 
     def extra_urls(self) -> list[URLPattern]:

@@ -8,6 +8,7 @@ from math import ceil, log10
 from typing import NamedTuple
 
 from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext
 
 from ... import engine
 from ...conf import Prices, config
@@ -59,7 +60,7 @@ def page(admin: OperatorAdmin[Inbox], request: HttpRequest, object_id: str) -> H
     return admin.render(
         request,
         "inbox/usage",
-        "Usage",
+        gettext("Usage"),
         inbox,
         inbox=inbox,
         period=period,
@@ -73,9 +74,13 @@ def page(admin: OperatorAdmin[Inbox], request: HttpRequest, object_id: str) -> H
         estimated=engine.estimated_tokens(inbox),
         refused_today=by_day[days[-1]].refusals,
         charts=[
-            _chart("Conversations", by_day, lambda totals: totals.conversations),
-            _chart("Tokens", by_day, lambda totals: totals.tokens),
-            *([_chart("Refusals", by_day, lambda totals: totals.refusals)] if total.refusals else []),
+            _chart(gettext("Conversations by day"), by_day, lambda totals: totals.conversations),
+            _chart(gettext("Tokens by day"), by_day, lambda totals: totals.tokens),
+            *(
+                [_chart(gettext("Refusals by day"), by_day, lambda totals: totals.refusals)]
+                if total.refusals
+                else []
+            ),
         ],
     )
 

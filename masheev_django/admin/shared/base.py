@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import django
 from django.contrib import admin
 from django.contrib.admin.utils import unquote
+from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.db import connections, transaction
 from django.db.models import F, Model, QuerySet
@@ -14,6 +16,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.text import capfirst
+from django.utils.translation import gettext
 from django.views.decorators.http import require_http_methods
 
 from ... import engine
@@ -134,7 +137,22 @@ class OperatorAdmin(_ModelAdmin[M]):
         """Builds a page's URL pattern. `<object_id>/take-over/` gets `masheev_<model>_take_over`."""
         name = route.removeprefix("<object_id>/").strip("/").replace("/", "_").replace("-", "_")
         guarded = self.admin_site.admin_view(require_http_methods(list(methods))(view))
+        if methods == WRITE:
+            guarded = self._returning_to_its_page(guarded)
         return path(route, guarded, name=f"masheev_{self.opts.model_name}_{name}")
+
+    def _returning_to_its_page(self, action: Callable[..., Any]) -> Any:
+        """Sends an expired login on to the action's page. The login would GET the action, which is a 405."""
+
+        @wraps(action)
+        def view(request: HttpRequest, **kwargs: Any) -> Any:
+            if self.admin_site.has_permission(request):
+                return action(request, **kwargs)
+            page = "change" if kwargs else "changelist"
+            back = self.url(f"{self.opts.model_name}_{page}", *kwargs.values())
+            return redirect_to_login(back, reverse("admin:login", current_app=self.admin_site.name))
+
+        return view
 
     def url(self, name: str, *args: object) -> str:
         return reverse(f"admin:masheev_{name}", args=args, current_app=self.admin_site.name)
@@ -153,13 +171,14 @@ class OperatorAdmin(_ModelAdmin[M]):
         request.current_app = self.admin_site.name
         model = self.opts.model_name
         site = self.admin_site.name
+        list_crumb = (capfirst(self.opts.verbose_name_plural), self.url(f"{model}_changelist"))
         crumbs = [
-            ("Home", reverse("admin:index", current_app=site)),
+            (gettext("Home"), reverse("admin:index", current_app=site)),
             (
                 self.opts.app_config.verbose_name,
                 reverse("admin:app_list", args=["masheev"], current_app=site),
             ),
-            (capfirst(self.opts.verbose_name_plural), self.url(f"{model}_changelist")),
+            *([list_crumb] if self.has_view_or_change_permission(request) else []),
             *([(str(under), self.url(f"{model}_change", under.pk))] if under else []),
         ]
         page = {

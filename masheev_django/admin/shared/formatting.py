@@ -2,9 +2,21 @@
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-_TYPE_NAMES = {"string": "text", "integer": "whole number", "boolean": "yes or no", "array": "list"}
+from django.template.defaultfilters import floatformat
+from django.utils.html import format_html
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+_TYPE_NAMES = {
+    "string": _("text"),
+    "integer": _("whole number"),
+    "number": _("number"),
+    "boolean": _("yes or no"),
+    "array": _("list"),
+}
 _DEEPEST = 3
 # They would let a value reorder itself, and so read as something other than what is approved.
 _BIDI_CONTROLS = re.compile("[\u202a-\u202e\u2066-\u2069]")
@@ -32,17 +44,20 @@ def parameters_of(schema: Any, prefix: str = "") -> list[Parameter]:
 
 def _type_name(schema: Any) -> str:
     if not isinstance(schema, dict):
-        return "anything"
+        return gettext("anything")
     if values := schema.get("enum") or ([schema["const"]] if "const" in schema else None):
-        return " or ".join(map(as_json, values))
+        return _either(map(as_json, values))
     if options := schema.get("anyOf") or schema.get("oneOf"):
-        return " or ".join(
-            dict.fromkeys(name for option in options if (name := _type_name(option)) != "null")
-        )
-    kind = schema.get("format") or schema.get("type", "anything")
+        return _either(dict.fromkeys(name for option in options if (name := _type_name(option)) != "null"))
+    kind = schema.get("format") or schema.get("type", gettext("anything"))
     if kind == "array" and "items" in schema:
-        return f"list of {_type_name(schema['items'])}"
-    return " or ".join(_TYPE_NAMES.get(name, name) for name in ([kind] if isinstance(kind, str) else kind))
+        return gettext("list of %(type)s") % {"type": _type_name(schema["items"])}
+    return _either(str(_TYPE_NAMES.get(name, name)) for name in ([kind] if isinstance(kind, str) else kind))
+
+
+def _either(names: Iterable[str]) -> str:
+    # Translators: between the types or values that a tool's parameter accepts.
+    return f" {gettext('or')} ".join(names)
 
 
 def as_json(value: Any, indent: int | None = None) -> str:
@@ -60,12 +75,21 @@ def argument_list(arguments: dict[str, Any]) -> list[tuple[str, str]]:
     return [(as_text(name), as_text(value)) for name, value in arguments.items()]
 
 
+def number(value: int) -> str:
+    return floatformat(value, "0g")
+
+
+def badge(tone: str, label: object) -> str:
+    """Returns a state as HTML. The tones are good, bad, waiting and plain."""
+    return format_html('<span class="masheev-badge {}">{}</span>', tone, label)
+
+
 def visitor_name(row: Any) -> str:
     """Names the visitor of a conversation, an approval or a session."""
     if row.user is not None:
         return str(row.user.get_username())
     kind, _, key = row.visitor.partition(":")
-    return f"Anonymous {key[:6]}" if kind == "anonymous" else "Removed"
+    return gettext("Anonymous %(id)s") % {"id": key[:6]} if kind == "anonymous" else gettext("Removed")
 
 
 def _escape_bidi_controls(text: str) -> str:

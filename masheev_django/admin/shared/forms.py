@@ -10,6 +10,7 @@ from django.contrib.auth import get_user_model
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.utils.text import normalize_newlines
+from django.utils.translation import gettext
 
 from ...api.origins import normal_origin
 from ...tools import registry
@@ -38,6 +39,10 @@ class MessageForm(forms.Form):
     content = TextField(widget=textarea(2))
 
 
+def split_words(text: str) -> list[str]:
+    return re.findall(r"[^\s,;]+", text)
+
+
 class LinesField(forms.Field):
     """A list, one item to a line. Items that can hold no spaces may also be set apart by commas."""
 
@@ -50,10 +55,10 @@ class LinesField(forms.Field):
 
     def to_python(self, value: Any) -> list[str]:
         text = TextField(required=False).clean(value)
-        parts = re.split(r"[\s,;]+", text) if self._clean_item else text.split("\n")
+        parts = split_words(text) if self._clean_item else text.split("\n")
         items = [item for part in parts if (item := part.strip())]
         if len(items) > _MOST_LINES:
-            raise ValidationError(f"List at most {_MOST_LINES}.")
+            raise ValidationError(gettext("List at most %(most)s.") % {"most": _MOST_LINES})
         return list(dict.fromkeys(map(self._clean_item or str, items)))
 
     def has_changed(self, initial: Any, data: Any) -> bool:
@@ -70,7 +75,8 @@ def clean_origin(text: str) -> str:
     except ValueError:
         valid = None
     if not valid:
-        raise ValidationError(f"“{text}” is not a site. Name each one in full, such as https://shop.example.")
+        message = gettext("“%(text)s” is not a site. Name each one in full, such as https://shop.example.")
+        raise ValidationError(message % {"text": text})
     return f"{parts.scheme}://{host}"
 
 
@@ -82,13 +88,14 @@ def clean_email(text: str) -> str:
     try:
         validate_email(text)
     except ValidationError:
-        raise ValidationError(f"“{text}” is not an email address.") from None
+        raise ValidationError(gettext("“%(text)s” is not an email address.") % {"text": text}) from None
     return text
 
 
 def clean_client_tool_name(text: str) -> str:
-    if problem := name_problem(text) or (registry.clash(text) and "a server tool has that name"):
-        raise ValidationError(f"“{text}” cannot name a client tool: {problem}.")
+    if problem := name_problem(text) or (registry.clash(text) and gettext("a server tool has that name")):
+        message = gettext("“%(text)s” cannot name a client tool: %(problem)s.")
+        raise ValidationError(message % {"text": text, "problem": problem})
     return text
 
 

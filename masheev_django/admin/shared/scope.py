@@ -7,6 +7,7 @@ from django.contrib.admin.options import IncorrectLookupParameters
 from django.core.exceptions import ImproperlyConfigured
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
 
 from ...conf import config
 from ...models import Inbox
@@ -43,7 +44,7 @@ def visible_inboxes(request: HttpRequest) -> QuerySet[Inbox]:
 class InboxFilter(admin.SimpleListFilter):
     """Filters by one of the operator's inboxes. The stock filter would name every inbox."""
 
-    title = "inbox"
+    title = _("inbox")
     parameter_name = "inbox"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """Loads a session and checks that it still stands, from the database each time."""
 
+from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
@@ -14,6 +15,9 @@ from ...models import ApiKey, Conversation, Inbox, Session, Voided
 from ...models.session import hash_secret, session_store
 from ...tools import ToolContext, Visit
 from . import compiled_sql
+from .db import write_transaction
+
+_LAST_USED_PRECISION = timedelta(minutes=1)
 
 
 def password_stamp(user: Any) -> str:
@@ -87,12 +91,22 @@ def _admitted(session: Session | None) -> Session:
     if session is None or session.expires_at <= timezone.now() or is_revoked(session):
         raise session_ended()
     check_inbox_admits(session.inbox, signed_in=session.user_id is not None)
+    note_key_use(session.api_key)
     return session
 
 
 def authenticate(token: str) -> Session:
     """Returns the live session that has this token. Raises a `MasheevError` otherwise."""
     return _admitted(load_session(token_hash=hash_secret(token)))
+
+
+def note_key_use(key: ApiKey | None) -> None:
+    """Keeps a key's "last used" true to the minute, without a write for each request."""
+    now = timezone.now()
+    if key and (key.last_used_at is None or now - key.last_used_at >= _LAST_USED_PRECISION):
+        with write_transaction():
+            ApiKey.objects.filter(pk=key.pk).update(last_used_at=now)
+        key.last_used_at = now
 
 
 def reauthenticate(session_id: UUID) -> Session:

@@ -126,7 +126,8 @@ def test_an_answer_shows_its_passages_and_an_export_only_what_the_visitor_saw(
     assert question["sources"] == []
     assert answer["sources"] == [{"number": 1, "title": "Returns", "url": "/help/returns/"}]
     sheet = admin_client.post(url("conversation_visitor_export"), request | {"format": "csv"}).text
-    assert '"source","[1] Returns","","","/help/returns/"' in sheet and "14 days" not in sheet
+    assert '"[1] Returns","default"' in sheet and '"source","","","/help/returns/"' in sheet
+    assert "14 days" not in sheet
 
 
 def test_markup_stays_text_on_every_page(admin_client, inbox, write, talk, configure):

@@ -61,10 +61,14 @@ function localeOf(language = document.documentElement.lang): string | undefined 
 export function resolveSettings(inbox: Appearance, options: WidgetOptions): Settings {
   const text = { ...english, ...options.strings };
   const appearance = { ...inbox, ...options };
+  const site = baseUrl(options.url ?? "/").origin;
+  // The operator wrote a path of the Django site, which may not be the site of this page.
+  const inboxPrivacyUrl = /^\/(?!\/)/.test(inbox.privacyUrl) ? site + inbox.privacyUrl : inbox.privacyUrl;
   return {
     ...appearance,
     text,
-    site: baseUrl(options.url ?? "/").origin,
+    site,
+    privacyUrl: options.privacyUrl ?? inboxPrivacyUrl,
     pageTools: options.tools?.map((tool) => normalizeTool(tool).name) ?? [],
     locale: localeOf(options.language),
     agentName: appearance.agentName || text.agentName,

@@ -120,7 +120,7 @@
     follow(dataset.live, Number(dataset.pollMs ?? POLL_MS));
   }
   for (const typed of document.querySelectorAll("input[name=other_tenant]")) askForOtherTenant(typed);
-  for (const form of document.querySelectorAll("form[data-once]")) submitOnce(form);
+  for (const form of document.querySelectorAll("form[data-once], #apikey_form")) submitOnce(form);
   for (const tools of document.querySelectorAll(".masheev-tools")) sendOnlyChangedTools(tools);
   document.querySelector("[data-most-files]")?.addEventListener("change", limitFiles);
   document.querySelector(".masheev-composer textarea")?.addEventListener("keydown", sendOnEnter);
