@@ -10,9 +10,9 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from . import engine
-from .errors import BadInput
-from .models import Conversation, Message, Note, ToolCall
+from .. import engine
+from ..errors import BadInput
+from ..models import Conversation, Message, Note, ToolCall
 
 __all__ = ["assign", "hand_back", "mark_checked", "note", "reply", "resolve", "take_over", "waiting"]
 
