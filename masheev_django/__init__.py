@@ -11,9 +11,11 @@ if TYPE_CHECKING:
     from .documents.document import Document
     from .documents.sources import knowledge_source
     from .errors import MasheevError
+    from .models import Attachment
     from .tools import Card, ToolContext, ToolError, ToolResult, tool, view_tool
 
 __all__ = [
+    "Attachment",
     "Card",
     "Chat",
     "Document",
@@ -28,6 +30,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Attachment": "models",
     "Document": "documents.document",
     "knowledge_source": "documents.sources",
     "Chat": "chat",

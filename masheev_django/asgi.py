@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from .compat import daphne_reactor
+from .compat import daphne_reactor, stop_daphne_parsing_forms
 
 Application = Callable[..., Awaitable[None]]
 
@@ -18,6 +18,7 @@ def with_masheev(application: Application) -> Application:
 
     if reactor := daphne_reactor():
         _serve_with(reactor)
+        stop_daphne_parsing_forms(b"/api/attachments/")
     return masheev_application
 
 

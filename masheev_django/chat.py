@@ -2,12 +2,12 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 from uuid import UUID
 
-from asgiref.sync import async_to_sync
+from asgiref.sync import async_to_sync, sync_to_async
 from django.contrib.sessions.backends.base import SessionBase
 from django.utils import timezone
 
@@ -16,7 +16,8 @@ from .errors import BadInput
 from .models import Approval, Conversation, Session
 from .protocol.client_frames import ActionResult, Decision, NewMessage
 from .protocol.reading import validated
-from .protocol.shapes import PendingApproval, Turn
+from .protocol.shapes import PendingApproval, Turn, UploadedFile
+from .protocol.uploads import FileSource, opened
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -58,8 +59,26 @@ class Chat:
         self._caller = engine.in_process_caller(user, context, session, host)
         self._opened: Session | None = None
 
-    async def asend(self, content: str, *, response_schema: dict[str, Any] | None = None) -> Turn:
-        message = validated(NewMessage, {"content": content, "response_schema": response_schema})
+    async def aupload(self, file: FileSource, name: str = "") -> UploadedFile:
+        """Takes a path, an open file, or bytes with a `name`. Give the `id` to `send`."""
+        async with engine.ensure_worker():
+            session = await engine.arun_db(self._session)
+
+            def receive() -> Any:
+                with opened(file, name) as (known_name, source):
+                    return known_name, engine.receive_upload(session, source)
+
+            return await engine.store_upload(session, *await sync_to_async(receive)())
+
+    async def asend(
+        self,
+        content: str = "",
+        *,
+        attachments: Sequence[UUID | str] = (),
+        response_schema: dict[str, Any] | None = None,
+    ) -> Turn:
+        given = {"content": content, "attachments": attachments, "response_schema": response_schema}
+        message = validated(NewMessage, given)
         if self.conversation_id is None:
             return await self._do(lambda session: engine.start_conversation(session, message))
         return await self._do(lambda session: engine.send_message(session, self._started(), message))
@@ -99,6 +118,7 @@ class Chat:
         """The latest turn, such as after staff have decided in the admin."""
         return await self._do(lambda _: engine.Receipt(self._started(), None))
 
+    upload = _blocking(aupload)
     send = _blocking(asend)
     approve = _blocking(aapprove)
     decline = _blocking(adecline)

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from asgiref.sync import AsyncToSync, SyncToAsync, ThreadSensitiveContext
@@ -355,6 +355,23 @@ def is_served_by_daphne() -> bool:
     """Tells whether Daphne is serving in this process, and not merely installed as an app."""
     reactor = daphne_reactor()
     return reactor is not None and bool(reactor.running)
+
+
+@cache
+def stop_daphne_parsing_forms(path_end: bytes) -> None:
+    """Leaves the bodies of requests to these paths for Django alone to parse.
+
+    Twisted parses every form on the event loop, in many copies, and Daphne then ignores the result.
+    """
+    request_class = sys.modules["daphne.http_protocol"].WebRequest
+    received = request_class.requestReceived
+
+    def request_received(request: Any, command: bytes, path: bytes, version: bytes) -> None:
+        if path.partition(b"?")[0].endswith(path_end):
+            request._parsePOSTFormSubmission = False
+        received(request, command, path, version)
+
+    request_class.requestReceived = request_received
 
 
 class DaphneSocket:

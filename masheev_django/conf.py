@@ -25,6 +25,7 @@ from pydantic import (
 
 # The engine's own tools. Providers and tools both need their names, and may not import each other.
 HANDOFF_TOOL, SEARCH_TOOL = "ask_for_a_person", "search_knowledge"
+TAKES_FILE = "x-attachment"  # our own keyword in the schema of a parameter that is an `Attachment`
 
 
 def _imported(value: Any) -> Any:
@@ -102,6 +103,11 @@ class Limits(_Section):
     output_tokens: PositiveInt | None = 16_384
     messages_per_minute: PositiveInt | None = 20
     message_bytes_per_hour: PositiveInt | None = 2 * 1024 * 1024
+    attachment_bytes: PositiveInt | None = 15 * 1024 * 1024
+    attachments_per_message: PositiveInt | None = 5
+    image_pixels: PositiveInt | None = 65_000_000
+    attachment_bytes_per_hour: PositiveInt | None = 128 * 1024 * 1024
+    attachment_storage_bytes: PositiveInt | None = 2 * 1024 * 1024 * 1024
     visitors_per_hour: PositiveInt | None = 120
     tokens_per_day: NonNegativeInt | None = 5_000_000
     sessions_per_minute: PositiveInt | None = 60
@@ -124,6 +130,7 @@ class Threads(_Section):
     database: int = Field(default=4, ge=3)  # one visitor may hold two
     tools: PositiveInt = 64
     prompts: PositiveInt = 32
+    files: PositiveInt = 3  # each waits for a process that reads one upload
 
 
 class Config(_Section):

@@ -8,11 +8,12 @@ from contextlib import contextmanager
 from typing import Any, cast
 
 from django.contrib.sessions.backends.base import SessionBase
+from django.core.files import File
 from django.core.serializers.json import DjangoJSONEncoder
 
 from . import engine
 from .conf import ModelConfig
-from .models import Conversation, ToolCall
+from .models import Conversation, Session, ToolCall
 from .providers import ModelRequest, Provider, Reply, RequestedCall
 from .tools import ToolResult, registry
 
@@ -31,7 +32,7 @@ class ScriptedModel(Provider):
     """
 
     def __init__(self, *steps: Step) -> None:
-        super().__init__(ModelConfig(provider="scripted", retries=0))
+        super().__init__(ModelConfig(provider="scripted", retries=0, inputs=frozenset({"image", "pdf"})))
         self.steps = deque(steps)
         self.requests: list[ModelRequest] = []
         self.ran_out = False
@@ -88,7 +89,10 @@ def call_tool(
     host: str = "",
     **more_arguments: Any,
 ) -> ToolResult:
-    """Runs one server tool as the model would: switch, permission, validation and all, but no approval."""
+    """Runs one server tool as the model would: switch, permission, validation and all, but no approval.
+
+    Give a Django `File` for a parameter that is an `Attachment`.
+    """
     if registry.get(name) is None:
         raise LookupError(
             f"There is no tool {name!r}. There are: {', '.join(tool.name for tool in registry.all())}."
@@ -98,8 +102,24 @@ def call_tool(
     conversation = Conversation(
         inbox=opened.inbox, visitor=opened.visitor, user=opened.user, context=opened.context
     )
-    written = call(name, **(arguments or {}), **more_arguments).arguments
+    given = {**(arguments or {}), **more_arguments}
+    named = {key: _with_file_names(value, opened, conversation) for key, value in given.items()}
+    written = call(name, **named).arguments
     unstored = ToolCall(name=name, arguments=json.loads(written), session_id=opened.pk)
     result = engine.run_without_approval(conversation, unstored)
     caller.reload_django_session()
     return ToolResult(**cast(dict[str, Any], result))
+
+
+def _with_file_names(value: Any, session: Session, conversation: Conversation) -> Any:
+    """Attaches each file to the conversation, as a visitor would have, and puts its name in its place."""
+    if isinstance(value, list):
+        return [_with_file_names(item, session, conversation) for item in value]
+    if isinstance(value, dict):
+        return {key: _with_file_names(item, session, conversation) for key, item in value.items()}
+    if not isinstance(value, File):
+        return value
+    received = engine.receive_upload(session, value)
+    uploaded = engine.run_with_worker(lambda: engine.store_upload(session, value.name or "", received))
+    conversation.save()
+    return engine.file_parts(session, conversation, [uploaded.id])[0]["name"]

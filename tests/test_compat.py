@@ -14,6 +14,7 @@ from contextlib import closing
 from pathlib import Path
 
 import django
+import httpx2
 import pytest
 from asgiref.sync import async_to_sync, sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
@@ -493,3 +494,10 @@ def test_an_iterator_on_sqlite_can_be_made_to_leave_no_cursor_open(transactional
         next(rows := Group.objects.iterator(chunk_size=1))
         other.execute("BEGIN EXCLUSIVE")
         assert len(list(rows)) == 4
+
+
+def test_daphne_leaves_an_uploads_form_to_django(server):
+    """Twisted would answer a form that has no parts itself, with an empty 400."""
+    headers = {"Content-Type": "multipart/form-data; boundary=x"}
+    answer = httpx2.post(f"{server.url}/masheev/api/attachments/", content=b"--x--\r\n", headers=headers)
+    assert answer.json()["code"] == "no_token"

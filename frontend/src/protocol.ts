@@ -81,6 +81,7 @@ export interface Appearance {
   signInRequired: boolean;
   handoffAllowed: boolean;
   pageContext: boolean;
+  attachmentsAllowed: boolean;
   limits: {
     [k: string]: number | null;
   };
@@ -106,6 +107,14 @@ export interface ApprovalRequest {
   expiresAt?: string;
   type: "approval:request";
 }
+export interface AttachedFile {
+  id: string;
+  name: string;
+  mediaType: string;
+  size: number;
+  width?: number;
+  height?: number;
+}
 export interface ChatMessage {
   id: string;
   role: "user" | "assistant" | "staff";
@@ -115,6 +124,7 @@ export interface ChatMessage {
   clientMessageId?: string;
   rating?: "up" | "down";
   sources?: Source[];
+  attachments?: AttachedFile[];
 }
 export interface Source {
   number: number;
@@ -129,6 +139,7 @@ export interface Hello {
 }
 export interface SendMessage {
   content: string;
+  attachments?: string[];
   clientMessageId?: string;
   clientTools?: Record<string, unknown>[];
   responseSchema?: Record<string, unknown>;
@@ -321,12 +332,14 @@ export interface HandoffRequest {
 export interface NewConversation {
   messages?: EarlierMessage[];
   clientMessageId?: string;
+  attachments?: string[];
   clientTools?: Record<string, unknown>[];
   responseSchema?: Record<string, unknown>;
   page?: Page;
 }
 export interface NewMessage {
   content: string;
+  attachments?: string[];
   clientMessageId?: string;
   clientTools?: Record<string, unknown>[];
   responseSchema?: Record<string, unknown>;
@@ -398,6 +411,15 @@ export interface Turn {
   pendingAction?: PendingAction;
   pendingApproval?: PendingApproval;
   error?: Problem;
+}
+export interface UploadedFile {
+  id: string;
+  name: string;
+  mediaType: string;
+  size: number;
+  width?: number;
+  height?: number;
+  note?: string;
 }
 export interface Withdrawal {
   approvalId: string;

@@ -81,12 +81,15 @@ class Endpoint(APIView):
             request.META.get("HTTP_ORIGIN"), request.get_host(), secure=request.is_secure()
         )
 
-    def json_body(self) -> Any:
-        request = django_request(self.request)
-        length = request.META.get("CONTENT_LENGTH") or "0"
+    def content_length(self) -> int:
+        length = self.request.META.get("CONTENT_LENGTH") or "0"
         if not (str(length).isdecimal() and len(str(length)) < 20):
             raise BadInput("invalid_request", "Content-Length is not a number.")
-        check_size(int(length))
+        return int(length)
+
+    def json_body(self) -> Any:
+        request = django_request(self.request)
+        check_size(self.content_length())
         try:
             return read_json(request.body or b"{}")
         except RequestDataTooBig as error:

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from . import conversations, cookies, sessions
+from . import attachments, conversations, cookies, sessions
 
 _one_conversation = [
     path("", conversations.ConversationView.as_view(), name="conversation"),
@@ -18,6 +18,8 @@ _one_conversation = [
 ]
 
 urlpatterns = [
+    path("attachments/", attachments.AttachmentsView.as_view(), name="attachments"),
+    path("attachments/<uuid:attachment_id>/", attachments.AttachmentView.as_view(), name="attachment"),
     path("conversations/<uuid:conversation_id>/", include(_one_conversation)),
     path("conversations/", conversations.ConversationsView.as_view(), name="conversations"),
     path("csrf/", sessions.CsrfView.as_view(), name="csrf"),

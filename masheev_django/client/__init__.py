@@ -4,6 +4,7 @@ from typing import Self
 
 from ..errors import MasheevError
 from ..protocol.shapes import Source, Turn
+from .attachments import Attachments
 from .connection import Connection
 from .conversations import Conversations
 from .tools import ProgramTool, client_tool
@@ -29,6 +30,7 @@ class Client:
         A key belongs to one inbox. Naming `inbox` makes any other key an error.
         """
         self._connection = Connection(url, api_key, inbox, retries)
+        self.attachments = Attachments(self._connection)
         self.conversations = Conversations(self._connection, auto_execute_tools, max_tool_executions)
 
     def close(self) -> None:

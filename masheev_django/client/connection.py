@@ -4,7 +4,7 @@ import random
 import threading
 import time
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx2
 
@@ -17,6 +17,13 @@ _LONGEST_PAUSE_SECONDS = 60
 _TEMPORARY_STATUSES = (0, 429, 502, 503, 504)
 # A turn stays with the session that began it, so a new one must have time to finish.
 _RENEW_BEFORE = timedelta(hours=2)
+
+
+class FormFile(NamedTuple):
+    """A body that is sent as multipart/form-data."""
+
+    name: str
+    data: bytes
 
 
 class Connection:
@@ -76,15 +83,18 @@ class Connection:
             time.sleep(pause)
 
     def _send(self, method: str, path: str, token: str, body: Any) -> Any:
-        request = self._http.build_request(
-            method, path, json=body, headers={"Authorization": f"Bearer {token}"}
+        sent: dict[str, Any] = (
+            {"files": {"file": tuple(body)}} if isinstance(body, FormFile) else {"json": body}
         )
+        request = self._http.build_request(method, path, **sent, headers={"Authorization": f"Bearer {token}"})
         try:
             response = self._http.send(request)
         except httpx2.RequestError as error:
             problem = Problem(code="network", message=f"{request.url} gave no answer: {error!r}")
             raise _as_error(problem, 0) from error
         try:
+            if response.is_success and "Content-Disposition" in response.headers:
+                return response.content
             if response.is_success:
                 return None if response.status_code == 204 else response.json()
             problem = Problem.model_validate_json(response.content)

@@ -32,6 +32,7 @@ class Conversations:
         self,
         messages: str | Iterable[Mapping[str, str]] = (),
         *,
+        attachments: Iterable[Id] = (),
         client_tools: Iterable[AnyTool] = (),
         response_schema: Any = None,
         client_message_id: str | None = None,
@@ -39,10 +40,11 @@ class Conversations:
         """Starts a conversation, and answers its last message if that is the user's.
 
         `messages` is one message's text, or a list of `{"role", "content"}`.
+        `attachments` are the ids of uploaded files, and go with the last message.
         `response_schema` is a JSON Schema, or a type such as a pydantic model. It shapes `turn.output`.
         """
         history = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
-        body = {"messages": [dict(message) for message in history]}
+        body = {"messages": [dict(message) for message in history], "attachments": [*map(str, attachments)]}
         return self._start_turn("conversations/", body, client_tools, response_schema, client_message_id)
 
     def send_message(
@@ -50,13 +52,15 @@ class Conversations:
         conversation_id: Id,
         content: str,
         *,
+        attachments: Iterable[Id] = (),
         client_tools: Iterable[AnyTool] = (),
         response_schema: Any = None,
         client_message_id: str | None = None,
     ) -> Turn:
         """Sends the next message of a conversation. The options are those of `create`."""
         path = _path(conversation_id, "messages/")
-        return self._start_turn(path, {"content": content}, client_tools, response_schema, client_message_id)
+        body = {"content": content, "attachments": [*map(str, attachments)]}
+        return self._start_turn(path, body, client_tools, response_schema, client_message_id)
 
     def resume_message(self, conversation_id: Id, tool_result: Mapping[str, Any]) -> Turn:
         """Answers a `pending_action` with `{"execution_id", "success", "output" or "error"}`."""

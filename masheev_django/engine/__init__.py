@@ -3,6 +3,9 @@
 Call the sync functions through `run_command`, or from a coroutine through `arun_db`.
 """
 
+from .attachments.fetching import attachment_chunks, own_attachment
+from .attachments.sending import discard_upload, file_parts
+from .attachments.uploading import check_upload, missing_for_attachments, receive_upload, store_upload
 from .base.broker import TASK_NAME, task_queue_problem
 from .base.current_worker import is_serving, serving_loop
 from .base.db import must_run_inline, write_transaction
@@ -111,9 +114,11 @@ __all__ = [
     "articles_changed",
     "arun_db",
     "assign",
+    "attachment_chunks",
     "authenticate",
     "cancel_requests_of_key",
     "cancel_waiting_calls",
+    "check_upload",
     "complete",
     "conversations_of",
     "count_mail",
@@ -123,12 +128,14 @@ __all__ = [
     "decide_as_visitor",
     "delete_conversation",
     "describe_database_error",
+    "discard_upload",
     "end_at_logout",
     "ensure_worker",
     "erase_visitor",
     "estimate_tokens",
     "estimated_tokens",
     "exchange_cookies",
+    "file_parts",
     "find_api_key",
     "find_conversation_by_name",
     "find_inbox",
@@ -147,6 +154,7 @@ __all__ = [
     "least_budget",
     "list_conversations",
     "mark_checked",
+    "missing_for_attachments",
     "must_run_inline",
     "note_own_request",
     "offered_tools",
@@ -161,6 +169,7 @@ __all__ = [
     "on_user_deleted",
     "on_user_saved",
     "open_session",
+    "own_attachment",
     "own_conversation",
     "payer_of",
     "payer_of_caller",
@@ -169,6 +178,7 @@ __all__ = [
     "read_transcript",
     "read_turn",
     "reauthenticate",
+    "receive_upload",
     "regenerate",
     "reply_as_staff",
     "report_progress",
@@ -194,6 +204,7 @@ __all__ = [
     "start_with_request",
     "states_of",
     "stop_serving",
+    "store_upload",
     "take_over",
     "task_queue_problem",
     "test_providers",

@@ -1,18 +1,19 @@
 from .approval import Approval, ApprovalState, Approver, Voided
+from .attachment import Attachment, AttachmentChunk
 from .call import CallKind, CallState, ToolCall
 from .contact import Contact
 from .conversation import Conversation, Event, Handoff
 from .cookie_jar import CookieJar
-from .counter import Counter
 from .desk import DeskEvent, DeskEventKind, Note
 from .inbox import ClientToolPolicy, Inbox, InboxTool
 from .knowledge import Article, PageSource, Readers
 from .knowledge_index import IndexedDocument, IndexedSource, Passage, ShortVector, SourceChange, WordCount
+from .limits.counter import Counter
+from .limits.reservation import Reservation
+from .limits.usage import DailyUsage
 from .message import Message, MessageState, Role
-from .reservation import Reservation
 from .session import ApiKey, Session
 from .turn import Status, Turn
-from .usage import DailyUsage
 
 __all__ = [
     "ApiKey",
@@ -20,6 +21,8 @@ __all__ = [
     "ApprovalState",
     "Approver",
     "Article",
+    "Attachment",
+    "AttachmentChunk",
     "CallKind",
     "CallState",
     "ClientToolPolicy",

@@ -52,6 +52,11 @@ class Inbox(models.Model):
         default=True,
         help_text="The page's address, its title and any context that it gives are stored with each message.",
     )
+    attachments_allowed = models.BooleanField(
+        "visitors may attach files",
+        default=False,
+        help_text="Images, PDF and text. They are stored with the conversation, and sent to the model.",
+    )
     tokens_per_day = models.PositiveBigIntegerField(
         null=True, blank=True, help_text="The daily budget. Empty means the site's default."
     )

@@ -74,7 +74,12 @@ class Message(models.Model):
     def parts(self) -> list[dict[str, Any]]:
         """Its text as `{type: "text", text}`, then each `{type: "source", number, title, url, text?}`.
 
-        A visitor's message may have a `{type: "page", url, title, context?}` instead.
+        A visitor's message may have a `{type: "page", url, title, context?}` instead, and a
+        `{type: "file", id, name, media_type, size, width?, height?}` for each attachment.
         """
         text = [{"type": "text", "text": self.content}] if self.content else []
         return [*text, *(self.extra_parts or ())]
+
+    @property
+    def files(self) -> list[dict[str, Any]]:
+        return [part for part in self.extra_parts or () if part["type"] == "file"]

@@ -9,6 +9,7 @@ from .shapes import Lenient, Shape
 
 Seq = Annotated[int, Field(ge=0, lt=2**53)]
 ToolDefinitions = list[dict[str, Any]]
+AttachmentIds = Annotated[list[UUID], Field(max_length=100)]  # each from `POST attachments/`
 
 
 class Page(Lenient):
@@ -20,7 +21,8 @@ class Page(Lenient):
 
 
 class NewMessage(Shape):
-    content: str
+    content: str  # may be empty beside attachments
+    attachments: AttachmentIds | None = None
     client_message_id: str | None = Field(None, max_length=100)
     client_tools: ToolDefinitions | None = None  # for this turn, beside the session's
     response_schema: dict[str, Any] | None = None

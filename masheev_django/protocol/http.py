@@ -6,7 +6,7 @@ from uuid import UUID
 
 from pydantic import Field, StrictBool, model_validator
 
-from .client_frames import ActionResult, Decision, NewMessage, Page, Seq, ToolDefinitions
+from .client_frames import ActionResult, AttachmentIds, Decision, NewMessage, Page, Seq, ToolDefinitions
 from .server_frames import ServerFrame
 from .shapes import Appearance, ChatMessage, HandoffState, Lenient, Shape, ToolActivity, Turn, TurnStatus
 
@@ -66,9 +66,16 @@ class NewConversation(Lenient):
 
     messages: list[EarlierMessage] = Field([], max_length=100)
     client_message_id: str | None = Field(None, max_length=100)  # of the last message
+    attachments: AttachmentIds | None = None  # of the last message
     client_tools: ToolDefinitions | None = None
     response_schema: dict[str, Any] | None = None
     page: Page | None = None
+
+    @model_validator(mode="after")
+    def _files_have_a_message(self) -> Self:
+        if self.attachments and not (self.messages and self.messages[-1].role == "user"):
+            raise ValueError("attachments go with the last message, which must be the user's")
+        return self
 
     def split(self) -> tuple[list[EarlierMessage], NewMessage | None]:
         """The history, and the message to answer if the last one is the user's."""

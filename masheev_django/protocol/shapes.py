@@ -52,6 +52,23 @@ class Source(Shape):
     url: str
 
 
+class AttachedFile(Shape):
+    """A file as it is stored. `GET attachments/ID/` gives its content."""
+
+    id: UUID
+    name: str
+    media_type: str
+    size: int
+    width: int | None = None
+    height: int | None = None
+
+
+class UploadedFile(AttachedFile):
+    """Answers `POST attachments/`."""
+
+    note: str | None = None  # for the visitor, if only staff or a tool can make use of it
+
+
 class ChatMessage(Shape):
     id: UUID
     role: Literal["user", "assistant", "staff"]
@@ -61,6 +78,7 @@ class ChatMessage(Shape):
     client_message_id: str | None = None
     rating: Literal["up", "down"] | None = None
     sources: list[Source] | None = None
+    attachments: list[AttachedFile] | None = None
 
 
 class Shown(Shape):
@@ -128,5 +146,7 @@ class Appearance(Shape):
     sign_in_required: bool
     handoff_allowed: bool
     page_context: bool
-    # CLIENT_TOOLS, TOOL_PARAMETERS, DESCRIPTION_CHARS, MESSAGE_CHARS and RESULT_BYTES; null if lifted
+    attachments_allowed: bool = False
+    # CLIENT_TOOLS, TOOL_PARAMETERS, DESCRIPTION_CHARS, MESSAGE_CHARS, RESULT_BYTES, ATTACHMENT_BYTES and
+    # ATTACHMENTS_PER_MESSAGE; null if lifted
     limits: dict[str, int | None]

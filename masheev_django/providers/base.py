@@ -1,5 +1,6 @@
 """What the engine asks of a model, and what it gets back."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -34,6 +35,9 @@ class File:
     name: str
     media_type: str
     data: bytes = field(repr=False)
+    id: str = ""  # of its `Attachment`
+    tokens: int = 0  # an estimate, if one is known
+    stand_in: str = field(default="", repr=False)  # what the model is told if the file is left out
 
     @property
     def kind(self) -> str:
@@ -131,6 +135,9 @@ def filed_under(key: str, provider_data: Any) -> Any:
 
 
 Failure = Literal["unavailable", "rate_limited", "credentials", "too_long", "filtered", "rejected"]
+_ABOUT_FILES = re.compile(
+    r"(?<![a-z])(images?|pdfs?|documents?|vision|multi-?modal|file_data)(?![a-z])", re.I
+)
 
 
 class ProviderError(Exception):
@@ -154,6 +161,11 @@ class ProviderError(Exception):
         self.context_tokens = context_tokens
         self.output_tokens = output_tokens
         self.began = False  # the model had started on its answer, so the service may bill for it
+
+    @property
+    def blames_a_file(self) -> bool:
+        """Services share no code for this, and some report it as their own fault."""
+        return self.kind in ("rejected", "too_long", "unavailable") and bool(_ABOUT_FILES.search(str(self)))
 
     @property
     def retryable(self) -> bool:

@@ -19,6 +19,7 @@ class BaseTool(ABC):
     background = False
     idempotent = False
     read_only = False  # it changes nothing, so it may run beside other calls
+    attachment_parameters: tuple[str, ...] = ()  # the names of those that take a file
     approval_permission = ""  # that staff need to approve a call
     # Each of these says that a method runs the site's code, which may be slow and may query the database.
     computes_listing = False  # `description`, `parameters` or `allows`

@@ -1,6 +1,7 @@
 """Reads an uploaded file in a process of its own, so that no file can stall or exhaust the site's."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import IO, Any, TypeVar, cast
 
 from ...text import storable_json
 from ..document import Unreadable
@@ -23,16 +24,25 @@ _MOST_SECONDS = 60  # on a busy machine, and where the system has no limit on CP
 _TOO_COMPLEX = (
     "Reading it needs more than {}. Split it into smaller files, or save it again in a simpler form."
 )
-_START = f"import sys; sys.path[:] = sys.argv[5:]; from {__name__} import serve; serve(*sys.argv[1:5])"
+_START = f"import sys; sys.path[:] = sys.argv[6:]; from {__name__} import serve; serve(*sys.argv[1:6])"
 
 
 def isolated(read: Callable[[bytes], T], data: bytes) -> T:
     """Returns `read(data)`, which must be plain JSON. `read` must be importable without Django."""
-    arguments = [read.__module__, read.__name__, str(MOST_MEMORY), str(MOST_CPU_SECONDS), *map(str, sys.path)]
+    return _run(read, None, input=data)
+
+
+def isolated_file(read: Callable[..., T], file: IO[bytes], *more: Any) -> T:
+    """Returns `read(file, *more)` in the same way, for a file on disk, which is never held in memory."""
+    return _run(read, more, stdin=file)
+
+
+def _run(read: Callable[..., T], more: tuple[Any, ...] | None, **source: Any) -> T:
+    arguments = [read.__module__, read.__name__, json.dumps(more), str(MOST_MEMORY), str(MOST_CPU_SECONDS)]
     try:
         done = subprocess.run(
-            [_python(), "-P", "-c", _START, *arguments],
-            input=data,
+            [_python(), "-P", "-c", _START, *arguments, *map(str, sys.path)],
+            **source,
             capture_output=True,
             timeout=_MOST_SECONDS,
             check=False,
@@ -55,11 +65,12 @@ def isolated(read: Callable[[bytes], T], data: bytes) -> T:
     return cast(T, answer["result"])
 
 
-def serve(module: str, name: str, memory: str, seconds: str) -> None:
+def serve(module: str, name: str, more: str, memory: str, seconds: str) -> None:
     """Is what the other process runs."""
     if sys.platform != "win32":
         import resource
 
+        os.nice(10)  # the site's pages come first
         for kind, most in (
             (resource.RLIMIT_CORE, 0),
             (resource.RLIMIT_CPU, int(seconds)),
@@ -71,7 +82,12 @@ def serve(module: str, name: str, memory: str, seconds: str) -> None:
     sys.modules["numpy"] = None  # type: ignore[assignment]  # openpyxl would load it, and its threads' memory
     answer: dict[str, Any]
     try:
-        answer = {"result": getattr(import_module(module), name)(sys.stdin.buffer.read())}
+        read, file = getattr(import_module(module), name), sys.stdin.buffer
+        if (arguments := json.loads(more)) is None:
+            answer = {"result": read(file.read())}
+        else:
+            file.seek(0)
+            answer = {"result": read(file, *arguments)}
     except Unreadable as error:
         answer = {"problem": str(error)}
     except MemoryError:

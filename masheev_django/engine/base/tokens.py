@@ -9,7 +9,7 @@ from ...providers import Entry, File, ToolSpec
 # Low for English and about right for other scripts, so that an estimate errs towards fitting.
 BYTES_PER_TOKEN = 3
 _TOKENS_PER_ENTRY = 4
-_TOKENS_PER_IMAGE = 1600  # services scale an image down, whatever its size
+TOKENS_PER_IMAGE = 1600  # services scale an image down, whatever its size
 _PDF_BYTES_PER_TOKEN = 25
 
 
@@ -34,4 +34,6 @@ def entry_tokens(entry: Entry) -> int:
 
 
 def _file_tokens(file: File) -> int:
-    return _TOKENS_PER_IMAGE + (len(file.data) // _PDF_BYTES_PER_TOKEN if file.kind == "pdf" else 0)
+    return file.tokens or TOKENS_PER_IMAGE + (
+        len(file.data) // _PDF_BYTES_PER_TOKEN if file.kind == "pdf" else 0
+    )

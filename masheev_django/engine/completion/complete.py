@@ -31,6 +31,7 @@ class Completion:
     trimmed: int  # how many entries were left out, from the start of the history
     needed_plain: bool  # the request had failed in its usual form
     dropped_tools: tuple[str, ...]
+    refused_files: tuple[str, ...] = ()  # their ids
 
 
 class Meter:
@@ -136,6 +137,7 @@ async def _attempt(
         trimmed=fitted.trimmed,
         needed_plain=request.plain,
         dropped_tools=tuple(attempts.dropped_tools),
+        refused_files=tuple(attempts.refused_files),
     )
 
 

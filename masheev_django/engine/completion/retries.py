@@ -8,6 +8,7 @@ from dataclasses import replace
 from ...conf import ModelConfig, exceeds
 from ...providers import Entry, ModelRequest, ProviderError
 from ...providers.schemas import tool_schema
+from .leaving_files import files_in, without_files
 from .room import Fitted, Room, StatedRoom, fit_request
 
 logger = logging.getLogger("masheev.model")
@@ -24,13 +25,18 @@ class Attempts:
     def __init__(self, alias: str, model: ModelConfig, request: ModelRequest, keep_from: int) -> None:
         self.alias = alias
         self.dropped_tools: list[str] = []
+        self.refused_files: list[str] = []  # the ids of those that the service would not take
         self._model = model
         self._stated: StatedRoom = model.learned.setdefault("room", StatedRoom())
-        self._request = _without_unreadable_files(request, model)
+        self._request = request
+        if files_in(request.history):
+            readable = without_files(request.history, lambda file: file.kind not in model.inputs)
+            self._request = replace(request, history=readable)
         self._keep_from = keep_from
         self._room = Room.of(model, self._stated)
         self._simplified_tools: set[str] = set()
         self._retries = self._shrinks = 0
+        self._has_dropped_files = False
 
     def limit_input(self, tokens: int | None) -> None:
         self._room = self._room.within(Room(tokens, None))
@@ -52,10 +58,12 @@ class Attempts:
     async def recover(self, error: ProviderError, sent: Fitted) -> bool:
         """Prepares another attempt, and waits until it is due. Returns `False` if none could help."""
         change, seconds = None, 0.0
-        if error.kind == "too_long":
-            change = self._shrink(error, sent)
+        if _points_at_files(error, sent.request):
+            change = self._drop_files(error, sent)
+        elif error.kind == "too_long":
+            change = self._shrink(error, sent) or self._drop_files(error, sent)
         elif error.kind == "rejected":
-            change = self._simplify_tool(error.tool) or self._make_plain()
+            change = self._simplify_tool(error.tool) or self._make_plain() or self._drop_files(error, sent)
         elif error.retryable and self._retries < self._model.retries:
             backoff = _FIRST_BACKOFF_SECONDS * 2**self._retries * random.uniform(0.75, 1.25)
             seconds = backoff if error.retry_after is None else error.retry_after
@@ -64,6 +72,8 @@ class Attempts:
             is_last = error.kind == "unavailable" and self._retries == self._model.retries
             if seconds <= _LONGEST_WAIT_SECONDS:
                 change = (is_last and self._make_plain()) or "as it was"
+        elif error.kind == "unavailable":  # or to a file that they cannot decode
+            change = self._drop_files(error, sent)
         if change:
             logger.warning(
                 "The call to %r failed (%s), and is made again %s: %s", self.alias, error.kind, change, error
@@ -107,6 +117,18 @@ class Attempts:
         self._simplified_tools.add(blamed.name)
         return f"with a simple schema for the tool {blamed.name}"
 
+    def _drop_files(self, error: ProviderError, sent: Fitted) -> str | None:
+        """Leaves out the newest message's files, since earlier ones were taken before. Then all the rest."""
+        if not (holders := [entry for entry in sent.request.history if entry.files]):
+            return None
+        dropped = files_in(holders if self._has_dropped_files else holders[-1:])
+        self._has_dropped_files = True
+        if error.kind != "unavailable" or error.blames_a_file:  # an outage says nothing about them
+            self.refused_files += [file.id for file in dropped if file.id]
+        history = without_files(self._request.history, lambda file: file in dropped)
+        self._request = replace(self._request, history=history)
+        return f"without {len(dropped)} of its files"
+
     def _make_plain(self) -> str | None:
         if self._request.plain:
             return None
@@ -115,24 +137,15 @@ class Attempts:
         return _PLAIN_FORM
 
 
+def _points_at_files(error: ProviderError, request: ModelRequest) -> bool:
+    """A request that is too long, by no stated window, is more likely too many bytes than too many tokens."""
+    if not files_in(request.history) or error.tool:
+        return False
+    states_room = error.context_tokens or error.output_tokens
+    return not states_room and (error.blames_a_file or error.kind == "too_long")
+
+
 def _without_reasoning(entry: Entry) -> Entry:
     return replace(
         entry, provider_data=None, calls=[replace(call, provider_data=None) for call in entry.calls]
     )
-
-
-def _without_unreadable_files(request: ModelRequest, model: ModelConfig) -> ModelRequest:
-    """Puts a note in place of each file of a kind that the alias's `INPUTS` does not name."""
-
-    def readable(entry: Entry) -> Entry:
-        notes = [
-            f"[A file that you cannot read: {file.name}]"
-            for file in entry.files
-            if file.kind not in model.inputs
-        ]
-        files = [file for file in entry.files if file.kind in model.inputs]
-        return replace(entry, text="\n".join(filter(None, (entry.text, *notes))), files=files)
-
-    if not any(entry.files for entry in request.history):
-        return request
-    return replace(request, history=list(map(readable, request.history)))

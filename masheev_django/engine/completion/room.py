@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 from ...conf import ModelConfig, limits
 from ...providers import Entry, ModelRequest
 from ..base.tokens import BYTES_PER_TOKEN, ToolSpecs, entry_tokens, estimate_tokens
+from .leaving_files import files_in, without_files
 
 # Trimming goes well below the limit, so that the prompt's start then stays the same, and cached, for a while.
 _SHARE_AFTER_TRIMMING = 0.75
@@ -77,7 +78,11 @@ def _fit_history(history: Sequence[Entry], most: int, keep_from: int) -> tuple[l
     while start < keep_from and (total > most * _SHARE_AFTER_TRIMMING or entries[start].role != "user"):
         total -= sizes[start]
         start += 1
-    whole = entries = entries[start:]
+    entries = entries[start:]
+    if total > most and files_in(entries):  # which cannot be clipped
+        entries = without_files(entries, lambda file: True)
+        total = sum(map(entry_tokens, entries))
+    whole = entries
     while total > most and clip > _SHORTEST_CLIP:
         clip = clip * 3 // 4
         entries = [_clipped(entry, clip) for entry in whole]

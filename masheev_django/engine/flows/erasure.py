@@ -12,7 +12,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from ...errors import NotFound
-from ...models import Approval, Conversation, Counter, Inbox, Session, ToolCall, Turn
+from ...models import Approval, Attachment, Conversation, Counter, Inbox, Session, ToolCall, Turn
+from ..attachments.sending import delete_unsent
 from ..base.db import after_commit, connection, write_transaction
 from ..base.hub import hub
 from ..limits import reservations, usage
@@ -55,6 +56,7 @@ def erase_visitor(visitor: str, inbox_ids: list[int]) -> int:
         approvals.filter(approver="visitor").update(decided_by=None, decided_by_name="")
         approvals.update(visitor="", user=None, arguments={}, sentence="", reason="")
         Session.objects.filter(**mine).delete()
+        Attachment.objects.filter(**mine).only("pk").delete()
     after_commit(hub.note_revocation)
     return len(conversation_ids)
 
@@ -92,7 +94,7 @@ def delete_expired() -> bool:
         old = list(idle.order_by().values_list("pk", flat=True)[:_BATCH])
         _delete_all(old)
         counts.append(len(old))
-    return _BATCH in counts
+    return delete_unsent() or _BATCH in counts
 
 
 def _delete_all(conversation_ids: list[UUID]) -> None:

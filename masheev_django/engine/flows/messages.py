@@ -18,6 +18,7 @@ from ...protocol.http import EarlierMessage
 from ...protocol.server_frames import MessageDiscarded, MessageRated
 from ...text import storable
 from ...tools import IN_PROCESS, check_schema, parse_client_tools
+from ..attachments.sending import file_parts
 from ..base import compiled_sql
 from ..base.hub import Commit
 from ..base.threads import DATABASE_DOWN
@@ -44,12 +45,14 @@ class Receipt(NamedTuple):
     first_commit: Commit | None = None  # if it started the conversation
 
 
-def checked_text(content: str) -> str:
+def checked_text(content: str, *, may_be_empty: bool = False) -> str:
     """Returns a message's text ready to store, or refuses it as empty or too long."""
     if exceeds(len(content), limit := limits().message_chars):
         message = format_lazy(_("A message may have at most {limit} characters."), limit=limit)
         raise TooLarge("message_too_long", message)
     if not content.strip():
+        if may_be_empty:
+            return ""
         raise BadInput("empty_message", _("The message is empty."))
     return storable(content)
 
@@ -91,8 +94,8 @@ def start_conversation(
                 rates.count_small_action(session.visitor)
             for role, text in texts:
                 t.store_message(role, text)
-            turn_id = _enqueue(t, fields) if fields else None
-    except (IntegrityError, TooMany) as error:  # a repeat is free
+            turn_id = _enqueue(t, session, fields) if fields else None
+    except (IntegrityError, TooMany, NotFound) as error:  # a repeat is free, and its files are taken
         if not (name and (existing := find_conversation_by_name(session, name))):
             if isinstance(error, BudgetSpent):
                 budget.report_refusal(session.inbox, error)
@@ -128,13 +131,13 @@ def store_in_conversation(
     with _reporting_refusal(session), transition(conversation_id, session) as t:
         if client_id := fields["client_id"]:
             sent = compiled_sql.find(Message, conversation=conversation_id, client_id=client_id)
-            if sent and sent.content != fields.get("content", sent.content):
+            if sent and _differs(sent, fields):
                 raise Conflict("message_id_reused", "This clientMessageId was used for a different message.")
             if sent:
                 return Receipt(conversation_id, sent.pk, repeated=True)
         fields = prepare(t) | fields
         _admit_message(t, session, size := _stored_bytes(fields))
-        turn_id = _enqueue(t, fields)
+        turn_id = _enqueue(t, session, fields)
     with suppress(*DATABASE_DOWN):
         storage.MESSAGES.record_stored(session, size)
     return Receipt(conversation_id, turn_id)
@@ -200,7 +203,7 @@ def _admit_message(t: Transition, session: Session, size: int = 0) -> None:
 
 
 def _message_fields(session: Session, message: NewMessage, instructions: str | None) -> dict[str, Any]:
-    content = checked_text(message.content)
+    content = checked_text(message.content, may_be_empty=bool(message.attachments))
     tools = parse_client_tools(message.client_tools or [])
     together = {tool["name"]: tool for tool in (*session.tools, *tools)}
     if exceeds(len(together), limit := limits().client_tools):
@@ -220,14 +223,24 @@ def _message_fields(session: Session, message: NewMessage, instructions: str | N
     return {
         "content": content,
         "extra_parts": page_parts(session.inbox, message.page),
+        "attachments": message.attachments or [],
         "client_id": message.client_message_id or None,
         "session_id": session.pk,
         "turn_options": {name: value for name, value in options.items() if value not in (None, "", [])},
     }
 
 
-def _enqueue(t: Transition, fields: dict[str, Any]) -> UUID:
+def _differs(sent: Message, fields: dict[str, Any]) -> bool:
+    files = {UUID(part["id"]) for part in sent.files}
+    return sent.content != fields.get("content", sent.content) or files != {*fields.get("attachments", files)}
+
+
+def _enqueue(t: Transition, session: Session, fields: dict[str, Any]) -> UUID:
+    fields = dict(fields)
+    if files := file_parts(session, t.conversation, fields.pop("attachments", ())):
+        fields["extra_parts"] = [*(fields["extra_parts"] or ()), *files]
     if not t.conversation.title:
-        t.conversation.title = Truncator(" ".join(fields["content"][:400].split())).chars(80)[:100]
+        text = fields["content"] or fields["extra_parts"][-1]["name"]  # without text it has a file
+        t.conversation.title = Truncator(" ".join(text[:400].split())).chars(80)[:100]
     note_visitor_message(t)
     return t.store_message(Role.USER, queued=True, **fields).pk

@@ -66,7 +66,9 @@ def read_transcript(session: Session, conversation_id: UUID) -> Transcript:
 def _latest_messages(conversation: Conversation) -> tuple[list[shapes.ChatMessage], bool]:
     """Returns as many as one answer may hold, and whether there are earlier ones."""
     stored = Message.objects.filter(conversation=conversation, replaced=False).exclude(role=Role.NOTICE)
-    newest_first = stored.exclude(content="").defer("provider_data", "turn_options").reverse()
+    newest_first = (
+        stored.exclude(content="", role=Role.ASSISTANT).defer("provider_data", "turn_options").reverse()
+    )
     latest: dict[UUID, shapes.ChatMessage] = {}  # by id, since a message that arrives shifts the batches
     size = start = 0
     while True:

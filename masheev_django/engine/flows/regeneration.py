@@ -16,14 +16,20 @@ from .page_context import page_parts
 def regenerate(session: Session, conversation_id: UUID, asked: Regeneration) -> Receipt:
     """Replaces the latest turn's messages with a new message, which gets a turn of its own."""
     fields = {"client_id": asked.client_message_id or None, "session_id": session.pk}
-    given = {} if asked.content is None else {"content": checked_text(asked.content)}
+    given = {} if asked.content is None else {"content": checked_text(asked.content, may_be_empty=True)}
     page = page_parts(session.inbox, asked.page)
 
     def replace_turn(t: Transition) -> dict[str, object]:
         question = _replaceable(t, asked.turn_id)
+        if asked.content is not None:
+            checked_text(asked.content, may_be_empty=bool(question.files))
         turn = t.turn
         replaced = Message.objects.filter(conversation=conversation_id, position__gte=turn.position)
-        for message_id in replaced.exclude(role=Role.NOTICE).exclude(content="").values_list("pk", flat=True):
+        for message_id in (
+            replaced.exclude(role=Role.NOTICE)
+            .exclude(content="", role=Role.ASSISTANT)
+            .values_list("pk", flat=True)
+        ):
             t.emit(MessageDiscarded(message_id=message_id))
         replaced.exclude(role=Role.NOTICE).update(replaced=True)
         options = {"replaces_from": turn.position} | turn.options  # an earlier regeneration's stands
@@ -31,7 +37,7 @@ def regenerate(session: Session, conversation_id: UUID, asked: Regeneration) -> 
             t.conversation.title = ""
         return {
             "content": question.content,
-            "extra_parts": page or question.extra_parts,
+            "extra_parts": [*page, *question.files] if page else question.extra_parts,
             "turn_options": options,
         }
 

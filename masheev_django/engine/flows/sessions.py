@@ -24,6 +24,7 @@ from ...models import ApiKey, Approval, Conversation, Inbox, Message, Role, Sess
 from ...models.session import hash_secret, session_store
 from ...text import storable, storable_json
 from ...tools import API_KEY, IN_PROCESS, Visit, parse_client_tools
+from ..attachments.sending import transfer_attachments
 from ..base import identity
 from ..base.db import after_commit, connection, one_commit_on_sqlite, write_queue, write_transaction
 from ..base.db_queue import Payer
@@ -283,5 +284,6 @@ def _transfer_conversations(anonymous_visitor: str, session: Session) -> None:
         moved = Approval.objects.filter(visitor=anonymous_visitor, conversation__visitor=session.visitor)
         moved.update(visitor=session.visitor, user=session.user)
         Session.objects.filter(visitor=anonymous_visitor).update(ended=True)
+        transfer_attachments(anonymous_visitor, session, _IN_USE)
         forget_cookies(Session.objects.filter(visitor=anonymous_visitor))
     after_commit(hub.note_revocation)

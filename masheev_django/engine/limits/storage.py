@@ -1,4 +1,4 @@
-"""Shares of storage for large messages, and for what pages return. No budget of tokens bounds those."""
+"""Shares of storage for large messages, uploads, and what pages return. No budget of tokens bounds those."""
 
 import logging
 from dataclasses import dataclass
@@ -66,6 +66,8 @@ class HourlyBytes:
 
 MESSAGES = HourlyBytes("stored", "message_bytes_per_hour", 4 * 1024)
 RESULTS = HourlyBytes("results", "result_bytes_per_hour", 8 * 1024)
+UPLOADS = HourlyBytes("uploads", "attachment_bytes_per_hour", 0)
+_LEAST_UPLOAD_BYTES = 1024 * 1024  # reading even a tiny file starts a process
 
 
 def admit_message(session: Session, size: int) -> None:
@@ -73,6 +75,15 @@ def admit_message(session: Session, size: int) -> None:
     if seconds := MESSAGES.count(session, size):
         message = _("Too much text was sent in a short time. Please send less, or wait.")
         raise TooMany("rate_limited", message, retry_after=seconds)
+
+
+def admit_upload(session: Session, size: int) -> None:
+    """Counts a file's bytes as they were sent, and refuses it if there is no room."""
+    size = max(size, _LEAST_UPLOAD_BYTES)
+    if seconds := UPLOADS.count(session, size):
+        message = _("Too many files were sent in a short time. Please try again later.")
+        raise TooMany("rate_limited", message, retry_after=seconds)
+    UPLOADS.record_stored(session, size)
 
 
 def cut_short(result: Result) -> Result:

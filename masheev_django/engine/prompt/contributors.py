@@ -22,6 +22,7 @@ from ..knowledge.sources import has_sources
 from ..limits.thread_shares import thread_share
 from ..toolsets.available import AvailableTools, ResolvedTool
 from ..toolsets.base import Toolset
+from .files import load_files, without_parameters
 from .history import History
 from .markers import RULE, unmarked, unmarked_json
 from .passages import TurnPassages, gather_passages
@@ -154,6 +155,14 @@ async def _add_passages(history: History, prompt: Contributions) -> None:
     prompt.passages = await _run_site_code("knowledge", ctx, gather)
 
 
+async def _add_files(history: History, prompt: Contributions) -> None:
+    if sent := history.sent_files:
+        history.loaded_files = await load_files(prompt.session.inbox, sent)
+    elif any(each.tool.attachment_parameters for each in prompt.tools.values()):
+        takes_files = {name: each.tool.attachment_parameters for name, each in prompt.tools.items()}
+        prompt.specs = ToolSpecs(without_parameters(spec, takes_files[spec.name]) for spec in prompt.specs)
+
+
 def _tool_contributors(available: AvailableTools) -> list[Contributor]:
     return [
         Contributor(toolset.name, partial(_add_tools, available, toolset), required=False)
@@ -167,6 +176,7 @@ def contributors(available: AvailableTools | None, history: History) -> list[Con
     passages = Contributor("passages", partial(_add_passages, history), required=False)
     return [
         *(_tool_contributors(available) if available else ()),
+        Contributor("the visitor's files", partial(_add_files, history), required=False),
         Contributor("the inbox's instructions", _add_stored_instructions),
         Contributor("MASHEEV['INSTRUCTIONS']", _add_hook_instructions),
         Contributor("the time", _add_time),

@@ -12,10 +12,12 @@ from ...providers import Entry, PastCall
 from ...tools import Result, model_text
 from ..base import compiled_sql
 from ..state import outcomes
+from .files import Parts, named_only
 from .markers import from_site, notice, quoted, unmarked, unmarked_json
 from .passages import NO_LONGER_SHOWN, Found, without_citations
 
 WITHHELD = "[This text is withheld, because a content filter refused it.]"
+_FILES_WITHHELD = "[The user's files are withheld, because a content filter refused them or their message.]"
 # Version 0.1.0 stored these with others' text in their first line.
 _UNDIVIDED_NOTICES = ("Your earlier call ", "You answered: ")
 _WITHDRAWN = (
@@ -74,11 +76,17 @@ class History:
         if any(message.role == Role.ASSISTANT for message in messages):
             for row in compiled_sql.values(ToolCall, _CallRow._fields, order=("position", "index"), **window):
                 self._calls[row[0]].append(_CallRow(*row))
-        self._messages = list(_with_pages(_without_replaced(messages, self._calls)))
+        self._messages = list(_with_files(_with_pages(_without_replaced(messages, self._calls))))
+        self.loaded_files: dict[int, Entry] = {}  # by position
 
     @property
     def positions(self) -> list[int]:
         return [message.position for message in self._messages]
+
+    @property
+    def sent_files(self) -> dict[int, Parts]:
+        """The files' parts, by their message's position."""
+        return {row.position: row.extra_parts for row in self._messages if _holds_files(row)}
 
     @property
     def newest_start(self) -> int:
@@ -143,6 +151,10 @@ class History:
         entries = []
         for message in self._messages:
             is_hidden = message.position in hidden
+            if _holds_files(message):
+                shown = self.loaded_files.get(message.position) or named_only(message.extra_parts)
+                entries.append(Entry("user", _FILES_WITHHELD, from_site=True) if is_hidden else shown)
+                continue
             with_reasoning = message.position >= reasoning_start and not is_hidden
             calls = [
                 _past_call(
@@ -203,6 +215,19 @@ def _with_pages(messages: Iterable[_MessageRow]) -> Iterator[_MessageRow]:
                 )
             previous = page
         yield message
+
+
+def _with_files(messages: Iterable[_MessageRow]) -> Iterator[_MessageRow]:
+    """Gives a message's files a row before it, so that shortening their text spares the visitor's words."""
+    for message in messages:
+        if files := [part for part in message.extra_parts or () if part["type"] == "file"]:
+            yield message._replace(role=Role.NOTICE, content="", extra_parts=files)
+        if message.content or not files:
+            yield message
+
+
+def _holds_files(message: _MessageRow) -> bool:
+    return message.role == Role.NOTICE and not message.content and bool(message.extra_parts)
 
 
 def _marked(message: _MessageRow, text: str) -> str:

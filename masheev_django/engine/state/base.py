@@ -134,7 +134,7 @@ class Transition:
             self.queue.append(message)
         else:
             self.append_to_history(message)
-        if content and role != Role.NOTICE:
+        if (content or message.files) and role != Role.NOTICE:
             self.emit(MessageStored(message=chat_message(message)), session_id=message.session_id)
         return message
 

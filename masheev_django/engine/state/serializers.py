@@ -19,7 +19,15 @@ from ...protocol.shapes import Appearance, ChatMessage, PendingAction, PendingAp
 from ..base import compiled_sql
 
 _CALL_ORDER = ("position", "index")
-_CLIENT_LIMITS = ("client_tools", "tool_parameters", "description_chars", "message_chars", "result_bytes")
+_CLIENT_LIMITS = (
+    "client_tools",
+    "tool_parameters",
+    "description_chars",
+    "message_chars",
+    "result_bytes",
+    "attachment_bytes",
+    "attachments_per_message",
+)
 
 
 def appearance(inbox: Inbox) -> Appearance:
@@ -39,6 +47,7 @@ def chat_message(message: Message) -> ChatMessage:
             "client_message_id": message.client_id,
             "rating": message.rating or None,
             "sources": _sources(message),
+            "attachments": message.files or None,
         }
     )
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 from django.utils import translation
 
 from ...models import Approval, Approver, CallKind, Conversation, ToolCall, Turn, Voided
+from ...models.attachment import naming_files_of
 from ...tools import (
     BaseTool,
     Result,
@@ -122,7 +123,8 @@ def _checking(context: CallContext, call: ToolCall) -> Iterator[ResolvedTool]:
             resolved = context.tools.find(call.name, ctx)
             if resolved is None:
                 raise Refused(outcomes.not_run(outcomes.NOT_AVAILABLE))
-            yield resolved
+            with naming_files_of(ctx.conversation.pk):
+                yield resolved
     except Refused:
         raise
     except ToolError as error:

@@ -9,7 +9,7 @@ from uuid import UUID
 from django.core.exceptions import ImproperlyConfigured
 
 from ...errors import MasheevError
-from ...models import Message
+from ...models import Attachment, Message
 from ...providers import ProviderError
 from ..base.hub import Commit
 from ..base.telemetry import TurnSpan
@@ -140,6 +140,8 @@ class ModelCallStep:
         conversation = t.conversation
         if answer.needed_plain:  # reasoning that was refused once would be refused in every later request
             conversation.reasoning_start = self.conversation.length
+        if answer.refused_files and answer.alias == prompt.contributions.session.inbox.model:
+            Attachment.objects.filter(pk__in=answer.refused_files).update(refused_by=answer.alias)
         if not _is_filtered(answer):
             conversation.withheld_before, conversation.withheld_notes = withheld.before, withheld.notes
         store_answer(t, prompt.contributions, answer)

@@ -49,6 +49,8 @@ _REFUSALS = {
     429: "There have been too many requests. Retry-After says how long to wait.",
     503: "The database is unavailable.",
 }
+_BYTES = {"type": "string", "format": "binary"}
+_FORM_WITH_FILE = {"type": "object", "properties": {"file": _BYTES}, "required": ["file"]}
 
 
 class _Described(AutoSchema):
@@ -90,6 +92,11 @@ class _Described(AutoSchema):
                 body.model_validate({})  # which is how a missing body is read
             except ValidationError:
                 described["requestBody"]["required"] = True
+        if self._operation.takes_file:
+            form = {"multipart/form-data": {"schema": _FORM_WITH_FILE}}
+            described["requestBody"] = {"content": form, "required": True}
+        if self._operation.gives_file:
+            described["responses"]["200"]["content"] = {"*/*": {"schema": _BYTES}}
         return described
 
     def map_parsers(self) -> list[str]:

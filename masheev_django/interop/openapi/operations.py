@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from ...api import conversations, cookies, sessions
+from ...api import attachments, conversations, cookies, sessions
 from ...protocol import http
 from ...protocol.client_frames import NewMessage
-from ...protocol.shapes import Appearance, Shape, Turn
+from ...protocol.shapes import Appearance, Shape, Turn, UploadedFile
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +16,8 @@ class Operation:
     query: type[Shape] | None = None
     answer: type[Shape] | None = None
     status: int = 200
+    takes_file: bool = False
+    gives_file: bool = False
 
 
 def _turn(id: str, summary: str, body: type[Shape] | None = None, status: int = 200) -> Operation:
@@ -43,6 +45,13 @@ OPERATIONS: dict[tuple[str, type], Operation] = {
         "Show view tools the browser's cookies, and get those that they set",
         http.ExchangeCookies,
         answer=http.CookiesExchanged,
+    ),
+    ("POST", attachments.AttachmentsView): Operation(
+        "uploadAttachment", "Upload a file for a message", answer=UploadedFile, status=201, takes_file=True
+    ),
+    ("GET", attachments.AttachmentView): Operation("getAttachment", "Download a file", gives_file=True),
+    ("DELETE", attachments.AttachmentView): Operation(
+        "discardAttachment", "Delete a file that has not been sent", status=204
     ),
     ("GET", conversations.ConversationsView): Operation(
         "listConversations", "List conversations", query=http.PageQuery, answer=http.ConversationPage

@@ -60,6 +60,7 @@ class FunctionTool(Tool):
         self._code = SourceCode(function, declared_in)
         self.is_async = any(map(iscoroutinefunction, (function, type(function).__call__)))
         self._signature = read_signature(function)
+        self.attachment_parameters = self._signature.parameters.attachment_parameters
         self._description = options.get("description", self._signature.description)
         self.computes_listing = self.checks_permission or not isinstance(self._description, str)
         if isinstance(self._description, str) and not self._description.strip():

@@ -15,9 +15,11 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 from typing_extensions import TypedDict
 
+from ...conf import TAKES_FILE
 from ..exceptions import InvalidArguments, list_problems
 from ..json_values import portable_json, to_json_value
 from ..time_zones import local_time, map_datetimes
+from .attachments import attachment_parameters
 from .loose_json import REPAIR_ROUNDS, Path, repair
 from .offsets import add_offsets
 from .subschemas import AS_WRITTEN, Schema, inline_references, map_subschemas
@@ -39,6 +41,7 @@ class Parameters:
         self._adapter: TypeAdapter[Any] = TypeAdapter(shape)
         full = inline_references(self._adapter.json_schema(schema_generator=_Generator))
         self._full = full
+        self.attachment_parameters = attachment_parameters(full)
         self._nullable = {name for name, part in full["properties"].items() if _takes_null(part)}
         text = json.dumps(full, default=str)
         self._takes_times, self._takes_naive_times = '"date-time' in text, f'"{_NAIVE_FORMAT}"' in text
@@ -185,7 +188,7 @@ def _takes_null(schema: Schema) -> bool:
 def _compact_schema(schema: Schema) -> Schema:
     """Removes the keywords that cost tokens and tell the model nothing."""
     compact = map_subschemas(schema, _compact_schema)
-    for keyword in ("title", "discriminator", AS_WRITTEN):
+    for keyword in ("title", "discriminator", AS_WRITTEN, TAKES_FILE):
         compact.pop(keyword, None)
     if compact.get("additionalProperties") is False:
         del compact["additionalProperties"]

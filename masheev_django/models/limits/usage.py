@@ -1,6 +1,6 @@
 from django.db import models
 
-from .base import PrimaryManager
+from ..base import PrimaryManager
 
 
 class DailyUsage(models.Model):

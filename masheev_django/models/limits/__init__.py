@@ -1,0 +1,1 @@
+"""The tables that count what visitors use."""
