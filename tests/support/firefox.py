@@ -75,7 +75,7 @@ class Firefox(Process):
 
 
 class Tab:
-    """Selectors reach into the widget, and match only what is drawn. Clicks and keys are the browser's own."""
+    """Selectors reach into the widget, and match only what is drawn. Clicks and keys are real."""
 
     def __init__(self, firefox, profile):
         self._firefox = firefox
@@ -133,7 +133,8 @@ class Tab:
         """Clicks the last match that has this text or label, once it stands still."""
         script = f"""(async () => {{
             const element = {self._all(selector)}.findLast(
-                each => !{json.dumps(name)} || [each.textContent, each.ariaLabel].includes({json.dumps(name)}));
+                each => {json.dumps(not name)} ||
+                    [each.textContent, each.ariaLabel].includes({json.dumps(name)}));
             const place = () => JSON.stringify(element.getBoundingClientRect());
             element.scrollIntoView({{block: "nearest"}});
             const before = place();
