@@ -10,15 +10,18 @@ from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
-from django.template.defaultfilters import date, pluralize
+from django.template.defaultfilters import date
 from django.urls import URLPattern
 from django.utils import timezone
-from django.utils.text import Truncator
+from django.utils.text import Truncator, capfirst
+from django.utils.translation import gettext, ngettext
+from django.utils.translation import gettext_lazy as _
 
 from ... import engine
 from ...documents.preparing import MOST_DOCUMENT_CHARS, is_link
 from ...models import Article
 from ..shared.base import READ, WRITE, may_read_conversations, operator, write_lock_on_post
+from ..shared.formatting import number
 from ..shared.forms import TextField, textarea
 from ..shared.pagination import CappedPaginator
 from ..shared.scope import InboxFilter, visible_inboxes
@@ -47,9 +50,9 @@ class ArticleForm(SourceForm):
             "title": forms.TextInput({"class": "vLargeTextField", "dir": "auto"}),
         }
         help_texts = {
-            "title": "A subject, or the question that it answers.",
-            "url": "Where a citation leads, such as /help/returns/. It may stay empty.",
-            "published": "The assistant reads only published articles.",
+            "title": _("A subject, or the question that it answers."),
+            "url": _("Where a citation leads, such as /help/returns/. It may stay empty."),
+            "published": _("The assistant reads only published articles."),
         }
 
     def is_multipart(self) -> bool:
@@ -64,7 +67,8 @@ class ArticleForm(SourceForm):
     def clean_text(self) -> str:
         text: str = self.cleaned_data["text"]
         if len(text) > MOST_DOCUMENT_CHARS:
-            raise ValidationError(f"An article may have {MOST_DOCUMENT_CHARS:,} characters. Split this one.")
+            problem = gettext("An article may have %(most)s characters. Split this one.")
+            raise ValidationError(problem % {"most": number(MOST_DOCUMENT_CHARS)})
         return text
 
     def clean_url(self) -> str:
@@ -81,12 +85,12 @@ class ArticleAdmin(SourceAdmin[Article]):
     list_filter = ["published", "readers", InboxFilter]
     ordering = ["-updated_at", "-pk"]
     search_fields = ["title"]  # shows the box; `get_search_results` does the work
-    search_help_text = "Words from the title, the text or the link."
+    search_help_text = _("Words from the title, the text or the link.")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Article]:
         return super().get_queryset(request).defer("text")
 
-    @admin.display(ordering="updated_at")
+    @admin.display(description=_("updated"), ordering="updated_at")
     def updated(self, article: Article) -> str:
         return date(article.updated_at.astimezone(timezone.get_current_timezone()), "j M Y")
 
@@ -121,9 +125,10 @@ class ArticleAdmin(SourceAdmin[Article]):
     def get_readonly_fields(self, request: HttpRequest, obj: Article | None = None) -> list[str]:
         return [*super().get_readonly_fields(request, obj), "start_of_text"]
 
-    @admin.display(description="text")
+    @admin.display(description=_("text"))
     def start_of_text(self, article: Article) -> str:
-        return f"{article.text[:2000]}…\n\nThis text is too long to edit here. Upload a new file instead."
+        advice = gettext("This text is too long to edit here. Upload a new file instead.")
+        return f"{article.text[:2000]}…\n\n{advice}"
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         """Fills in an unanswered question. Its link holds an id, since addresses end up in logs."""
@@ -152,11 +157,11 @@ class ArticleAdmin(SourceAdmin[Article]):
         with write_lock_on_post(request):
             return super().changelist_view(request, *args, **kwargs)
 
-    @admin.action(description="Publish selected articles", permissions=["change"])
+    @admin.action(description=_("Publish selected articles"), permissions=["change"])
     def publish(self, request: HttpRequest, articles: QuerySet[Article]) -> None:
         self._set_published(request, articles, published=True)
 
-    @admin.action(description="Unpublish selected articles", permissions=["change"])
+    @admin.action(description=_("Unpublish selected articles"), permissions=["change"])
     def unpublish(self, request: HttpRequest, articles: QuerySet[Article]) -> None:
         self._set_published(request, articles, published=False)
 
@@ -165,14 +170,20 @@ class ArticleAdmin(SourceAdmin[Article]):
         changed = list(changing)
         changing.update(published=published, updated_at=timezone.now())
         engine.articles_changed(changed)
-        done = "Published" if published else "Unpublished"
-        importing.log_all(operator(request), changed, f"{done}.")
-        self.message_user(request, f"{done} {len(changed):,} article{pluralize(changed)}.", messages.SUCCESS)
+        count = len(changed)
+        if published:
+            log = gettext("Published.")
+            done = ngettext("Published %(count)s article.", "Published %(count)s articles.", count)
+        else:
+            log = gettext("Unpublished.")
+            done = ngettext("Unpublished %(count)s article.", "Unpublished %(count)s articles.", count)
+        importing.log_all(operator(request), changed, log)
+        self.message_user(request, done % {"count": number(count)}, messages.SUCCESS)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Names only the first few. The stock page would list a whole imported sheet."""
         articles = list(objs)
-        listed = [f"Article: {article}" for article in articles[:_LISTED]]
+        listed = [f"{capfirst(self.opts.verbose_name)}: {article}" for article in articles[:_LISTED]]
         if more := articles[_LISTED:]:
-            listed.append(f"and {len(more):,} more")
-        return listed, {"articles": len(articles)}, set(), []
+            listed.append(gettext("and %(count)s more") % {"count": number(len(more))})
+        return listed, {self.opts.verbose_name_plural: len(articles)}, set(), []

@@ -11,8 +11,11 @@ from django.contrib.admin.models import ADDITION, CHANGE, LogEntry
 from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.template.defaultfilters import filesizeformat, pluralize
+from django.template.defaultfilters import filesizeformat
 from django.utils import timezone
+from django.utils.functional import lazy
+from django.utils.translation import gettext, ngettext
+from django.utils.translation import gettext_lazy as _
 
 from ... import engine
 from ...documents import files, sheets
@@ -21,11 +24,14 @@ from ...documents.preparing import is_link
 from ...models import Article, Inbox
 from ...text import storable
 from ..shared.base import operator, require, write_lock_on_post
+from ..shared.formatting import number
 from .source_admin import SourceAdmin, for_request
 from .source_form import SourceForm, audience_fields, tenant_key
 
 TITLE_CHARS = Article._meta.get_field("title").max_length or 0
-LINK_RULE = "Write a path such as /help/, or an address that starts with https:// or http://, and is short."
+LINK_RULE = _(
+    "Write a path such as /help/, or an address that starts with https:// or http://, and is short."
+)
 _MOST_PROBLEMS = 10
 _BATCH = 200
 
@@ -48,26 +54,33 @@ def _accept(suffixes: Any) -> dict[str, str]:
     return {"accept": ",".join(sorted(suffixes))}
 
 
+def _kinds_of_file() -> str:
+    size = filesizeformat(files.MOST_FILE_BYTES)
+    return gettext("PDF, Word, Markdown, HTML or text, up to %(size)s each.") % {"size": size}
+
+
 class UploadForm(SourceForm):
     uploads = _ManyFilesField(
-        label="Files",
+        label=_("Files"),
         widget=_ManyFilesInput(_accept(files.FILE_SUFFIXES)),
-        help_text=f"PDF, Word, Markdown, HTML or text, up to {filesizeformat(files.MOST_FILE_BYTES)} each.",
+        help_text=lazy(_kinds_of_file, str)(),
     )
 
     class Meta:
         model = Article
         fields = ["inbox", "readers", "published"]
-        help_texts = {"published": "Untick this to check the text before the assistant reads it."}
+        help_texts = {"published": _("Untick this to check the text before the assistant reads it.")}
 
 
 class SheetForm(SourceForm):
     sheet = forms.FileField(
-        widget=forms.FileInput(_accept(sheets.SHEET_SUFFIXES)), help_text="CSV, TSV or xlsx."
+        label=_("Sheet"),
+        widget=forms.FileInput(_accept(sheets.SHEET_SUFFIXES)),
+        help_text=_("CSV, TSV or xlsx."),
     )
 
     class Meta(UploadForm.Meta):
-        help_texts = {"published": "For new questions. Those that are here already stay as they are."}
+        help_texts = {"published": _("For new questions. Those that are here already stay as they are.")}
 
 
 def log_all(user: Any, articles: Sequence[Article], message: str, action: int = CHANGE) -> None:
@@ -91,30 +104,34 @@ def upload_files(admin: SourceAdmin[Article], request: HttpRequest) -> HttpRespo
             else:
                 _add_file(admin, request, _new_article(form, document), upload.name)
                 if isinstance(document, files.PartlyRead):
-                    warning = f"Only part of {upload.name} was read. {document.problem}"
-                    admin.message_user(request, warning, messages.WARNING)
+                    warning = gettext("Only part of %(file)s was read.") % {"file": upload.name}
+                    admin.message_user(request, f"{warning} {document.problem}", messages.WARNING)
         if not problems:
             return _to_list(admin, request, form)
         form.add_error("uploads", forms.ValidationError(problems))
-    return _render(admin, request, "upload", "Upload files", form, "uploads")
+    return _render(admin, request, "upload", gettext("Upload files"), form, "uploads")
 
 
 def _add_file(admin: SourceAdmin[Article], request: HttpRequest, article: Article, name: str) -> None:
     """Never replaces an article: two different files may well have one title."""
     namesakes = Article.objects.filter(inbox=article.inbox, title=article.title)
+    names = {"file": name, "title": article}
     with write_lock_on_post(request):
         same = (other for other in namesakes.filter(text=article.text).defer("text"))
         if any(_tenant(other) == _tenant(article) and other.readers == article.readers for other in same):
-            admin.message_user(request, f"The file {name} is here already, as “{article}”.", messages.INFO)
+            admin.message_user(
+                request, gettext("The file %(file)s is here already, as “%(title)s”.") % names, messages.INFO
+            )
             return
         has_namesake = any(_tenant(other) == _tenant(article) for other in namesakes.defer("text"))
         article.save()
-        admin.log_addition(request, article, storable(f"Uploaded as {name}."))
+        admin.log_addition(request, article, storable(gettext("Uploaded as %(file)s.") % names))
+    added = gettext("Added “%(title)s” from %(file)s.") % names
     if has_namesake:
-        advice = "An older article has the same title. Delete that one if this replaces it."
-        admin.message_user(request, f"Added “{article}” from {name}. {advice}", messages.WARNING)
+        advice = gettext("An older article has the same title. Delete that one if this replaces it.")
+        admin.message_user(request, f"{added} {advice}", messages.WARNING)
     else:
-        admin.message_user(request, f"Added “{article}” from {name}.", messages.SUCCESS)
+        admin.message_user(request, added, messages.SUCCESS)
 
 
 # Sheets
@@ -131,12 +148,13 @@ def import_sheet(admin: SourceAdmin[Article], request: HttpRequest) -> HttpRespo
         except Unreadable as error:
             problems = [f"{upload.name}: {error}"]
         if not problems:
+            log = gettext("Imported from %(file)s.") % {"file": upload.name}
             with write_lock_on_post(request):
-                outcome = _merge(request, form, rows, storable(f"Imported from {upload.name}."))
+                outcome = _merge(request, form, rows, storable(log))
             admin.message_user(request, outcome, messages.SUCCESS)
             return _to_list(admin, request, form)
-        form.add_error("sheet", forms.ValidationError([*problems, "Nothing was imported."]))
-    return _render(admin, request, "import", "Import questions and answers", form, "sheet")
+        form.add_error("sheet", forms.ValidationError([*problems, gettext("Nothing was imported.")]))
+    return _render(admin, request, "import", gettext("Import questions and answers"), form, "sheet")
 
 
 def _problems_of(rows: list[Document]) -> list[str]:
@@ -144,15 +162,17 @@ def _problems_of(rows: list[Document]) -> list[str]:
     firsts: dict[str, Document] = {}
     for row in rows:
         if len(row.title) > TITLE_CHARS:
-            problems.append(f"Row {row.id} has a question of more than {TITLE_CHARS} characters. Shorten it.")
+            problem = gettext("Row %(row)s has a question of more than %(most)s characters. Shorten it.")
+            problems.append(problem % {"row": row.id, "most": TITLE_CHARS})
         if row.url and not is_link(row.url):
-            problems.append(f"Row {row.id} has a link that cannot be used. {LINK_RULE}")
+            problem = gettext("Row %(row)s has a link that cannot be used.") % {"row": row.id}
+            problems.append(f"{problem} {LINK_RULE}")
         if (first := firsts.setdefault(_question_key(row.title), row)).text != row.text:
-            problems.append(
-                f"Rows {first.id} and {row.id} answer “{first.title[:60]}” differently. Keep one."
-            )
-    if more := problems[_MOST_PROBLEMS:]:
-        return [*problems[:_MOST_PROBLEMS], f"There are {len(more):,} more problems."]
+            problem = gettext("Rows %(first)s and %(second)s answer “%(question)s” differently. Keep one.")
+            problems.append(problem % {"first": first.id, "second": row.id, "question": first.title[:60]})
+    if more := len(problems[_MOST_PROBLEMS:]):
+        rest = ngettext("There is %(count)s more problem.", "There are %(count)s more problems.", more)
+        return [*problems[:_MOST_PROBLEMS], rest % {"count": number(more)}]
     return problems
 
 
@@ -179,10 +199,16 @@ def _merge(request: HttpRequest, form: SourceForm, rows: list[Document], log: st
     log_all(operator(request), added, log, ADDITION)
     log_all(operator(request), changed, log)
     engine.articles_changed([*added, *changed])
-    return (
-        f"Imported {len(wanted):,} question{pluralize(wanted)}: {len(added):,} added, "
-        f"{len(changed):,} updated, {len(matches) - len(changed):,} unchanged."
-    )
+    return ngettext(
+        "Imported %(count)s question: %(added)s added, %(updated)s updated, %(unchanged)s unchanged.",
+        "Imported %(count)s questions: %(added)s added, %(updated)s updated, %(unchanged)s unchanged.",
+        len(wanted),
+    ) % {
+        "count": number(len(wanted)),
+        "added": number(len(added)),
+        "updated": number(len(changed)),
+        "unchanged": number(len(matches) - len(changed)),
+    }
 
 
 def _question_key(title: str) -> str:

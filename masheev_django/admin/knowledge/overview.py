@@ -6,7 +6,7 @@ from typing import Any
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.template.defaultfilters import pluralize
+from django.utils.translation import gettext, ngettext
 
 from ... import engine
 from ...models import Inbox, PageSource
@@ -19,6 +19,7 @@ from ..shared.base import (
     require,
     write_lock_on_post,
 )
+from ..shared.formatting import number
 from . import unanswered
 from .source_form import asks_for_tenant, own_tenant, tenant_in_words, tenants_of
 
@@ -33,7 +34,7 @@ def page(admin: OperatorAdmin[Inbox], request: HttpRequest, object_id: str) -> H
     return admin.render(
         request,
         "inbox/knowledge",
-        "Knowledge",
+        gettext("Knowledge"),
         inbox,
         **_sources(request, inbox),
         search=_search(request, inbox) if _may_search(request) else None,
@@ -44,7 +45,9 @@ def page(admin: OperatorAdmin[Inbox], request: HttpRequest, object_id: str) -> H
 def live(admin: OperatorAdmin[Inbox], request: HttpRequest, object_id: str) -> HttpResponse:
     require(admin.has_view_permission(request))
     inbox = admin.find(request, object_id)
-    return admin.render(request, "inbox/knowledge_sources", "Knowledge", inbox, **_sources(request, inbox))
+    return admin.render(
+        request, "inbox/knowledge_sources", gettext("Knowledge"), inbox, **_sources(request, inbox)
+    )
 
 
 def read_again(admin: OperatorAdmin[Inbox], request: HttpRequest, object_id: str) -> HttpResponse:
@@ -54,11 +57,15 @@ def read_again(admin: OperatorAdmin[Inbox], request: HttpRequest, object_id: str
         (each for each in engine.source_states(inbox) if each.key == request.POST.get("source")), None
     )
     if state is None:
-        raise Http404("This inbox has no such source.")
+        raise Http404(gettext("This inbox has no such source."))
     require(_may_read_again(request, state.kind))
     engine.request_reading(state.key)
-    admin.log_change(request, inbox, f"Asked for {state.name} to be read again.")
-    admin.message_user(request, f"“{state.name}” will be read again.", messages.SUCCESS)
+    admin.log_change(
+        request, inbox, gettext("Asked for %(source)s to be read again.") % {"source": state.name}
+    )
+    admin.message_user(
+        request, gettext("“%(source)s” will be read again.") % {"source": state.name}, messages.SUCCESS
+    )
     return redirect(admin.url("inbox_knowledge", inbox.pk))
 
 
@@ -68,7 +75,10 @@ def dismiss(admin: OperatorAdmin[Inbox], request: HttpRequest, object_id: str) -
     with write_lock_on_post(request):
         if count := unanswered.dismiss(inbox, unanswered.TurnIdsField.read(request.POST.get("turns"))):
             # The log outlives erasure, so it holds none of the visitors' words.
-            admin.log_change(request, inbox, f"Dismissed {count:,} unanswered question{pluralize(count)}.")
+            done = ngettext(
+                "Dismissed %(count)s unanswered question.", "Dismissed %(count)s unanswered questions.", count
+            )
+            admin.log_change(request, inbox, done % {"count": number(count)})
     return redirect(f"{admin.url('inbox_knowledge', inbox.pk)}#unanswered")
 
 

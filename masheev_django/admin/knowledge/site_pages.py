@@ -11,6 +11,8 @@ from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.http.request import split_domain_port, validate_host
 from django.utils.crypto import constant_time_compare, salted_hmac
+from django.utils.translation import gettext, pgettext_lazy
+from django.utils.translation import gettext_lazy as _
 
 from ...documents import pages
 from ...documents.document import Document, Skipped, Unreadable
@@ -31,21 +33,22 @@ class AddressForm(forms.Form):
     """Says which pages. It is checked apart from the rest, since a preview needs no more."""
 
     origin = forms.CharField(
-        label="Host",
+        label=_("Host"),
         max_length=300,
         widget=forms.TextInput({"class": "vTextField"}),
-        help_text="One of this site's own, such as https://shop.example. No other site is fetched.",
+        help_text=_("One of this site's own, such as https://shop.example. No other site is fetched."),
     )
     is_sitemap = forms.TypedChoiceField(
-        label="Read",
-        choices=[(True, "The pages in a sitemap"), (False, "The pages under a path")],
+        label=pgettext_lazy("which pages to read", "Read"),
+        choices=[(True, _("The pages in a sitemap")), (False, _("The pages under a path"))],
         coerce=lambda value: value == "True",
         widget=forms.RadioSelect,
     )
     path = forms.CharField(
+        label=_("Path"),
         max_length=500,
         widget=forms.TextInput({"class": "vTextField"}),
-        help_text="Such as /sitemap.xml or /help/. Pages under a path must be previewed before you save.",
+        help_text=_("Such as /sitemap.xml or /help/. Pages under a path must be previewed before you save."),
     )
 
     def clean_origin(self) -> str:
@@ -53,7 +56,10 @@ class AddressForm(forms.Form):
         host, _ = split_domain_port(urlsplit(origin).netloc)
         allowed = settings.ALLOWED_HOSTS or (_DEBUG_HOSTS if settings.DEBUG else [])
         if not origin.startswith(("http://", "https://")) or not validate_host(host, allowed):
-            raise ValidationError(f"“{origin}” is not this site: its host is not in ALLOWED_HOSTS.")
+            raise ValidationError(
+                gettext("“%(origin)s” is not this site: its host is not in ALLOWED_HOSTS.")
+                % {"origin": origin}
+            )
         return origin
 
     def clean_path(self) -> str:
@@ -62,7 +68,7 @@ class AddressForm(forms.Form):
             path = path[len(origin) :]
         path = path if path.startswith("/") or "://" in path else f"/{path}"
         if not (path.startswith("/") and is_link(path)):
-            raise ValidationError("Write a path on that host, such as /help/.")
+            raise ValidationError(gettext("Write a path on that host, such as /help/."))
         return path
 
 
@@ -96,7 +102,7 @@ class Preview:
         documents = [each for each in found if isinstance(each, Document)]
         skipped = [each for each in found if isinstance(each, Skipped)]
         if not documents:
-            return cls(skipped=skipped, error="No page could be read there.")
+            return cls(skipped=skipped, error=gettext("No page could be read there."))
         return cls(documents, skipped, proof=_proof(source))
 
 
@@ -108,11 +114,11 @@ class PageSourceForm(AddressForm, SourceForm):
         address = {name: self.cleaned_data[name] for name in _ADDRESS}
         proof = self.data.get("previewed", "")
         if "_preview" in self.data or _needs_preview(PageSource(**address), self.instance, proof):
-            raise ValidationError("Check the preview, and then save.", "preview")
+            raise ValidationError(gettext("Check the preview, and then save."), "preview")
         inbox = self.instance.inbox if self.instance.pk else self.cleaned_data.get("inbox")
         others = PageSource.objects.filter(inbox=inbox, **address).exclude(pk=self.instance.pk)
         if tenant_key(self.instance.tenant) in map(tenant_key, others.values_list("tenant", flat=True)):
-            raise ValidationError("This inbox reads those pages already.")
+            raise ValidationError(gettext("This inbox reads those pages already."))
 
 
 class PageSourceAdmin(SourceAdmin[PageSource]):
@@ -122,7 +128,7 @@ class PageSourceAdmin(SourceAdmin[PageSource]):
     list_filter = [InboxFilter]
     ordering = ["origin", "path", "pk"]
 
-    @admin.display(description="pages", ordering="path")
+    @admin.display(description=_("pages"), ordering="path")
     def address(self, source: PageSource) -> str:
         return str(source)
 

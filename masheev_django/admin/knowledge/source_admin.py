@@ -4,6 +4,7 @@ from typing import Any, TypeVar
 
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponseRedirect
+from django.utils.translation import gettext_lazy as _
 
 from ...conf import config
 from ...models import Inbox
@@ -22,7 +23,7 @@ def for_request(form: type[F], request: HttpRequest) -> type[F]:
 class SourceAdmin(OperatorAdmin[S]):
     list_select_related = ["inbox"]
 
-    @admin.display(description="tenant")
+    @admin.display(description=_("tenant"))
     def tenants(self, source: S) -> str:
         return tenants_of(source)
 

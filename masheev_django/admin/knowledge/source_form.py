@@ -9,6 +9,8 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.core.serializers.json import DjangoJSONEncoder
 from django.http import HttpRequest
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 
 from ...conf import config
 from ...models import Inbox, Readers
@@ -32,7 +34,11 @@ def tenant_in_words(tenant: Tenant) -> str:
 def tenants_of(source: OperatorSource) -> str:
     if source.tenant:
         return tenant_in_words(source.tenant)
-    return "All tenants" if source.all_tenants else "No tenant is chosen, so nobody may read it"
+    return (
+        gettext("All tenants")
+        if source.all_tenants
+        else gettext("No tenant is chosen, so nobody may read it")
+    )
 
 
 def tenant_key(tenant: Tenant) -> str:
@@ -63,10 +69,10 @@ class SourceForm(forms.ModelForm):  # type: ignore[type-arg]
 
     request: HttpRequest
 
-    inbox = forms.ModelChoiceField(Inbox.objects.none())
-    readers = forms.ChoiceField(label="Who may read it", choices=Readers.choices, widget=forms.RadioSelect)
-    for_tenant = forms.ChoiceField(label="For which tenant", widget=forms.RadioSelect)
-    other_tenant = forms.CharField(label="Another tenant", required=False, max_length=1000)
+    inbox = forms.ModelChoiceField(Inbox.objects.none(), label=_("Inbox"))
+    readers = forms.ChoiceField(label=_("Who may read it"), choices=Readers.choices, widget=forms.RadioSelect)
+    for_tenant = forms.ChoiceField(label=_("For which tenant"), widget=forms.RadioSelect)
+    other_tenant = forms.CharField(label=_("Another tenant"), required=False, max_length=1000)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -92,16 +98,19 @@ class SourceForm(forms.ModelForm):  # type: ignore[type-arg]
         self._own = own = own_tenant(self.request) or {}
         known = [own, self.instance.tenant, *self.suggested_tenants()]
         self._tenants = {tenant_key(tenant): tenant for tenant in known if tenant}
+        only, only_own = gettext("Only %(tenant)s"), gettext("Only %(tenant)s (your own)")
         named = [
-            (key, f"Only {tenant_in_words(tenant)}{' (your own)' if key == tenant_key(own) else ''}")
+            (key, (only_own if key == tenant_key(own) else only) % {"tenant": tenant_in_words(tenant)})
             for key, tenant in self._tenants.items()
         ]
-        choices = [*named, (_OTHER, "Another tenant"), (_ALL, "All tenants")]
+        choices = [*named, (_OTHER, gettext("Another tenant")), (_ALL, gettext("All tenants"))]
         self.fields["for_tenant"].choices = choices  # type: ignore[attr-defined]
         if self.instance.tenant or self.instance.all_tenants:
             self.initial["for_tenant"] = tenant_key(self.instance.tenant) if self.instance.tenant else _ALL
         other = self.fields["other_tenant"]
-        other.help_text = "Values that a visitor's context must have, as name = value, with commas between."
+        other.help_text = gettext(
+            "Values that a visitor's context must have, as name = value, with commas between."
+        )
         # The browser checks it first, since a refused form forgets the files that were chosen.
         other.widget.attrs |= {
             "class": "vTextField",
@@ -118,7 +127,7 @@ class SourceForm(forms.ModelForm):  # type: ignore[type-arg]
         tenant = {name.strip(): value.strip() for name, _, value in pairs}
         if not all(name and value for name, value in tenant.items()):
             raise ValidationError(
-                {"other_tenant": "Write the tenant as name = value, such as tenant = acme."}
+                {"other_tenant": gettext("Write the tenant as name = value, such as tenant = acme.")}
             )
         return tenant
 
