@@ -17,7 +17,7 @@ from django.test.utils import CaptureQueriesContext
 
 from tests.support.services import PostgreSQL
 
-from .admin_rows import fill
+from .admin_rows import change_some, count_results, fill
 
 SIZES = {"small": 1_000, "large": 100_000}
 SLOWEST_ALLOWED = 2
@@ -34,6 +34,8 @@ def pages():
         "inbox": f"{inbox}/change/",
         "try it": f"{inbox}/try/",
         "usage": f"{inbox}/usage/",
+        "results": f"{inbox}/results/",
+        "results, 90 days, comments": f"{inbox}/results/?days=90&comments=1",
         "knowledge": f"{inbox}/knowledge/",
         "delete an inbox": f"{inbox}/delete/",
         "approval queue": "approval/",
@@ -50,7 +52,14 @@ def pages():
         "a visitor's data": "conversation/visitor/?q=customer7",
         "API keys": "apikey/",
         "search, a common word": "conversation/?q=order",
+        "search, a word in 14%": "conversation/?q=spout",
+        "search, a word in 4%": "conversation/?q=teapot",
+        "search, a word in 1%": "conversation/?q=handle",
         "search, a rare word": "conversation/?q=marmalade",
+        "search, a common and a rare word": "conversation/?q=order+marmalade",
+        "search, an order number": "conversation/?q=777",
+        "search, a tool": "conversation/?q=echo",
+        "search, an email address": "conversation/?q=customer7@mail.example",
         "search, a username": "conversation/?q=customer7",
     }
 
@@ -70,6 +79,9 @@ def prepare(size):
     use(size)
     call_command("migrate", verbosity=0)
     fill(SIZES[size])
+    started = time.perf_counter()
+    count_results()
+    print(f"Counting {SIZES[size]:,} conversations' results took {time.perf_counter() - started:.1f} s.")
     client = Client()
     client.force_login(User.objects.create_superuser("operator"))
     return client, pages()
@@ -78,10 +90,14 @@ def prepare(size):
 def measure(client, path, repeats):
     """The number of queries, and each repeat's milliseconds."""
     address = f"/admin/masheev/{path}"
+    before = change_some if "/results/" in path else lambda: None
+    assert client.get(address).status_code == 200, address
+    before()
     with CaptureQueriesContext(connection) as queries:
-        assert client.get(address).status_code == 200, address
+        client.get(address)
     count, times = len(queries), []
     for _ in range(repeats):
+        before()
         started = time.perf_counter()
         client.get(address)
         times.append((time.perf_counter() - started) * 1000)
@@ -93,17 +109,18 @@ def report(sites, rounds):
     print("| page | queries | 1,000 (ms) | 100,000 (ms) | ratio |\n|---|---|---|---|---|")
     met = True
     for name in sites["small"][1]:
-        is_search = name.startswith("search")
         counts, times = {}, {size: [] for size in sites}
-        for _ in range(2 if is_search else rounds):
+        for _ in range(rounds):
             for size, (client, paths) in sites.items():
                 use(size)
-                counts[size], more = measure(client, paths[name], 2 if is_search else 5)
+                counts[size], more = measure(client, paths[name], 5)
                 times[size] += more
         small, large = (statistics.median(times[size]) for size in SIZES)
         queries = " and ".join(map(str, dict.fromkeys(counts.values())))
         print(f"| {name} | {queries} | {small:.1f} | {large:.1f} | {large / small:.2f} |", flush=True)
-        met &= is_search or (counts["small"] == counts["large"] and large <= small * SLOWEST_ALLOWED)
+        # A search that has not found enough among the latest conversations asks once more.
+        most_queries = counts["small"] + name.startswith("search")
+        met &= counts["large"] <= most_queries and large <= small * SLOWEST_ALLOWED
     return met
 
 
@@ -126,7 +143,8 @@ def main():
         django.setup()
         sites = {size: prepare(size) for size in SIZES}
         scope = {"OPERATOR_INBOXES": two_inboxes} if options.scoped else {}
-        with override_settings(MASHEEV=settings.MASHEEV | scope):
+        priced = {"default": settings.MASHEEV["MODELS"]["default"] | {"PRICES": {"INPUT": 2, "OUTPUT": 8}}}
+        with override_settings(MASHEEV=settings.MASHEEV | scope | {"MODELS": priced}):
             met = report(sites, options.rounds)
         connection.close()
     return met

@@ -9,22 +9,24 @@ from django.core.signals import request_finished, request_started
 from django.db import router
 from django.db.backends.signals import connection_created
 from django.db.models.signals import post_delete, post_migrate, post_save, pre_delete
+from django.utils.translation import gettext_lazy as _
 
 
 class MasheevConfig(AppConfig):
     name = "masheev_django"
     label = "masheev"
-    verbose_name = "Assistant"
+    verbose_name = _("Assistant")
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from . import engine, notifications  # noqa: F401 (importing it connects its receivers)
+        from . import engine, notifications, word_index  # noqa: F401 (importing it connects its receivers)
         from .api.cookie_routing import route_cookie_exchange
         from .checks import check_deployment, check_install
         from .tools import registry
 
         checks.register(check_install)
         checks.register(check_deployment, deploy=True)
+        post_migrate.connect(word_index.restore_after_migrating, sender=self)
         post_migrate.connect(_make_first_inbox, sender=self)
         request_started.connect(engine.start_with_request)
         request_started.connect(route_cookie_exchange)

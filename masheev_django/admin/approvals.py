@@ -40,7 +40,7 @@ class ApprovalStateFilter(admin.SimpleListFilter):
     parameter_name = "show"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [*((state.value, state.label) for state in _CLOSED), ("all", "All, with visitors' own")]
+        return [*((state.value, str(state.label)) for state in _CLOSED), ("all", "All, with visitors' own")]
 
     def choices(self, changelist: Any) -> Iterator[Any]:
         default, *others = super().choices(changelist)

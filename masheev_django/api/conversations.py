@@ -111,7 +111,7 @@ class ProgressView(SessionEndpoint):
 class RatingView(SessionEndpoint):
     def post(self, request: Request, conversation_id: UUID) -> HttpResponse:
         asked = self.body(http.Rating)
-        self.call(engine.rate_message, conversation_id, asked.message_id, asked.rating)
+        self.call(engine.rate_message, conversation_id, asked.message_id, asked.rating, asked.comment)
         return HttpResponse(status=204)
 
 

@@ -5,15 +5,21 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from django.core.exceptions import ImproperlyConfigured
 from django.db.models import Model
+from django.utils.text import format_lazy
+from django.utils.translation import gettext_lazy as _
 
 from ..conf import config
+from ..models import Readers
 from ..tools import ToolContext, call_sync, visitor_scope
 from .document import Document, Skipped
 from .watching import Watched, watchers
+
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
 
 Read = Callable[[], Iterable[Document | Skipped]]
 Visible = Callable[[ToolContext, list[Any]], Iterable[Any]]
@@ -35,7 +41,7 @@ class Source:
     visible: Visible | None = None
     watch: Watched = field(default_factory=dict)
     inboxes: Collection[str] = ()
-    audience: str  # who may read it, in words
+    audience: "StrOrPromise"  # who may read it, in words
     names_tenants: bool = True
 
     @property
@@ -116,7 +122,7 @@ def knowledge_source(
         if problem := _problem(read, own_name, public, shared, visible, watch):
             raise ImproperlyConfigured(f"Knowledge source {own_name!r}: {problem}.")
         names_tenants = shared or visible is not None
-        who = "Anyone" if public else "Signed-in visitors"
+        who = (Readers.ANYONE if public else Readers.SIGNED_IN).label
         declared_sources.add(
             Source(
                 key=f"code:{own_name}",
@@ -128,7 +134,9 @@ def knowledge_source(
                 visible=visible and partial(_ask_the_site, visible),
                 watch=watch if isinstance(watch, Mapping) else dict.fromkeys(watch),
                 inboxes=(inboxes,) if isinstance(inboxes, str) else tuple(inboxes),
-                audience=f"{who}, as far as the site's code allows" if visible else who,
+                audience=format_lazy(_("{readers}, as far as the site's code allows"), readers=who)
+                if visible
+                else who,
                 names_tenants=names_tenants,
             )
         )

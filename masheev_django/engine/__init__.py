@@ -85,6 +85,8 @@ from .limits.rates import count_mail
 from .limits.shares import daily_tokens, first_share
 from .limits.usage import today
 from .prompt.contributors import offered_tools
+from .results.reading import Period, Results, results_of
+from .results.totals import zone_of as results_zone
 from .runtime.background_calls import run_background_call
 from .runtime.commands import ensure_worker, run_command, run_with_worker
 from .runtime.lifecycle import start_on_own_thread, start_on_this_loop, start_with_request, stop_serving
@@ -104,8 +106,10 @@ __all__ = [
     "Frame",
     "Hit",
     "Payer",
+    "Period",
     "ProviderPool",
     "Receipt",
+    "Results",
     "SourceState",
     "abandon_unread_answers",
     "add_note",
@@ -186,6 +190,8 @@ __all__ = [
     "request_reading",
     "request_stop",
     "resolve",
+    "results_of",
+    "results_zone",
     "retry_turn",
     "run_background_call",
     "run_command",

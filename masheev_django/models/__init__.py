@@ -10,7 +10,7 @@ from .knowledge import Article, PageSource, Readers
 from .knowledge_index import IndexedDocument, IndexedSource, Passage, ShortVector, SourceChange, WordCount
 from .limits.counter import Counter
 from .limits.reservation import Reservation
-from .limits.usage import DailyUsage
+from .limits.usage import DailyUsage, DayTotal, Feedback, Outcome
 from .message import Message, MessageState, Role
 from .session import ApiKey, Session
 from .turn import Status, Turn
@@ -31,9 +31,11 @@ __all__ = [
     "CookieJar",
     "Counter",
     "DailyUsage",
+    "DayTotal",
     "DeskEvent",
     "DeskEventKind",
     "Event",
+    "Feedback",
     "Handoff",
     "Inbox",
     "InboxTool",
@@ -42,6 +44,7 @@ __all__ = [
     "Message",
     "MessageState",
     "Note",
+    "Outcome",
     "PageSource",
     "Passage",
     "Readers",

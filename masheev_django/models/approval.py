@@ -6,32 +6,34 @@ from django.db.models import Q
 from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
-from .base import PrimaryManager
+from .base import PrimaryManager, translated_names
 
 
 class Approver(models.TextChoices):
-    VISITOR = "visitor"
-    STAFF = "staff"
+    VISITOR = "visitor", _("Visitor")
+    STAFF = "staff", _("Staff")
 
 
 class ApprovalState(models.TextChoices):
-    PENDING = "pending"
-    APPROVED = "approved"
-    DECLINED = "declined"
-    EXPIRED = "expired"
-    CANCELLED = "cancelled"
+    PENDING = "pending", _("Pending")
+    APPROVED = "approved", _("Approved")
+    DECLINED = "declined", _("Declined")
+    EXPIRED = "expired", _("Expired")
+    CANCELLED = "cancelled", _("Cancelled")
 
 
 class Voided(models.TextChoices):
     """Why a request could not be acted on, whatever its approver said."""
 
-    CHANGED = "changed", "The tool, or what it would do, changed after this request was made."
-    DECIDER = "decider", "Whoever approved this request may no longer approve it."
-    KEY_REVOKED = "key_revoked", "The API key that made this request was revoked or deleted."
-    USER_DISABLED = "user_disabled", "The user who made this request was disabled."
+    CHANGED = "changed", _("The tool, or what it would do, changed after this request was made.")
+    DECIDER = "decider", _("Whoever approved this request may no longer approve it.")
+    KEY_REVOKED = "key_revoked", _("The API key that made this request was revoked or deleted.")
+    USER_DISABLED = "user_disabled", _("The user who made this request was disabled.")
 
 
+@translated_names(_("approval"), _("approvals"), inbox=_("inbox"), visitor=_("visitor"), state=_("state"))
 class Approval(models.Model):
     """Permission for one call. It copies what it covers, because it outlives its conversation."""
 

@@ -3,6 +3,7 @@ import uuid
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from .base import PrimaryManager
 
@@ -14,17 +15,17 @@ class CallKind(models.TextChoices):
 
 
 class CallState(models.TextChoices):
-    READY = "ready"
-    AWAITING_APPROVAL = "awaiting_approval"
-    OFFERED = "offered", "Waiting to be picked up"  # by a page or a background worker
-    RUNNING = "running"  # claimed
+    READY = "ready", _("Ready")
+    AWAITING_APPROVAL = "awaiting_approval", _("Awaiting Approval")
+    OFFERED = "offered", _("Waiting to be picked up")  # by a page or a background worker
+    RUNNING = "running", _("Running")  # claimed
 
-    SUCCEEDED = "succeeded"
-    FAILED = "failed"
-    DECLINED = "declined"
-    EXPIRED = "expired"
-    CANCELLED = "cancelled"
-    UNKNOWN = "unknown", "Outcome unknown"
+    SUCCEEDED = "succeeded", _("Succeeded")
+    FAILED = "failed", _("Failed")
+    DECLINED = "declined", _("Declined")
+    EXPIRED = "expired", _("Expired")
+    CANCELLED = "cancelled", _("Cancelled")
+    UNKNOWN = "unknown", _("Outcome unknown")
 
 
 _OPEN = (CallState.READY, CallState.AWAITING_APPROVAL, CallState.OFFERED, CallState.RUNNING)
@@ -92,6 +93,7 @@ class ToolCall(models.Model):
         ]
         indexes = [
             models.Index(fields=["inbox", "-created_at"], name="masheev_recent_calls"),
+            models.Index(fields=["name"], name="masheev_calls_by_tool"),
             models.Index(fields=["conversation"], condition=Q(finished_at=None), name="masheev_open_calls"),
         ]
 

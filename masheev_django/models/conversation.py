@@ -4,22 +4,26 @@ from django.conf import settings
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
-from .base import PrimaryManager
+from .base import PrimaryManager, translated_names
 from .session import Session, hash_secret
 from .turn import ENDED, UNDER_WAY, Status
 
 
 class Handoff(models.TextChoices):
-    NONE = "none", "With the assistant"
-    REQUESTED = "requested", "Waiting for a person"
-    ACTIVE = "active", "With a person"
+    NONE = "none", _("With the assistant")
+    REQUESTED = "requested", _("Waiting for a person")
+    ACTIVE = "active", _("With a person")
 
 
 def _flag_index(flag: str) -> models.Index:
     return models.Index(fields=["-updated_at"], condition=Q(**{flag: True}), name=f"masheev_{flag}")
 
 
+@translated_names(
+    _("conversation"), _("conversations"), inbox=_("inbox"), visitor=_("visitor"), title=_("title")
+)
 class Conversation(models.Model):
     """The state machine. Only the engine writes it, and only while it holds this row's lock."""
 

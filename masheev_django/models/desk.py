@@ -5,6 +5,7 @@ import uuid
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from .base import PrimaryManager
 
@@ -31,15 +32,15 @@ class Note(models.Model):
 
 
 class DeskEventKind(models.TextChoices):
-    ASKED = "asked", "The visitor asked for a person"
-    PASSED = "passed", "The assistant asked for a person"
-    WITHDRAWN = "withdrawn", "The visitor went back to the assistant"
-    TAKEN_OVER = "taken_over", "Taken over"
-    HANDED_BACK = "handed_back", "Handed back to the assistant"
-    ASSIGNED = "assigned", "Assigned"
-    RESOLVED = "resolved", "Resolved"
-    REOPENED = "reopened", "Reopened"
-    CHECKED = "checked", "An unknown outcome was checked"
+    ASKED = "asked", _("The visitor asked for a person")
+    PASSED = "passed", _("The assistant asked for a person")
+    WITHDRAWN = "withdrawn", _("The visitor went back to the assistant")
+    TAKEN_OVER = "taken_over", _("Taken over")
+    HANDED_BACK = "handed_back", _("Handed back to the assistant")
+    ASSIGNED = "assigned", _("Assigned")
+    RESOLVED = "resolved", _("Resolved")
+    REOPENED = "reopened", _("Reopened")
+    CHECKED = "checked", _("An unknown outcome was checked")
 
 
 class DeskEvent(models.Model):

@@ -1,92 +1,129 @@
 from django.core.validators import MinValueValidator, RegexValidator
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from .approval import Approver
-from .base import PrimaryManager
+from .base import PrimaryManager, translated_names
 
 
 class ClientToolPolicy(models.TextChoices):
-    ANY = "any", "Any that are not switched off"
-    LISTED = "listed", "Only those switched on"
-    NONE = "none", "None"
+    ANY = "any", _("Any that are not switched off")
+    LISTED = "listed", _("Only those switched on")
+    NONE = "none", _("None")
 
 
+@translated_names(
+    _("inbox"),
+    _("inboxes"),
+    slug=_("slug"),
+    name=_("name"),
+    instructions=_("instructions"),
+    model=_("model"),
+    agent_name=_("agent name"),
+    greeting=_("greeting"),
+    placeholder=_("placeholder"),
+    position=_("position"),
+    hide_header=_("hide header"),
+    image_hosts=_("image hosts"),
+    allowed_origins=_("allowed origins"),
+    client_tools=_("client tools"),
+    tokens_per_day=_("tokens per day"),
+    tool_calls_per_turn=_("tool calls per turn"),
+    retention_days=_("retention days"),
+    office_hours=_("office hours"),
+    time_zone=_("time zone"),
+)
 class Inbox(models.Model):
     """One assistant: its instructions, tools, looks and limits."""
 
-    slug = models.SlugField(unique=True, help_text="Pages and programs name the inbox by this.")
+    slug = models.SlugField(unique=True, help_text=_("Pages and programs name the inbox by this."))
     name = models.CharField(max_length=100, blank=True)
-    enabled = models.BooleanField("on", default=True)
-    instructions = models.TextField(blank=True, help_text="What the assistant is for, and how it should act.")
+    enabled = models.BooleanField(_("on"), default=True)
+    instructions = models.TextField(
+        blank=True, help_text=_("What the assistant is for, and how it should act.")
+    )
     model = models.CharField(max_length=100, default="default")
 
     agent_name = models.CharField(max_length=60, blank=True)
     greeting = models.TextField(blank=True)
     placeholder = models.CharField(max_length=120, blank=True)
-    questions = models.JSONField("suggested questions", default=list, blank=True)
-    position = models.CharField(max_length=5, choices=[("right", "Right"), ("left", "Left")], default="right")
+    questions = models.JSONField(_("suggested questions"), default=list, blank=True)
+    position = models.CharField(
+        max_length=5, choices=[("right", _("Right")), ("left", _("Left"))], default="right"
+    )
     color_scheme = models.CharField(
-        "colour scheme",
+        _("colour scheme"),
         max_length=5,
-        choices=[("auto", "Automatic"), ("light", "Light"), ("dark", "Dark")],
+        choices=[("auto", _("Automatic")), ("light", _("Light")), ("dark", _("Dark"))],
         default="auto",
     )
     accent_color = models.CharField(
-        "accent colour",
+        _("accent colour"),
         max_length=7,
         blank=True,
-        validators=[RegexValidator(r"^#[0-9a-fA-F]{6}\Z", "Write a colour as #rrggbb.")],
+        validators=[RegexValidator(r"^#[0-9a-fA-F]{6}\Z", _("Write a colour as #rrggbb."))],
     )
     hide_header = models.BooleanField(default=False)
-    privacy_url = models.CharField("privacy link", max_length=500, blank=True)
-    require_consent = models.BooleanField("ask for consent first", default=False)
-    image_hosts = models.JSONField(default=list, blank=True, help_text="Hosts whose images answers may show.")
+    privacy_url = models.CharField(_("privacy link"), max_length=500, blank=True)
+    require_consent = models.BooleanField(_("ask for consent first"), default=False)
+    image_hosts = models.JSONField(
+        default=list, blank=True, help_text=_("Hosts whose images answers may show.")
+    )
 
     allowed_origins = models.JSONField(
-        default=list, blank=True, help_text="Other sites that may embed it, such as https://shop.example."
+        default=list, blank=True, help_text=_("Other sites that may embed it, such as https://shop.example.")
     )
-    sign_in_required = models.BooleanField("sign-in required", default=False)
+    sign_in_required = models.BooleanField(_("sign-in required"), default=False)
     client_tools = models.CharField(max_length=6, choices=ClientToolPolicy, default=ClientToolPolicy.ANY)
     page_context = models.BooleanField(
-        "tell the assistant which page the visitor is on",
+        _("tell the assistant which page the visitor is on"),
         default=True,
-        help_text="The page's address, its title and any context that it gives are stored with each message.",
+        help_text=_(
+            "The page's address, its title and any context that it gives are stored with each message."
+        ),
     )
     attachments_allowed = models.BooleanField(
-        "visitors may attach files",
+        _("visitors may attach files"),
         default=False,
-        help_text="Images, PDF and text. They are stored with the conversation, and sent to the model.",
+        help_text=_("Images, PDF and text. They are stored with the conversation, and sent to the model."),
     )
     tokens_per_day = models.PositiveBigIntegerField(
-        null=True, blank=True, help_text="The daily budget. Empty means the site's default."
+        null=True, blank=True, help_text=_("The daily budget. Empty means the site's default.")
     )
     tool_calls_per_turn = models.PositiveSmallIntegerField(
-        null=True, blank=True, help_text="Empty means the site's default."
+        null=True, blank=True, help_text=_("Empty means the site's default.")
     )
     retention_days = models.PositiveSmallIntegerField(
         null=True,
         blank=True,
         validators=[MinValueValidator(1)],
-        help_text="Delete conversations that have been idle this long. Empty keeps them.",
+        help_text=_("Delete conversations that have been idle this long. Empty keeps them."),
     )
-    handoff_allowed = models.BooleanField("visitors may ask for a person", default=False)
+    handoff_allowed = models.BooleanField(_("visitors may ask for a person"), default=False)
     notify_emails = models.JSONField(
-        "addresses to notify", default=list, blank=True, help_text="Mailed when a request or a handoff waits."
+        _("addresses to notify"),
+        default=list,
+        blank=True,
+        help_text=_("Mailed when a request or a handoff waits."),
     )
     office_hours = models.TextField(
-        blank=True, help_text="When staff answer, such as Mon-Fri 9-17. Empty promises visitors no time."
+        blank=True, help_text=_("When staff answer, such as Mon-Fri 9-17. Empty promises visitors no time.")
     )
     time_zone = models.CharField(
-        max_length=64, blank=True, help_text="Of the office hours. Empty means the site's."
+        max_length=64, blank=True, help_text=_("Of the office hours. Empty means the site's.")
     )
     email = models.EmailField(
-        "reply address", blank=True, help_text="Where a visitor's answer to one of the inbox's mails goes."
+        _("reply address"),
+        blank=True,
+        help_text=_("Where a visitor's answer to one of the inbox's mails goes."),
     )
     site_url = models.CharField(
-        "site address",
+        _("site address"),
         max_length=200,
         blank=True,
-        help_text="For links in mail, such as https://shop.example. Empty means the address that staff use.",
+        help_text=_(
+            "For links in mail, such as https://shop.example. Empty means the address that staff use."
+        ),
     )
     # It has articles or pages. A turn reads this row anyway, so an inbox without them costs no query.
     has_operator_sources = models.BooleanField(default=False, editable=False)
@@ -94,20 +131,21 @@ class Inbox(models.Model):
     objects = PrimaryManager["Inbox"]()
 
     class Meta:
-        verbose_name_plural = "inboxes"
+        verbose_name_plural = _("inboxes")
         ordering = ["slug"]
 
     def __str__(self) -> str:
         return self.name or self.slug
 
 
+@translated_names(description=_("description"), timeout=_("timeout"))
 class InboxTool(models.Model):
     """An operator's override for one tool. Each empty field leaves the declaration as it is."""
 
     inbox = models.ForeignKey(Inbox, models.CASCADE, related_name="tools", db_index=False)
     name = models.CharField(max_length=64)
     enabled = models.BooleanField(null=True, blank=True)
-    approval = models.CharField("added approval", max_length=7, choices=Approver, blank=True)
+    approval = models.CharField(_("added approval"), max_length=7, choices=Approver, blank=True)
     description = models.TextField(blank=True)
     timeout = models.FloatField(null=True, blank=True, validators=[MinValueValidator(0.1)])
     # A client tool as a page first described it. Visitors control this, so it is only ever displayed.

@@ -4,23 +4,24 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from ..conf import config
-from .base import PrimaryManager
+from .base import PrimaryManager, translated_names
 
 
 class Readers(models.TextChoices):
-    ANYONE = "anyone", "Anyone"
-    SIGNED_IN = "signed_in", "Signed-in visitors"
+    ANYONE = "anyone", _("Anyone")
+    SIGNED_IN = "signed_in", _("Signed-in visitors")
 
 
 class OperatorSource(models.Model):
     """Text for one inbox, and who may read it."""
 
     inbox = models.ForeignKey("Inbox", models.CASCADE, related_name="+")
-    readers = models.CharField("who may read it", max_length=9, choices=Readers)
+    readers = models.CharField(_("who may read it"), max_length=9, choices=Readers)
     # These two count only on a site with a CONTEXT. There, a row that has neither is shown to nobody.
-    all_tenants = models.BooleanField("shared by all tenants", default=False)
+    all_tenants = models.BooleanField(_("shared by all tenants"), default=False)
     tenant = models.JSONField(default=dict, blank=True)  # values that the visitor's context must have
 
     class Meta:
@@ -36,12 +37,15 @@ class OperatorSource(models.Model):
         return self.all_tenants or config().context is None
 
 
+@translated_names(
+    _("article"), _("articles"), inbox=_("inbox"), title=_("title"), text=_("text"), published=_("published")
+)
 class Article(OperatorSource):
     """A text that an operator typed, uploaded or imported."""
 
     title = models.CharField(max_length=300)
-    text = models.TextField(help_text="Markdown. Headings help the search.")
-    url = models.CharField("link", max_length=2000, blank=True, help_text="Where a citation leads.")
+    text = models.TextField(help_text=_("Markdown. Headings help the search."))
+    url = models.CharField(_("link"), max_length=2000, blank=True, help_text=_("Where a citation leads."))
     published = models.BooleanField(default=True)
     updated_at = models.DateTimeField(auto_now=True)
 
@@ -51,6 +55,14 @@ class Article(OperatorSource):
         return self.title
 
 
+@translated_names(
+    _("page source"),
+    _("page sources"),
+    inbox=_("inbox"),
+    origin=_("origin"),
+    path=_("path"),
+    is_sitemap=_("is sitemap"),
+)
 class PageSource(OperatorSource):
     """Some of the site's own pages, which are read as an anonymous visitor sees them."""
 

@@ -9,8 +9,9 @@ from django.conf import settings
 from django.contrib.sessions.backends.base import SessionBase
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
-from .base import PrimaryManager
+from .base import PrimaryManager, translated_names
 from .encryption import decrypt, encrypt
 
 
@@ -25,6 +26,16 @@ def session_store(key: str | None = None) -> SessionBase:
     return store
 
 
+@translated_names(
+    _("API key"),
+    _("API keys"),
+    inbox=_("inbox"),
+    user=_("user"),
+    name=_("name"),
+    created_at=_("created at"),
+    last_used_at=_("last used at"),
+    revoked_at=_("revoked at"),
+)
 class ApiKey(models.Model):
     """Lets a program act as one user in one inbox."""
 
@@ -34,7 +45,7 @@ class ApiKey(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     name = models.CharField(max_length=100, blank=True)
     key_hash = models.CharField(max_length=64, unique=True, editable=False)
-    hint = models.CharField("starts with", max_length=12, editable=False)
+    hint = models.CharField(_("starts with"), max_length=12, editable=False)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
     last_used_at = models.DateTimeField(null=True, editable=False)
     revoked_at = models.DateTimeField(null=True, editable=False)
@@ -42,7 +53,7 @@ class ApiKey(models.Model):
     objects = PrimaryManager["ApiKey"]()
 
     class Meta:
-        verbose_name = "API key"
+        verbose_name = _("API key")
 
     def __str__(self) -> str:
         return self.name or f"{self.hint}…"

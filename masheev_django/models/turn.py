@@ -1,17 +1,18 @@
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from .base import PrimaryManager
 
 
 class Status(models.TextChoices):
-    RUNNING = "running"
-    CLIENT_TOOL_CALL = "client_tool_call", "Waiting for the page"
-    APPROVAL_REQUIRED = "approval_required", "Waiting for approval"
-    DONE = "done"
-    STOPPED = "stopped"
-    ERROR = "error", "Failed"
+    RUNNING = "running", _("Running")
+    CLIENT_TOOL_CALL = "client_tool_call", _("Waiting for the page")
+    APPROVAL_REQUIRED = "approval_required", _("Waiting for approval")
+    DONE = "done", _("Done")
+    STOPPED = "stopped", _("Stopped")
+    ERROR = "error", _("Failed")
 
 
 UNDER_WAY = (Status.RUNNING, Status.CLIENT_TOOL_CALL, Status.APPROVAL_REQUIRED)

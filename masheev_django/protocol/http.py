@@ -136,6 +136,7 @@ class Rating(Shape):
 
     message_id: UUID
     rating: Literal["up", "down"] | None
+    comment: str | None = Field(None, max_length=1000)  # for staff; without it, the same rating keeps its own
 
 
 class HandoffRequest(Shape):

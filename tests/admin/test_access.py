@@ -25,7 +25,9 @@ APPROVAL_READERS = ("view_approval", "decide_approval")
 CONVERSATION_READERS = ("view_conversation", "reply_conversation")
 KEY_READERS = ("view_apikey", "change_apikey")
 PAGES = {
-    **dict.fromkeys(["inbox_changelist", "inbox_change", "inbox_history", "inbox_usage"], INBOX_READERS),
+    **dict.fromkeys(
+        ["inbox_changelist", "inbox_change", "inbox_history", "inbox_usage", "inbox_results"], INBOX_READERS
+    ),
     **dict.fromkeys(["inbox_try", "inbox_try_live"], ("change_inbox",)),
     **{f"approval_{page}": APPROVAL_READERS for page in ("changelist", "change", "history")},
     **{f"conversation_{page}": CONVERSATION_READERS for page in ("changelist", "change", "history", "live")},

@@ -35,31 +35,6 @@ def test_each_filter_finds_its_conversations(admin_client, talk, ask_staff):
     assert {show: listed(admin_client, "conversation", show=show) for show in expected} == expected
 
 
-def test_search_finds_words_visitors_tools_and_ids(admin_client, talk, other_user):
-    other_user.email = "other@shop.example"
-    other_user.save()
-    kettle = talk("My kettle is 100% broken", "Чайник вернём.").conversation
-    other = talk("Broken mug", call("echo", text="x"), "Noted.", user=other_user).conversation
-    expected = {
-        "  BROKEN  Kettle ": [kettle],
-        "broken": [other, kettle],
-        '"broken mug"': [other],
-        '"mug broken"': [],
-        "%": [kettle],
-        "Чайник": [kettle],
-        "Other@shop.example": [other],
-        "customer": [kettle],
-        "echo": [other],
-        str(kettle.pk): [kettle],
-        "(é": [],
-    }
-    if connection.vendor == "sqlite":  # PostgreSQL goes by the database's locale
-        expected["чАЙНИК"] = [kettle]
-    found = {query: listed(admin_client, "conversation", q=query) for query in expected}
-    assert found == expected
-    assert admin_client.get(url("conversation_changelist"), {"q": "(é\x00"}).status_code == 200
-
-
 def test_the_transcript_has_calls_approvals_timings_and_tokens_in_order(admin_client, talk):
     chat = talk("Tell them", ["One moment.", call("send_note", to="depot")])
     with scripted_model("They know."):

@@ -19,7 +19,7 @@ from ..shared.formatting import visitor_name
 from ..shared.scope import in_scope
 
 _CONVERSATION = ("id", "inbox__slug", "title", "context", "created_at", "updated_at")
-_MESSAGE = ("id", "role", "content", "state", "replaced", "rating", "created_at")
+_MESSAGE = ("id", "role", "content", "state", "replaced", "rating", "rating_comment", "created_at")
 # What the visitor was shown. The passage is the site's own text, which may since have been withdrawn.
 _SOURCE = ("number", "title", "url")
 _CALL = ("id", "name", "arguments", "state", "result", "late_result", "created_at")
@@ -64,6 +64,8 @@ class VisitorData:
             for message in conversation["messages"]:
                 said = (message["created_at"], message["role"], message["content"], "", message["state"], "")
                 rows.append((*where, *said))
+                if comment := message["rating_comment"]:
+                    rows.append((*where, message["created_at"], "rating", comment, "", message["rating"], ""))
                 if page := message["page"]:
                     context = _json(page.get("context"))
                     rows.append(

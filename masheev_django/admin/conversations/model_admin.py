@@ -21,10 +21,12 @@ from ..approvals import waiting_for_staff
 from ..shared.base import READ, WRITE, RecordAdmin, has_permission, may_read_conversations, operator, require
 from ..shared.formatting import argument_list, visitor_name
 from ..shared.forms import MessageForm
+from ..shared.pagination import CappedPaginator
 from ..shared.scope import InboxFilter
 from ..shared.transcript import Transcript, render_if_changed
 from . import visitor_pages
-from .search import ConversationStateFilter, search_conversations
+from .finding import most_found, search_conversations
+from .search import ConversationStateFilter
 
 
 def _badges(conversation: Any) -> list[tuple[str, str]]:
@@ -38,7 +40,7 @@ def _badges(conversation: Any) -> list[tuple[str, str]]:
         (conversation.has_unknown, "bad", "Unknown outcome"),
         (conversation.has_thumbs_down, "plain", "Thumbs down"),
     ]
-    return [(tone, label) for applies, tone, label in badges if applies]
+    return [(tone, str(label)) for applies, tone, label in badges if applies]
 
 
 class ConversationAdmin(RecordAdmin[Conversation]):
@@ -60,7 +62,13 @@ class ConversationAdmin(RecordAdmin[Conversation]):
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Conversation], search_term: str
     ) -> tuple[QuerySet[Conversation], bool]:
-        return search_conversations(queryset, search_term), False
+        return search_conversations(queryset, search_term, most_found(self, request)), False
+
+    def get_paginator(self, request: HttpRequest, *args: Any, **kwargs: Any) -> CappedPaginator:
+        paginator = super().get_paginator(request, *args, **kwargs)
+        if request.GET.get("q", "").strip():
+            paginator.cap = most_found(self, request)
+        return paginator
 
     @admin.display(description="conversation")
     def subject(self, conversation: Conversation) -> str:

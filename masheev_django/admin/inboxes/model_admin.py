@@ -18,7 +18,7 @@ from ...tools import registry
 from ..approvals import waiting_for_staff
 from ..knowledge import overview
 from ..shared.base import READ, WRITE, OperatorAdmin, has_permission
-from . import playground, usage
+from . import playground, results, usage
 from .form import InboxForm
 from .tool_table import RECENT_CALLS
 
@@ -72,7 +72,7 @@ class InboxAdmin(OperatorAdmin[Inbox]):
 
     @admin.display(description=_("pages"))
     def pages(self, inbox: Inbox) -> str:
-        pages = {"knowledge": gettext("Knowledge"), "usage": gettext("Usage")}
+        pages = {"knowledge": gettext("Knowledge"), "results": gettext("Results"), "usage": gettext("Usage")}
         links = [(self.url(f"inbox_{name}", inbox.pk), label) for name, label in pages.items()]
         return format_html_join(", ", '<a href="{}">{}</a>', links)
 
@@ -161,6 +161,7 @@ class InboxAdmin(OperatorAdmin[Inbox]):
 
     def extra_urls(self) -> list[URLPattern]:
         return [
+            self.route("<object_id>/results/", partial(results.page, self), READ),
             self.route("<object_id>/usage/", partial(usage.page, self), READ),
             self.route("<object_id>/try/", partial(playground.page, self), READ + WRITE),
             self.route("<object_id>/try/live/", partial(playground.live, self), READ),

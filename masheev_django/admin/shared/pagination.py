@@ -14,12 +14,15 @@ from ...text import storable_json
 _COUNT_AHEAD = 1000
 
 
+def page_number(asked: str) -> int:
+    return max(int(asked), 1) if asked.isdecimal() and len(asked) < 10 else 1
+
+
 class CappedPaginator(Paginator):  # type: ignore[type-arg]
     def __init__(self, rows: QuerySet[Any], per_page: int, page: str) -> None:
         super().__init__(rows, per_page)
         self._rows = rows
-        pages_before = max(int(page) - 1, 0) if page.isdecimal() and len(page) < 10 else 0
-        self.cap = pages_before * per_page + _COUNT_AHEAD
+        self.cap = (page_number(page) - 1) * per_page + _COUNT_AHEAD
 
     @cached_property
     def count(self) -> int:

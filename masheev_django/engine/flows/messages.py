@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db import IntegrityError
+from django.db.models import Case, TextField, Value, When
 from django.utils.text import Truncator, format_lazy
 from django.utils.translation import gettext_lazy as _
 from pydantic_core import to_json
@@ -167,11 +168,18 @@ def retry_turn(session: Session, conversation_id: UUID) -> Receipt:
         return Receipt(conversation_id, conversation.turn_id)
 
 
-def rate_message(session: Session, conversation_id: UUID, message_id: UUID, rating: str | None) -> None:
+def rate_message(
+    session: Session, conversation_id: UUID, message_id: UUID, rating: str | None, comment: str | None = None
+) -> None:
     rates.count_small_action(session.visitor)
     with transition(conversation_id, session) as t:
         answers = Message.objects.filter(conversation=conversation_id, role__in=(Role.ASSISTANT, Role.STAFF))
-        if not answers.filter(pk=message_id).update(rating=rating or ""):
+        # A comment explains one rating, and goes with it.
+        kept = Case(
+            When(rating=rating or "", then="rating_comment"), default=Value(""), output_field=TextField()
+        )
+        said = storable(comment.strip()) if rating and comment is not None else kept
+        if not answers.filter(pk=message_id).update(rating=rating or "", rating_comment=said):
             raise NotFound("unknown_message", "There is no such answer in this conversation.")
         t.conversation.has_thumbs_down = answers.filter(rating="down").exists()
         t.emit(MessageRated.model_validate({"message_id": message_id, "rating": rating}))

@@ -67,7 +67,9 @@ def _latest_messages(conversation: Conversation) -> tuple[list[shapes.ChatMessag
     """Returns as many as one answer may hold, and whether there are earlier ones."""
     stored = Message.objects.filter(conversation=conversation, replaced=False).exclude(role=Role.NOTICE)
     newest_first = (
-        stored.exclude(content="", role=Role.ASSISTANT).defer("provider_data", "turn_options").reverse()
+        stored.exclude(content="", role=Role.ASSISTANT)
+        .defer("provider_data", "turn_options", "words")
+        .reverse()
     )
     latest: dict[UUID, shapes.ChatMessage] = {}  # by id, since a message that arrives shifts the batches
     size = start = 0

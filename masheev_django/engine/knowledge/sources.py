@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q
+from django.utils.translation import gettext_lazy as _
 
 from ...documents.document import Document, Skipped
 from ...documents.pages import read_page, read_pages
@@ -101,7 +102,7 @@ def _articles_source(inbox_id: int) -> Source:
         read=read,
         admits=lambda ctx: True,
         visible=visible,
-        audience="As each article says",
+        audience=_("As each article says"),
     )
 
 

@@ -53,7 +53,7 @@ def states_of(sources: Sequence[Source]) -> list[SourceState]:
             source.name,
             source.kind,
             rows.get(source.key),
-            source.audience,
+            str(source.audience),
             documents=state.document_count,
             passages=state.passage_count,
             embedded=state.passage_count - waiting if embeddings else None,

@@ -17,6 +17,7 @@ from ..base.hub import hub
 from ..base.threads import DATABASE_DOWN, arun_db
 from ..flows.erasure import delete_expired
 from ..limits.reservations import release_abandoned
+from ..results.totals import catch_up, delete_old_results
 from ..state.transition import tick
 
 logger = logging.getLogger("masheev.engine")
@@ -111,7 +112,9 @@ class Sweeper:
             self._resync_at = time.monotonic() + _RESYNC_SECONDS
 
     def delete_expired_rows(self) -> None:
-        if time.monotonic() >= self._delete_at and not delete_expired():
+        """Deletes what has expired and counts results, a batch at a time."""
+        if time.monotonic() >= self._delete_at and not any([delete_expired(), catch_up()]):
+            delete_old_results()
             self._delete_at = time.monotonic() + _DELETE_SECONDS
 
 

@@ -11,6 +11,7 @@ from django.db.models import Model
 from django.dispatch import Signal
 
 from ...models import Approval, ApprovalState, CallState, Conversation, Event, Message, Role, ToolCall, Turn
+from ...models.message import words_of
 from ...protocol.server_frames import MessageStored, Stored
 from ..base import compiled_sql
 from ..base.hub import Commit
@@ -129,6 +130,7 @@ class Transition:
         message = Message(
             conversation_id=self.conversation.pk, role=role, content=content, created_at=self.now, **fields
         )
+        message.words = words_of(role, content)
         self.rows.add(message)
         if queued:
             self.queue.append(message)

@@ -58,6 +58,8 @@ def _store(t: Transition, prompt: Contributions, text: str, answer: Completion) 
         extra_parts=source_parts(text, passages, answer.reply.sources) or None,
         provider_data=storable_json(answer.reply.provider_data),
         input_tokens=answer.usage.input_tokens,
+        cached_tokens=answer.usage.cached_tokens,
+        cache_write_tokens=answer.usage.cache_write_tokens,
         output_tokens=answer.usage.output_tokens,
         duration_ms=answer.duration_ms,
     )

@@ -1,4 +1,7 @@
+"""The figures on an inbox's Usage and Results pages. They outlive conversations."""
+
 from django.db import models
+from django.db.models import Q
 
 from ..base import PrimaryManager
 
@@ -28,3 +31,54 @@ class DailyUsage(models.Model):
 
     def __str__(self) -> str:
         return f"{self.day} {self.model}"
+
+
+class Feedback(models.IntegerChoices):
+    NONE = 0
+    RATING = 1
+    COMMENT = 2
+
+
+class Outcome(models.Model):
+    """What one conversation adds to its inbox's results. It holds no text."""
+
+    conversation_id = models.UUIDField(null=True, db_index=True)  # until that is deleted
+    inbox = models.ForeignKey("Inbox", models.CASCADE, related_name="+", db_index=False, db_constraint=False)
+    started_at = models.DateTimeField()
+    # The conversation's, when it was counted.
+    version = models.BigIntegerField()
+    changed_at = models.DateTimeField(null=True, db_index=True)
+    is_final = models.BooleanField(default=False)  # a deletion left it, and it is in no total yet
+    feedback = models.PositiveSmallIntegerField(default=Feedback.NONE.value)
+    counts = models.JSONField(default=dict)
+
+    objects = PrimaryManager["Outcome"]()
+
+    class Meta:
+        default_permissions = ()
+        indexes = [
+            models.Index(fields=["inbox", "started_at"], name="masheev_outcomes"),
+            models.Index(fields=["inbox", "started_at"], condition=Q(feedback__gt=0), name="masheev_rated"),
+            models.Index(fields=["id"], condition=Q(is_final=True), name="masheev_final_outcomes"),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.conversation_id)
+
+
+class DayTotal(models.Model):
+    """The sum of one inbox's outcomes for a day in some time zone. It can be made again from them."""
+
+    inbox = models.ForeignKey("Inbox", models.CASCADE, related_name="+", db_index=False, db_constraint=False)
+    start = models.DateTimeField()
+    end = models.DateTimeField()
+    counts = models.JSONField(default=dict)
+
+    objects = PrimaryManager["DayTotal"]()
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["inbox", "start", "end"], name="masheev_one_total")]
+
+    def __str__(self) -> str:
+        return f"{self.start} to {self.end}"
