@@ -369,6 +369,7 @@ export interface Progress {
 export interface Rating {
   messageId: string;
   rating: ("up" | "down") | null;
+  comment?: string;
 }
 export interface Regeneration {
   content?: string;
