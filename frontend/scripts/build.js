@@ -7,6 +7,7 @@ import { build } from "esbuild";
 import { minify } from "terser";
 
 const BUNDLES = [
+  { name: "attachments", format: "iife", gzipped: 7000, css: "src/attachments/styles.css" },
   { name: "client", format: "esm", gzipped: 11_000 },
   {
     name: "widget",
@@ -42,14 +43,8 @@ const strings = [...python.matchAll(/"(\w+)": gettext_noop\(\s*"(.+)"\s*\)/g)];
 const lines = strings.map(([, key, text]) => `  ${key}: "${text}",\n`).join("");
 output("src/widget/base/strings.ts", `// Generated from ${STRINGS}.\nexport const english = {\n${lines}};\n`);
 
-const styles = await build({
-  entryPoints: ["src/widget/styles/index.css"],
-  bundle: true,
-  minify: true,
-  write: false,
-});
-
-for (const { name, format, gzipped, banner = "" } of BUNDLES) {
+for (const { name, format, gzipped, banner = "", css = "src/widget/styles/index.css" } of BUNDLES) {
+  const styles = await build({ entryPoints: [css], bundle: true, minify: true, write: false });
   const { outputFiles } = await build({
     entryPoints: [`src/${name}.ts`],
     format,

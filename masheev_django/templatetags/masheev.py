@@ -43,13 +43,16 @@ _FLAGS = ("hide_header", "require_consent")
 @register.simple_tag(takes_context=True)
 def masheev_widget(context: Any, inbox: object = "default", **options: Any) -> SafeString:
     """The chat widget. It makes no query, and its HTML is the same for every visitor."""
-    element, script = _markup(
+    key = (
         str(getattr(inbox, "slug", inbox) or "default"),
         tuple((name, _checked(name, value)) for name, value in options.items()),
         get_language(),
         get_script_prefix(),
         get_urlconf(),
     )
+    element, script = _markup(*key)
+    if script is None:  # the element holds signed URLs too
+        element, _ = _markup.__wrapped__(*key)
     return SafeString(
         f'{element}<script src="{script or _script_url()}"{_nonce_attribute(context)}></script>'
     )
@@ -87,6 +90,7 @@ def _markup(
     config |= {
         "inboxId": inbox,
         "url": _app_url(),
+        "attachmentsUrl": static("masheev/attachments.js"),
         "language": language,
         "strings": {key: text for key, english in STRINGS.items() if (text := gettext(english)) != english},
     }

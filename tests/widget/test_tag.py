@@ -43,6 +43,7 @@ def test_options_are_read_as_people_write_them():
         )
     )
     assert found == {
+        "attachmentsUrl": "/static/masheev/attachments.js",
         "inboxId": "support",
         "url": "/masheev/",
         "language": "en-us",

@@ -1,5 +1,5 @@
-import { baseUrl, type MasheevError, type RequestOptions, request } from "../http.js";
-import type { Appearance } from "../protocol.js";
+import { baseUrl, formWith, type MasheevError, type RequestOptions, request } from "../http.js";
+import type { Appearance, UploadedFile } from "../protocol.js";
 import {
   type AnyTool,
   type ClientToolDefinition,
@@ -103,7 +103,12 @@ export class PageClient extends Emitter<PageEvents> {
   }
 
   /** Sends a message, and resolves when the server has stored it. While offline, it waits. */
-  sendMessage = (content: string): Promise<void> => this.postMessage({ type: "message", content });
+  sendMessage = (content: string, attachments?: string[]): Promise<void> =>
+    this.postMessage({ type: "message", content, attachments });
+
+  /** Uploads a file, whose `id` a message can then take. */
+  upload = (file: Blob, options?: RequestOptions): Promise<UploadedFile> =>
+    this.request("attachments/", { ...options, body: formWith(file) });
 
   /** Sends a frame of the socket's protocol, by whichever way is open. */
   postMessage = (frame: Command): Promise<void> => {

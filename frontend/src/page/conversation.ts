@@ -89,9 +89,9 @@ export class Conversation {
   #showUnsent({ frame, conversation, error: problem }: OutboxEntry): void {
     const isCurrent = conversation.id ? conversation.id === this.current.id : conversation === this.current;
     if (frame.type === "message" && isCurrent) {
-      const { clientMessageId = "", content } = frame;
+      const { clientMessageId = "", content, attachments } = frame;
       const error = problem && (problem instanceof MasheevError ? problem : new MasheevError(problem));
-      this.#options.events.emit("unsent", { clientMessageId, content, error });
+      this.#options.events.emit("unsent", { clientMessageId, content, attachments, error });
     }
   }
 

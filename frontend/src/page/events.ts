@@ -6,6 +6,7 @@ import type { Ending } from "./session.js";
 export interface Unsent {
   clientMessageId: string;
   content: string;
+  attachments?: string[];
   /** Set once the server has refused the message. */
   error?: MasheevError;
 }

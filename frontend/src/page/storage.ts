@@ -1,4 +1,4 @@
-import type { Problem } from "../protocol.js";
+import type { Problem, UploadedFile } from "../protocol.js";
 import type { Command } from "./outbox.js";
 
 // The names in these two are a stored format. Browsers hold values that earlier versions wrote.
@@ -27,6 +27,8 @@ export interface TabValues {
   /** Undelivered entries. `thread` is an entry's `conversation`. One with an `error` was refused. */
   letters: { frame: Command; thread: { id?: string }; token?: string; error?: Problem }[];
   draft: string;
+  /** Uploads that are in the input, and in messages that the server has not stored. */
+  files: { draft: UploadedFile[]; inMessages: UploadedFile[] };
   /** The mode of the widget whose panel is open. */
   open: string;
 }

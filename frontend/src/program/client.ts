@@ -1,4 +1,5 @@
-import type { ConversationPage, Decision, Transcript, Turn } from "../protocol.js";
+import { formWith } from "../http.js";
+import type { ConversationPage, Decision, Transcript, Turn, UploadedFile } from "../protocol.js";
 import { describeTool, normalizeTool, runTool, sendableResult, toolAnswer } from "../tools.js";
 import { Connection, fail, type Method, pause } from "./connection.js";
 import type {
@@ -23,6 +24,8 @@ function checkedId(conversationId: string): string {
 
 const pathOf = (conversationId: string, action = "") =>
   `conversations/${checkedId(conversationId)}/${action}`;
+
+const filePath = (id: string) => `attachments/${encodeURIComponent(id)}/`;
 
 /** Cuts text to a number of code points. */
 const cut = (text: string, length: number) => [...text.slice(0, length * 2)].slice(0, length).join("");
@@ -58,6 +61,14 @@ export class MasheevClient {
       await this.#connection.request("DELETE", pathOf(conversationId));
       this.#states.forget(checkedId(conversationId));
     },
+  };
+  readonly attachments = {
+    /** Uploads a `File`, whose `id` goes in a message's `attachments`. */
+    upload: (file: Blob) => this.#connection.request<UploadedFile>("POST", "attachments/", formWith(file)),
+    /** Reads a file as it is stored, which for an image is scaled down. */
+    download: (id: string) => this.#connection.request<Blob>("GET", filePath(id)),
+    /** Deletes a file that has not been sent. */
+    discard: (id: string) => this.#connection.request<void>("DELETE", filePath(id)),
   };
   #options: ProgramOptions;
   #connection: Connection;

@@ -71,7 +71,8 @@ export class Connection {
   async #sendWithRetries<T>(method: Method, path: string, token: string, body?: object): Promise<T> {
     for (let failures = 0; ; failures++) {
       try {
-        return await request<T>(this.#base, path, { method, token, body });
+        const as = method === "GET" && path.startsWith("attachments/") ? "blob" : undefined;
+        return await request<T>(this.#base, path, { method, token, body, as });
       } catch (error) {
         const { code, message, status, retryAfter } = error as MasheevError;
         const seconds = retryAfter || Math.min(0.5 * 2 ** failures, 15) * (0.75 + Math.random() / 4);

@@ -21,6 +21,8 @@ export interface TurnOptions {
   clientTools?: AnyTool[];
   /** A JSON Schema or a Zod 4 schema, which shapes the turn's `output`. */
   responseSchema?: ClientToolDefinition["parameters"];
+  /** The ids of uploaded files, which go with the last message. */
+  attachments?: string[];
   /** Sending the same id again changes nothing. The default is a random one. */
   clientMessageId?: string;
 }

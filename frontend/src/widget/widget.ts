@@ -1,3 +1,4 @@
+import type { AttachmentsScript, DraftFiles } from "../attachments/host.js";
 import { MasheevError } from "../http.js";
 import { PageClient } from "../page/client.js";
 import type { Emitter, PageEvents, Visitor } from "../page/events.js";
@@ -7,6 +8,7 @@ import { atPanelEntry, type Leaving } from "./base/back-button.js";
 import { resolveSettings, type Settings, type WidgetOptions } from "./base/options.js";
 import { type Overlay, overlay } from "./base/overlay.js";
 import { describePage } from "./base/page-context.js";
+import { loadScript } from "./base/scripts.js";
 import { whyNotStarted } from "./base/start-failure.js";
 import { followViewport, isSmallScreen } from "./base/viewport-and-keys.js";
 import { Chat } from "./state/chat.js";
@@ -55,6 +57,7 @@ export class Widget {
   #unread: Unread;
   #consent: Consent;
   #overlay?: Overlay;
+  #files?: Promise<DraftFiles | undefined>;
 
   constructor(options: WidgetOptions, events: Emitter<WidgetEvents>) {
     const { mode } = options;
@@ -71,12 +74,13 @@ export class Widget {
       send: (content) => void this.send(content),
       ...inputActions(() => this.#composer),
       page: () => describePage(this.#settings),
+      withFiles: (action) => void this.#loadFiles().then((files) => files && action(files)),
     });
     this.#composer = new Composer({
       onInput: (draft) => this.#saveDraft(draft),
-      onSubmit: (content) => {
+      onSubmit: (content, attachments) => {
         const { editing } = this.#chat;
-        if (!editing) return void this.send(content, true);
+        if (!editing) return void this.send(content, true, attachments);
         // It stays in the input until the server has it.
         this.setDraft(content);
         this.#chat.regenerate(editing, content);
@@ -163,7 +167,7 @@ export class Widget {
   }
 
   /** Sends a message. One that was `typed` goes back into the input if consent is not given. */
-  send(content: string, typed = false): Promise<void> {
+  send(content: string, typed = false, attachments?: string[]): Promise<void> {
     this.setOpen(true, this.#options.mode === "chat-widget");
     this.#showConversationList(false);
     this.#panel.messageList.follow();
@@ -174,9 +178,15 @@ export class Widget {
       }
       if (this.#consent.needed && !(this.#open && (await this.#consent.ask()))) {
         if (typed) returnToInput(this.#composer, [content]);
+        if (attachments) this.#composer.files?.restore(attachments);
         throw new MasheevError({ code: "cancelled", message: "The visitor did not agree." });
       }
-      return this.client.postMessage({ type: "message", content, page: describePage(this.#settings) });
+      return this.client.postMessage({
+        type: "message",
+        content,
+        attachments,
+        page: describePage(this.#settings),
+      });
     });
     // The client reports the failure, and the message shows it.
     sent.catch(() => {});
@@ -189,6 +199,25 @@ export class Widget {
     this.#overlay?.backButton.leave("forget");
     this.client.destroy();
     this.#panel.root.remove();
+  }
+
+  #loadFiles(): Promise<DraftFiles | undefined> {
+    const composer = this.#composer;
+    this.#files ??= loadScript<AttachmentsScript>(
+      this.#options.attachmentsUrl ?? "attachments.js",
+      this.#settings.site,
+    ).then(
+      (script) =>
+        (composer.files = script.attachments?.({
+          client: this.client,
+          composer,
+          settings: () => this.#settings,
+          mayAttach: () => !this.#consent.needed && !this.#chat.editing,
+          redraw: this.#redraw,
+        })),
+      (error) => void console.error(error),
+    );
+    return this.#files;
   }
 
   #enterHistory(): void {
@@ -310,6 +339,7 @@ export class Widget {
     root.dir = dir;
     // So that a guest is told to sign in before they type.
     if (this.#open && this.inbox.enabled && this.inbox.signInRequired) this.#connect();
+    if (this.inbox.attachmentsAllowed && (this.#open || mode === "prompt-input")) void this.#loadFiles();
     if (language) root.lang = language;
     this.#panel.draw({
       settings: this.#settings,

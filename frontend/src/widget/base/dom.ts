@@ -88,13 +88,15 @@ const ICONS = {
 export type Icon = keyof typeof ICONS;
 
 /** Builds an icon, which screen readers skip. */
-export function icon(name: Icon): SVGElement {
+export const icon = (name: Icon): SVGElement => drawnIcon(name, ICONS[name]);
+
+export function drawnIcon(name: string, path: string): SVGElement {
   const create = (tag: string) => document.createElementNS("http://www.w3.org/2000/svg", tag);
   const svg = create("svg");
   svg.setAttribute("viewBox", "0 0 24 24");
   svg.setAttribute("aria-hidden", "true");
   svg.setAttribute("class", `i-${name}`);
-  svg.appendChild(create("path")).setAttribute("d", ICONS[name]);
+  svg.appendChild(create("path")).setAttribute("d", path);
   return svg;
 }
 

@@ -8,7 +8,14 @@ export type Strings = typeof english;
 
 type AppearanceOptions = Omit<
   Appearance,
-  "id" | "enabled" | "imageHosts" | "signInRequired" | "handoffAllowed" | "pageContext" | "limits"
+  | "id"
+  | "enabled"
+  | "imageHosts"
+  | "signInRequired"
+  | "handoffAllowed"
+  | "pageContext"
+  | "attachmentsAllowed"
+  | "limits"
 >;
 
 export interface WidgetOptions extends PageOptions, Partial<AppearanceOptions> {
@@ -18,6 +25,8 @@ export interface WidgetOptions extends PageOptions, Partial<AppearanceOptions> {
   dir?: "ltr" | "rtl";
   /** The site's sign-in page, which is given this page's address as `next`. */
   signInUrl?: string;
+  /** Where attachments.js is. The default is beside widget.js. */
+  attachmentsUrl?: string;
   strings?: Partial<Strings>;
   /** What the assistant is told of this page, besides its address and title. */
   context?: Record<string, unknown>;

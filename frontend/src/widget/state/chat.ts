@@ -1,3 +1,4 @@
+import type { DraftFiles } from "../../attachments/host.js";
 import type { PageClient } from "../../page/client.js";
 import type { Command } from "../../page/outbox.js";
 import type { ChatMessage, Page, Problem } from "../../protocol.js";
@@ -15,6 +16,7 @@ export interface ChatActions {
   regenerate(turn: Replaceable): void;
   /** Moves a turn's question into the input, from where it replaces that turn. */
   startEditing(turn: Replaceable): void;
+  withFiles: ChatHandlers["withFiles"];
 }
 
 interface ChatHandlers {
@@ -24,6 +26,8 @@ interface ChatHandlers {
   /** Puts text in the input in place of what is there, and returns that. */
   swapInput(content: string): string;
   page(): Page | undefined;
+  /** Runs `action` once attachments.js has loaded. */
+  withFiles(action: (files: DraftFiles) => void): void;
 }
 
 const FAILURE_SHOWN_MS = 10_000;
@@ -91,19 +95,22 @@ export class Chat {
         timeline.change(id, { rating: before }),
       );
     },
-    resend: ({ id, content }) =>
+    resend: ({ id, content, attachments }) =>
       void this.#client.postMessage({
         type: "message",
         content,
+        attachments: attachments as string[],
         clientMessageId: id,
         page: this.#handlers.page(),
       }),
-    edit: ({ id, content }) => {
+    edit: ({ id, content, attachments }) => {
+      if (attachments?.length) this.actions.withFiles((files) => files.restore(attachments));
       this.#client.discardMessage(id);
       this.timeline.removeUnsent(id);
       this.#handlers.returnToInput(content);
     },
     send: (content) => this.#handlers.send(content),
+    withFiles: (action) => this.#handlers.withFiles(action),
     regenerate: (turn) => {
       this.stopEditing();
       this.regenerate(turn);

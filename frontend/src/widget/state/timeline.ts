@@ -1,3 +1,4 @@
+import type { MessageFiles } from "../../attachments/host.js";
 import type { Unsent } from "../../page/events.js";
 import type {
   ApprovalDecided,
@@ -14,6 +15,7 @@ import type { ClientToolResult, QuickReply } from "../../tools.js";
 
 export interface MessageItem extends Pick<ChatMessage, "id" | "role" | "content" | "rating" | "sources"> {
   kind: "message";
+  attachments?: MessageFiles;
   state: ChatMessage["state"] | "streaming" | "unsent";
   /** It ended a turn, so it can be rated. */
   final?: boolean;
@@ -90,10 +92,10 @@ export class Timeline {
     return [...this.#unsent.values()].some((message) => !message.error);
   }
 
-  addUnsent({ clientMessageId: id, content, error }: Unsent): void {
+  addUnsent({ clientMessageId: id, content, attachments, error }: Unsent): void {
     const stored = this.#items.has(id) || [...this.#queued.values()].some((message) => message.id === id);
-    if (stored || !content.trim()) return;
-    this.#unsent.set(id, { kind: "message", id, role: "user", content, state: "unsent", error });
+    if (stored || !(content.trim() || attachments?.length)) return;
+    this.#unsent.set(id, { kind: "message", id, role: "user", content, attachments, state: "unsent", error });
     this.quickReplies = [];
   }
 
@@ -199,7 +201,7 @@ export class Timeline {
 
   #offerToRegenerate({ turnId = "", messageId }: Turn): void {
     const question = this.#questions.get(turnId)?.content;
-    if (!question || this.handoff !== "none") return;
+    if (question === undefined || this.handoff !== "none") return;
     // A turn that wrote nothing has only its question.
     this.replaceable = this.#itemId(this.#items.has(messageId) ? messageId : turnId);
     this.change(this.replaceable, { turn: { turnId, question } });

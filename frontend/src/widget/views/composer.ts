@@ -1,9 +1,10 @@
+import type { DraftFiles } from "../../attachments/host.js";
 import { directionOf, h, iconButton, patch } from "../base/dom.js";
 import type { Settings } from "../base/options.js";
 
 interface ComposerHandlers {
   onInput(draft: string): void;
-  onSubmit(content: string): void;
+  onSubmit(content: string, attachments?: string[]): void;
   onStop(): void;
 }
 
@@ -15,6 +16,8 @@ export class Composer {
   readonly input = h<HTMLTextAreaElement>("textarea", { rows: 1, part: "input", enterkeyhint: "send" });
   #button = h(".submit");
   readonly element = h(".composer", { part: "composer" }, this.input, this.#button);
+  /** Set once attachments.js has loaded. */
+  files?: DraftFiles;
   #handlers: ComposerHandlers;
   #maxChars?: number | null;
   #sizedFor?: string;
@@ -26,7 +29,7 @@ export class Composer {
     input.onkeydown = (event) => {
       if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === IME_KEY) return;
       event.preventDefault();
-      this.#submit();
+      this.submit();
     };
     // Pressing the button must not close a phone's keyboard.
     this.#button.onmousedown = (event) => event.preventDefault();
@@ -45,7 +48,8 @@ export class Composer {
 
   draw({ text, placeholder, limits }: Settings, turnIsRunning: boolean): void {
     const { input } = this;
-    const empty = !input.value.trim();
+    const empty = !input.value.trim() && !this.files?.any;
+    this.files?.draw();
     this.#maxChars = limits.MESSAGE_CHARS;
     input.placeholder = placeholder;
     input.ariaLabel = text.message;
@@ -57,7 +61,7 @@ export class Composer {
           part: "send",
         }),
       !(turnIsRunning && empty) &&
-        iconButton("send", text.send, () => this.#submit(), {
+        iconButton("send", text.send, () => this.submit(), {
           part: "send",
           "aria-disabled": `${empty || this.tooLong}`,
         }),
@@ -69,10 +73,13 @@ export class Composer {
     this.#sizedFor = input.value;
   }
 
-  #submit(): void {
+  submit(): void {
     const content = this.input.value.trim();
-    if (!content || this.tooLong) return;
+    const { files } = this;
+    if (!(content || files?.any) || this.tooLong) return;
+    const attachments = files?.take();
+    if (files && !attachments) return;
     this.set("");
-    this.#handlers.onSubmit(content);
+    this.#handlers.onSubmit(content, attachments);
   }
 }

@@ -99,7 +99,14 @@ export class ItemView {
     } else {
       patch(bubble, [content]);
       bubble.dir = directionOf(content);
+      bubble.hidden = !content;
       this.#shown = content.length;
+      const { attachments } = item;
+      if (attachments?.length) {
+        const holder =
+          this.element.querySelector<HTMLElement>(".files") ?? this.element.insertBefore(h(".files"), bubble);
+        context.actions.withFiles((files) => files.show(holder, attachments));
+      }
     }
     patch(below, [sourceList(item, context.settings), ...this.#below(item, context)]);
     return Math.abs(this.#shown - before);
