@@ -48,12 +48,17 @@ def warm_up(url, processes):
     """Chats until every process has, since its first turn imports for a second."""
     warm = Counter()
 
-    def chat_once():
+    def chat_once(_):
         (chat := Chat(url))()
-        warm[chat.visitor.http.get(url, timeout=90).headers["X-Process"]] += 1  # on the same connection
+        return chat.visitor.http.get(url, timeout=90).headers["X-Process"]  # on the same connection
+
+    def chat_together():
+        # One at a time, the same idle gunicorn worker can win every connection.
+        warm.update(pool.map(chat_once, range(2 * processes)))
         return len(warm) == processes and min(warm.values()) >= WARM_UP_TURNS
 
-    wait_until(chat_once, timeout=60)
+    with ThreadPoolExecutor(2 * processes) as pool:
+        wait_until(chat_together, timeout=60)
 
 
 def _time(act, seconds):
