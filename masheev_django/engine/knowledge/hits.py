@@ -56,14 +56,18 @@ def load_hits(access: Access, found: Sequence[Sequence[int]]) -> dict[int, Hit]:
 
 
 def _documents(access: Access, row_ids: list[int]) -> list[IndexedDocument]:
-    rows = IndexedDocument.objects.filter(pk__in=row_ids, source__in=list(access.sources))
+    def read() -> list[IndexedDocument]:
+        # Given the sources too, SQLite walks all their documents.
+        rows = IndexedDocument.objects.filter(pk__in=row_ids)
+        return [row for row in rows if row.source_id in access.sources]
 
     def is_stale(row: IndexedDocument) -> bool:
         return bool(access.sources[row.source_id].read_one) and is_too_old(access.states[row.source_id], row)
 
+    rows = read()
     if access.waits_for_pages and (stale := list(filter(is_stale, rows))):
         access.waits_for_pages = read_pages_again([(access.sources[row.source_id], row) for row in stale])
-        rows = rows.all()
+        rows = read()
     named = {
         (row.source_id, document_id(row.key, row.key_is_number)): row for row in rows if not is_stale(row)
     }
