@@ -75,10 +75,11 @@ class Chat:
         content: str = "",
         *,
         attachments: Sequence[UUID | str] = (),
+        page: dict[str, Any] | None = None,
         response_schema: dict[str, Any] | None = None,
     ) -> Turn:
-        given = {"content": content, "attachments": attachments, "response_schema": response_schema}
-        message = validated(NewMessage, given)
+        given = {"content": content, "attachments": attachments, "page": page}
+        message = validated(NewMessage, given | {"response_schema": response_schema})
         if self.conversation_id is None:
             return await self._do(lambda session: engine.start_conversation(session, message))
         return await self._do(lambda session: engine.send_message(session, self._started(), message))

@@ -63,6 +63,7 @@ class Passage:
     url: str = ""
     similarity: float | None = None  # to the message, if it was just searched for by meaning
     parts: Sequence[tuple[str, str]] = ()  # of `text`, each with its heading, the best match first
+    rank: int = 0  # among what the same search found, from 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +95,7 @@ class ModelRequest:
     # The names of those `tools` that change nothing, and of those that are the engine's own.
     read_only_tools: Sequence[str] = ()
     built_in_tools: Sequence[str] = ()
+    page_title: str = ""  # of the page that the turn's message came from, which `history` holds too
 
 
 @dataclass(frozen=True, slots=True)

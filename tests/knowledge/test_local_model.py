@@ -29,7 +29,8 @@ class ScriptedModel:
 
     def __init__(self):
         self.queue = ThreadPoolExecutor(1)
-        self.about_the_site, self.restated = 0.9, ""
+        self.about_the_site, self.restated, self.keywords = 0.9, "", "nothing"
+        self.restating = ""
         self.doubts = {}  # by some words of a text. Any other text does not answer.
         self.calls, self.chats, self.read = [], [], []
 
@@ -41,7 +42,9 @@ class ScriptedModel:
 
     def complete(self, prompt, rules, max_tokens, progress):
         if side_tasks.RESTATE.task in prompt:
-            text = self.restated
+            text, self.restating = self.restated, prompt
+        elif side_tasks.KEYWORDS.task in prompt:
+            text = self.keywords
         elif rules == grammar.NUMBER_LIST:
             text = "[]"
         elif SORRY in prompt and "Write this" in prompt:
@@ -78,10 +81,49 @@ def model(monkeypatch):
 
 def test_the_part_that_answers_best_is_quoted_and_cited(model):
     declare({"ireland": ("Ireland", "# Cost\n\nParcels are all free.\n\n# Time\n\nParcels take a week.")})
-    model.doubts = {"free": 0.5, "a week": 0.2}
+    model.doubts = {"free": 0.8, "a week": 0.2}
     turn = Chat().send("Parcels?")
     assert turn.content == "Parcels take a week. [1]"
     assert [source.url for source in turn.sources] == ["/help/ireland/"]
+
+
+def test_every_section_of_the_document_that_may_answer_is_quoted(model):
+    declare({"ireland": ("Ireland", "# Cost\n\nParcels are all free.\n\n# Time\n\nParcels take a week.")})
+    model.doubts = {"free": 0.6, "a week": 0.2}
+    answer = Chat().send("Parcels?").content
+    assert "Parcels are all free." in answer and "Parcels take a week." in answer
+
+
+def test_a_question_that_finds_nothing_is_searched_for_again_in_other_words(model):
+    declare({"cards": "We accept American Express."})
+    model.keywords, model.doubts = "American Express", {"We accept": 0}
+    chat = Chat(tools=[STOCK])
+    turn = chat.send("amex?")
+    assert (turn.content, turn.sources[0].url) == ("We accept American Express. [1]", "/help/cards/")
+    model.about_the_site = 0
+    chat.send("Thanks")
+    assert not any("search_knowledge" in prompt for prompt in model.chats)
+
+
+@pytest.mark.parametrize(("doubted", "answer"), [("lamps lamps", "lamps lamps lamps [1]"), ("bulbs", SORRY)])
+def test_only_the_best_match_is_quoted_on_weak_evidence(model, doubted, answer):
+    declare({"a": "lamps lamps lamps", "b": "lamps and bulbs"})
+    model.doubts = {doubted: 0.6}
+    assert Chat().send("lamps?").content == answer
+
+
+def test_a_question_is_read_with_the_title_of_its_page(model):
+    declare()
+    Inbox.objects.update(page_context=True)
+    model.restated = "Is the Brass Lamp delivered to Portugal?"
+    Chat().send("Is it delivered to Portugal?", page={"url": "/lamp/", "title": "Brass Lamp"})
+    assert 'I am looking at "Brass Lamp"' in model.restating and model.restated in model.read[0]
+
+
+def test_a_mere_question_changes_nothing(model):
+    model.calls = [("stock", {})]
+    turn = Chat(tools=[STOCK | {"readOnly": False}]).send("Do you engrave lamps?")
+    assert (turn.content, turn.tools) == (SORRY, [])
 
 
 def test_a_table_is_cited_below_its_last_row(model):
@@ -109,7 +151,7 @@ def test_what_nothing_answers_gets_an_apology_and_no_handoff(model, has_sources,
     model.calls = [("ask_for_a_person", {})]
     turn = Chat().send("Do you deliver on Sundays?")
     assert turn.content == SORRY + " Shall I pass you to a person?" * handoff_allowed
-    assert not turn.sources and not turn.tools
+    assert not turn.sources and [tool.name for tool in turn.tools] == ["search_knowledge"] * has_sources
 
 
 def test_what_the_instructions_say_is_put_in_the_models_own_words(model):
@@ -129,7 +171,7 @@ def test_what_the_instructions_say_is_put_in_the_models_own_words(model):
     ids=["answers", "does not answer", "failed", "changed something"],
 )
 def test_a_result_is_reported_unless_it_is_a_lookup_that_does_not_answer(model, tool, result, answer):
-    model.calls, model.doubts = [("stock", {})], {"brass": 0.1}
+    model.about_the_site, model.calls, model.doubts = 0.5, [("stock", {})], {"brass": 0.1}
     chat = Chat(tools=[tool])
     chat.send("What is the lamp made of?")
     assert chat.resume(result).content == answer

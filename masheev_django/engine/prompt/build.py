@@ -18,7 +18,7 @@ from ..toolsets.available import AvailableTools
 from ..toolsets.built_in import BuiltInTool
 from .contributors import Contributions, Contributor, contributors
 from .history import WITHHELD, History, Withheld
-from .markers import notice, quoted
+from .markers import notice, quoted, unmarked
 from .passages import TurnPassages
 
 logger = logging.getLogger("masheev.engine")
@@ -77,6 +77,7 @@ class Prompt:
             passages=passages.all() if passages else None,
             read_only_tools=[name for name, each in given.tools.items() if each.tool.read_only],
             built_in_tools=[name for name, each in given.tools.items() if isinstance(each.tool, BuiltInTool)],
+            page_title=unmarked(self.history.page_title(turn.position)),
         )
         return Assembled(request, positions, start)
 

@@ -123,8 +123,11 @@ class History:
             return []
         *earlier, question = (message.content for message in said[-3:])
         # The page's title says what "this one" is.
-        title = (_page_of(said[-1]) or {}).get("title")
-        return ["\n".join(filter(None, [title, *earlier])), question]
+        return ["\n".join(filter(None, [self.page_title(position), *earlier])), question]
+
+    def page_title(self, position: int) -> str:
+        pages = (_page_of(message) for message in reversed(self._messages) if message.position == position)
+        return str((next(pages, None) or {}).get("title", ""))
 
     def searches_since(self, position: int) -> dict[UUID, Found]:
         return {

@@ -60,7 +60,8 @@ def gather_passages(
     def numbered(found: Found, hits: Mapping[int, Hit]) -> list[Passage]:
         for row_id, *_ in found:
             numbers.setdefault(row_id, len(numbers) + 1)
-        return [_passage(numbers[row_id], hits[row_id]) for row_id, *_ in found if row_id in hits]
+        readable = [row_id for row_id, *_ in found if row_id in hits]
+        return [_passage(numbers[row_id], rank, hits[row_id]) for rank, row_id in enumerate(readable)]
 
     if (found := turn.found) is None:
         hits = worth_showing(search(access, messages[-1], messages[:-1])) if messages else []
@@ -81,9 +82,9 @@ def without_citations(text: str) -> str:
     return _CITATION.sub(lambda match: match[1] or "", text)
 
 
-def _passage(number: int, hit: Hit) -> Passage:
+def _passage(number: int, rank: int, hit: Hit) -> Passage:
     parts = [(unmarked(heading), unmarked(text)) for heading, text in hit.parts]
-    return Passage(number, unmarked(hit.title), unmarked(hit.text), hit.url, hit.similarity, parts)
+    return Passage(number, unmarked(hit.title), unmarked(hit.text), hit.url, hit.similarity, parts, rank)
 
 
 def _worded(passages: Sequence[Passage]) -> str:

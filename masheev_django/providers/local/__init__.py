@@ -49,9 +49,8 @@ class LocalProvider(CheckedProvider):
                 loop.call_soon_threadsafe(deliver, text)
 
         output = min(request.max_output_tokens or self._output_tokens, self._output_tokens)
-        answering = Answering(
-            self.model, as_shown(request), self._window - self._output_tokens, output, send, abandoned
-        )
+        room = self._window - self._output_tokens
+        answering = Answering(self.model, request, as_shown(request), room, output, send, abandoned)
         try:
             return await loop.run_in_executor(self.model.queue, answering.run)
         finally:

@@ -28,7 +28,8 @@ _NUMBER_LIST_TOKENS = 64
 @dataclass(frozen=True, slots=True)
 class Answering:
     model: Model
-    request: ModelRequest
+    whole: ModelRequest
+    request: ModelRequest  # as much of it as the model is shown
     input_tokens: int
     output_tokens: int
     on_text: Callable[[str], None]
@@ -47,13 +48,15 @@ class Answering:
         return Reader(self.model, self._go_on)
 
     def _question_about_the_site(self) -> Question | None:
-        request, last = self.request, self.request.history[-1]
+        request, last = self.request, self.whole.history[-1]
         if last.calls:
             filed = filed_under(_QUESTION, last.provider_data)
             return Question(*filed) if filed else None
         if last.from_site or not last.text or not _is_site_chat(request):
             return None
-        return self._reader.question_about_the_site(prompt.visitors_words(request.history))
+        return self._reader.question_about_the_site(
+            prompt.visitors_words(request.history), request.page_title
+        )
 
     def _grounded(self, text: str, question: Question) -> Reply:
         """Answers from a passage, a tool or the instructions, or else says that it does not know."""
@@ -66,8 +69,13 @@ class Answering:
         elif question.passages_first and (quoted := self._quoted(question)):
             return quoted
 
-        # Nobody has asked for a person yet, so one is only offered.
-        tools = [tool for tool in request.tools if tool.name != HANDOFF_TOOL]
+        # Nobody has asked for a person yet, so one is only offered. And a mere question changes nothing.
+        tools = [
+            tool
+            for tool in request.tools
+            if tool.name != HANDOFF_TOOL
+            and (tool.name in request.read_only_tools or not question.passages_first)
+        ]
         if tools and (reply := self._call_or_reply(text, tools, may_speak=False)).calls:
             # A message that is more likely a tool's is asked about a doubtful argument, as any other is.
             reply = self._guarded(text, reply, may_ask=not (made or question.passages_first))
@@ -76,17 +84,30 @@ class Answering:
             if reply.provider_data:
                 return reply
 
-        if not question.passages_first and (quoted := self._quoted(question)):
-            return quoted
+        if (
+            found := self._quoted(question)
+            or self._search(question)
+            or self._quoted(question, last_resort=True)
+        ):
+            return found
         notes = (entry.text for entry in request.history if entry.from_site)
         if self._reader.is_in_instructions(question.text, "\n".join([request.instructions, *notes])):
             return self._spoken(text)
-        apology = side_tasks.apology(offer_person=len(tools) < len(request.tools))
+        apology = side_tasks.apology(offer_person=any(tool.name == HANDOFF_TOOL for tool in request.tools))
         asking = apology.prompt(self.model, prompt.visitors_words(request.history)[-1])
         return _as_reply(self._write(asking, grammar.ONE_LINE, shown=str))
 
-    def _quoted(self, question: Question) -> Reply | None:
-        if quotation := self._reader.quotation(question.text, self.request.passages or ()):
+    def _search(self, question: Question) -> Reply | None:
+        """Searches in other words, once in a turn."""
+        made = [call.name for call in guards.calls_this_turn(self.whole.history)]
+        if SEARCH_TOOL not in self.whole.built_in_tools or SEARCH_TOOL in made:
+            return None
+        query = json.dumps({"query": self._reader.keywords(question.text)}, ensure_ascii=False)
+        return Reply([RequestedCall(SEARCH_TOOL, query)], provider_data={_QUESTION: list(question)})
+
+    def _quoted(self, question: Question, *, last_resort: bool = False) -> Reply | None:
+        passages = self.request.passages or ()
+        if quotation := self._reader.quotation(question.text, passages, last_resort=last_resort):
             self.on_text(quotation)
             return Reply()
         return None
@@ -185,10 +206,15 @@ def as_shown(request: ModelRequest) -> ModelRequest:
     if request.passages is None or not _is_site_chat(request):
         return request
     hidden = {SEARCH_TOOL} & {*request.built_in_tools}
+    entries = (
+        replace(entry, calls=[call for call in entry.calls if call.name not in hidden])
+        for entry in request.history
+        if not entry.holds_passages
+    )
     return replace(
         request,
         tools=[tool for tool in request.tools if tool.name not in hidden],
-        history=[entry for entry in request.history if not entry.holds_passages],
+        history=[entry for entry in entries if entry.role == "user" or entry.text or entry.calls],
     )
 
 

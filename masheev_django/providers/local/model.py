@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from .child import Child
 CACHE_BYTES = 1_500_000_000
 _CACHE_STEP_TOKENS = 512
 _TOKENS_WITH_ODDS = 10
+_REMEMBERED_ODDS = 32
 
 _loaded: dict[Path, "Model"] = {}
 _loading = threading.Lock()
@@ -45,6 +47,8 @@ class Model:
         heads = shape.get("num_key_value_heads") or shape["num_attention_heads"]
         self._token_bytes = shape["num_hidden_layers"] * heads * head * 4  # a key and a value, in 16 bits
         self._cached_bytes = 0
+        # After each of a turn's calls, the same passages are judged again.
+        self.next_token_odds = lru_cache(_REMEMBERED_ODDS)(self._next_token_odds)
 
         added = json.loads((folder / "tokenizer_config.json").read_bytes()).get("added_tokens_decoder", {})
         markers = {token["content"] for token in added.values()}
@@ -80,7 +84,7 @@ class Model:
                 raise
         return Completion(text, self._cached(chunk), finish == "length")
 
-    def next_token_odds(self, prompt: str) -> list[tuple[str, float]]:
+    def _next_token_odds(self, prompt: str) -> list[tuple[str, float]]:
         """The likeliest tokens to follow `prompt`, each with its probability."""
         self._start(prompt, max_tokens=1, logprobs=True, top_logprobs=_TOKENS_WITH_ODDS)
         chunk = self._child.ask("next")

@@ -8,19 +8,19 @@ from typing import NamedTuple
 from ..base import Passage
 from . import grammar
 from .model import Model
-from .side_tasks import ABOUT_THE_SITE, READ, RESTATE, SORT, UNKNOWN
+from .side_tasks import ABOUT_THE_SITE, KEYWORDS, ON_PAGE, READ, RESTATE, SORT, UNKNOWN
 
-_MOST_PARTS = 4  # each takes about a second
+_MOST_PARTS = 4  # of each search; one takes about a second
 _MOST_CHARS = 3000
-_QUESTION_TOKENS = 80
+_QUESTION_TOKENS, _KEYWORD_TOKENS = 80, 20
 
 # The odds that a message is about the site, from which it gets no guess, and from which tools come second.
 _MAYBE, _LIKELY = 0.3, 0.6
 _RECORD_NUMBER = re.compile(r"\d{3}")  # such a message is more likely a tool's, however it is worded
-# The odds of "Unknown" at which the reading ends, and above which a text does not answer. Those are more than
-# even, since a small model takes a "no" that it has read for something that it does not know.
-_SURE, _ANSWERS = 0.1, 0.7
-_SAFE_TO_REWORD = 0.3  # lower, since a quotation can miss the point but cannot be invented
+# The odds of "Unknown" below which the reading ends, a text answers, and it may answer. The last are
+# more than even, since a small model takes a "no" that it has read for something that it does not know.
+_SURE, _ANSWERS, _MAY_ANSWER = 0.1, 0.45, 0.7
+_SAFE_TO_REWORD = 0.15  # lower, since a quotation can miss the point but cannot be invented
 
 
 class Question(NamedTuple):
@@ -28,50 +28,83 @@ class Question(NamedTuple):
     passages_first: bool  # or else tools
 
 
+class _Part(NamedTuple):
+    number: int
+    title: str
+    heading: str
+    text: str
+
+    def with_headings(self) -> str:
+        label = " > ".join(dict.fromkeys(filter(None, [self.title, *self.heading.split(" > ")])))
+        return f"{label}: {self.text}"
+
+
 @dataclass(frozen=True, slots=True)
 class Reader:
     model: Model
     go_on: Callable[[], None]  # raises if nobody waits for the answer any more
 
-    def question_about_the_site(self, messages: Sequence[str]) -> Question | None:
+    def question_about_the_site(self, messages: Sequence[str], page_title: str) -> Question | None:
         """The visitor's last message, if it may ask what only the site can say."""
         self.go_on()
         text = messages[-1]
         if (odds := SORT.odds(self.model, ABOUT_THE_SITE, text)) < _MAYBE:
             return None
         passages_first = odds >= _LIKELY and not _RECORD_NUMBER.search(text)
-        if len(messages) > 1:
-            asking = RESTATE.prompt(self.model, *messages[-2:])
-            text = self.model.complete(
-                asking, grammar.ONE_LINE, _QUESTION_TOKENS, lambda _: self.go_on()
-            ).text
+        if before := [*([ON_PAGE.format(page_title)] if page_title else ()), *messages[-2:-1]]:
+            text = self._line(RESTATE.prompt(self.model, " ".join(before), text), _QUESTION_TOKENS)
         return Question(text, passages_first)
 
-    def quotation(self, question: str, passages: Sequence[Passage]) -> str | None:
-        """The part of a passage that answers best, word for word, with its citation."""
-        ranked = sorted(
-            (rank + place, rank, passage.number, passage.title, heading, text)
-            for rank, passage in enumerate(passages)
-            for place, (heading, text) in enumerate(passage.parts)
-        )
-        best, least = None, _ANSWERS
-        for _, _, number, title, heading, text in ranked[:_MOST_PARTS]:
-            label = " > ".join(dict.fromkeys(filter(None, [title, *heading.split(" > ")])))
-            if (doubt := self._doubt(question, f"{label}: {text}"[:_MOST_CHARS])) < least:
-                best, least = _cited(text or heading, number), doubt
-            if least < _SURE:
+    def keywords(self, question: str) -> str:
+        """Other words to search for."""
+        return self._line(KEYWORDS.prompt(self.model, question), _KEYWORD_TOKENS)
+
+    def quotation(self, question: str, passages: Sequence[Passage], *, last_resort: bool) -> str | None:
+        """What answers best in the passages, word for word, with its citation.
+
+        As a `last_resort`, a search's best match is quoted on weaker evidence.
+        """
+        doubts: dict[_Part, float] = {}
+        answering = []
+        for part, is_best_match in _likeliest_parts(passages).items():
+            doubts[part] = self._doubt(question, part.with_headings()[:_MOST_CHARS])
+            if doubts[part] < (_MAY_ANSWER if last_resort and is_best_match else _ANSWERS):
+                answering.append(part)
+            if doubts[part] < _SURE:
                 break
-        return best
+        if not answering:
+            return None
+        # The odds are too rough to choose between one document's sections.
+        number = min(answering, key=doubts.__getitem__).number
+        chosen = [part for part in doubts if part.number == number and doubts[part] < _MAY_ANSWER]
+        return _cited("\n\n".join(part.text or part.heading for part in chosen), number)
 
     def is_in_instructions(self, question: str, instructions: str) -> bool:
         return self._doubt(question, instructions) < _SAFE_TO_REWORD
 
     def is_in_result(self, question: str, result: str) -> bool:
-        return self._doubt(question, result[:_MOST_CHARS]) < _ANSWERS
+        return self._doubt(question, result[:_MOST_CHARS]) < _MAY_ANSWER
 
     def _doubt(self, question: str, text: str) -> float:
         self.go_on()
         return READ.odds(self.model, [UNKNOWN], text, question)
+
+    def _line(self, asking: str, max_tokens: int) -> str:
+        return self.model.complete(asking, grammar.ONE_LINE, max_tokens, lambda _: self.go_on()).text
+
+
+def _likeliest_parts(passages: Sequence[Passage]) -> dict[_Part, bool]:
+    """The parts worth reading, in order, and whether each was a search's best match."""
+    ranked = sorted(
+        (passage.rank + place, passage.rank, _Part(passage.number, passage.title, heading, text))
+        for passage in passages
+        for place, (heading, text) in enumerate(passage.parts)
+    )
+    searches = sum(passage.rank == 0 for passage in passages)
+    parts: dict[_Part, bool] = {}
+    for order, _, part in ranked[: _MOST_PARTS * searches]:
+        parts.setdefault(part, order == 0)
+    return parts
 
 
 def _cited(text: str, number: int) -> str:

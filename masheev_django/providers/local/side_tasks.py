@@ -33,11 +33,11 @@ def _begins_one(token: str, words: Sequence[str]) -> bool:
 ABOUT_THE_SITE = ("Policy", "Advice")
 SORT = SideTask(
     """Label each message to a company's website with one word.
-Policy: asks about its rules, fees, services or contact details, or how things work there.
+Policy: asks what is allowed or what happens, or about its rules, fees, services or contact details.
 Advice: asks how to use or look after something, or what it is like.
 Search: looks for something to buy, or asks its price.
 Action: wants something done now, or wants a person.
-Account: asks about the user's own purchases or records.
+Account: wants to see the user's own purchases or records.
 Chat: greetings, thanks, remarks and general knowledge.""",
     'Message: "{}"\nLabel?',
     [
@@ -46,15 +46,22 @@ Chat: greetings, thanks, remarks and general knowledge.""",
         ("Can bookings be repaid?", "Policy"),
         ("got any flights to Oslo?", "Search"),
         ("Have I flown with you?", "Account"),
+        ("I booked last spring. Too late to change my seat?", "Policy"),
         ("Do you offer a lounge?", "Policy"),
         ("how do i recline the seat", "Advice"),
         ("Who wrote Hamlet?", "Chat"),
+        ("Where has my suitcase got to?", "Account"),
+        ("lost my boarding pass, will you still let me fly", "Policy"),
+        ("Two tickets for me, then", "Action"),
         ("I'm late, is there a fast lane?", "Policy"),
         ("whats your postal address", "Policy"),
         ("Does the seat squeak?", "Advice"),
+        ("A window seat should go on my ticket as well", "Action"),
+        ("My bag came back torn. What now?", "Policy"),
     ],
 )
 
+ON_PAGE = 'I am looking at "{}".'
 RESTATE = SideTask(
     "Rewrite the message so that it can be understood without the one before it. Do not answer it.",
     "Before: {}\nMessage: {}",
@@ -62,6 +69,25 @@ RESTATE = SideTask(
         ("How do I book a seat?", "And a meal?", "How do I book a meal?"),
         ("Cancel booking 77", "Can I bring a dog?", "Can I bring a dog?"),
         ("Is there a lounge?", "is it open at night", "Is the lounge open at night?"),
+        (
+            ON_PAGE.format("Night Flight - Acme Air"),
+            "has this one got beds?",
+            "Has the Night Flight got beds?",
+        ),
+        (ON_PAGE.format("Acme Air"), "Do you take cash?", "Do you take cash?"),
+    ],
+)
+
+KEYWORDS = SideTask(
+    "Give keywords for finding the answer on the company's help pages: "
+    "formal English synonyms, with abbreviations spelled out.",
+    "Question: {}",
+    [
+        ("can i bring my pup", "pets, dogs, animals allowed"),
+        ("got wifi?", "internet, wireless connection"),
+        ("do u take btc", "payment methods accepted, Bitcoin"),
+        ("I got the wrong one, can I get another instead?", "exchange, replacement"),
+        ("¿Hasta qué hora abren?", "opening hours, closing time"),
     ],
 )
 
