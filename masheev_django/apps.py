@@ -22,6 +22,7 @@ class MasheevConfig(AppConfig):
         from . import engine, notifications, word_index  # noqa: F401 (importing it connects its receivers)
         from .api.cookie_routing import route_cookie_exchange
         from .checks import check_deployment, check_install
+        from .desk import visitor_mail  # noqa: F401 (the same)
         from .tools import registry
 
         checks.register(check_install)

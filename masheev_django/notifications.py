@@ -40,8 +40,18 @@ def mail_about_handoff(*, conversation: Conversation, **kwargs: Any) -> None:
     replies = conversation.messages.filter(role=Role.STAFF).count()
     if engine.count_mail(f"handoff:{conversation.pk}:{replies}", _HANDOFF_QUIET_SECONDS) == 1:
         news = "The assistant is silent in this conversation until someone replies or hands it back."
-        session_id = conversation.turns.values_list("session_id", flat=True).last()
-        _mail(inbox, "A visitor waits for a person", news, conversation, session_id)
+        _mail(inbox, "A visitor waits for a person", news, conversation, _latest_session(conversation))
+
+
+@receiver(signals.reply_needed, sender=Conversation)
+def mail_about_follow_up(*, conversation: Conversation, **kwargs: Any) -> None:
+    if not conversation.is_trial and (inbox := conversation.inbox).notify_emails:
+        news = "A visitor has written again in a conversation that staff have. The assistant is silent in it."
+        _mail(inbox, "A visitor needs a reply", news, conversation, _latest_session(conversation))
+
+
+def _latest_session(conversation: Conversation) -> UUID | None:
+    return conversation.turns.values_list("session_id", flat=True).last()
 
 
 @receiver(signals.budget_low, sender=Inbox)

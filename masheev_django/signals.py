@@ -7,5 +7,7 @@ approval_decided = Signal()  # sender=Approval, approval; also when it expires o
 tool_finished = Signal()  # sender=ToolCall, call
 turn_finished = Signal()  # sender=Conversation, conversation, turn
 handoff_requested = Signal()  # sender=Conversation, conversation
+reply_needed = Signal()  # sender=Conversation, conversation; a follow-up waits; ten minutes apart at least
+message_created = Signal()  # sender=Message, message, conversation; a visitor's, the assistant's or staff's
 budget_low = Signal()  # sender=Inbox, inbox, spent, budget; once a day, at 80%
 budget_refused = Signal()  # sender=Inbox, inbox, share; at the day's first, and when many are shut out

@@ -144,6 +144,7 @@ export interface SendMessage {
   clientTools?: Record<string, unknown>[];
   responseSchema?: Record<string, unknown>;
   page?: Page;
+  consented?: boolean;
   type: "message";
 }
 export interface Page {
@@ -174,6 +175,10 @@ export interface Retry {
 }
 export interface Ping {
   type: "ping";
+}
+export interface ContactRequest {
+  email: string;
+  name?: string;
 }
 export interface ConversationPage {
   count: number;
@@ -336,6 +341,7 @@ export interface NewConversation {
   clientTools?: Record<string, unknown>[];
   responseSchema?: Record<string, unknown>;
   page?: Page;
+  consented?: boolean;
 }
 export interface NewMessage {
   content: string;
@@ -344,6 +350,7 @@ export interface NewMessage {
   clientTools?: Record<string, unknown>[];
   responseSchema?: Record<string, unknown>;
   page?: Page;
+  consented?: boolean;
 }
 export interface OpenSession {
   inboxId?: string;
@@ -388,6 +395,9 @@ export interface ToolAnswer {
   error?: string;
   interrupted?: boolean;
 }
+export interface Seen {
+  seq: number;
+}
 export interface SessionTools {
   tools: Record<string, unknown>[];
 }
@@ -421,6 +431,12 @@ export interface UploadedFile {
   width?: number;
   height?: number;
   note?: string;
+}
+export interface Waiting {
+  notice: string;
+  awayUntil?: string;
+  email?: string;
+  asksForEmail: boolean;
 }
 export interface Withdrawal {
   approvalId: string;

@@ -69,6 +69,14 @@ def identify(
     return caller
 
 
+def page_caller(request: HttpRequest, user: Any, zone: str | None) -> engine.Caller:
+    """Describes whoever loads a page of ours, as `user` or else as a guest."""
+    visit = Visit(address=client_address(request), language=_language(None), time_zone=_time_zone(zone))
+    if user is None:
+        return engine.Caller(visit)
+    return engine.Caller(visit, unwrap_lazy(user), context=_context(request))
+
+
 def login_has_changed(request: HttpRequest, session: Session) -> bool:
     """Tells whether the browser has lost the login that opened a session, or has one that its guest lacks."""
     if (user := session.user) is not None:

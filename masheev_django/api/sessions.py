@@ -19,7 +19,7 @@ from .base import Endpoint, SessionEndpoint, bearer_token
 from .callers import identify, login_has_changed
 from .responses import TOKEN_HEADER, json_response
 
-_APPEARANCE_CACHING = "public, max-age=60"
+_APPEARANCE_CACHING = "public, no-cache"  # a new name, or a need for consent, holds from the next page on
 
 
 class CsrfView(Endpoint):

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from . import attachments, conversations, cookies, sessions
+from . import attachments, contact, conversations, cookies, sessions
 
 _one_conversation = [
     path("", conversations.ConversationView.as_view(), name="conversation"),
@@ -15,6 +15,9 @@ _one_conversation = [
     path("progress/", conversations.ProgressView.as_view(), name="progress"),
     path("rating/", conversations.RatingView.as_view(), name="rating"),
     path("handoff/", conversations.HandoffView.as_view(), name="handoff"),
+    path("waiting/", contact.WaitingView.as_view(), name="waiting"),
+    path("contact/", contact.ContactView.as_view(), name="contact"),
+    path("seen/", contact.SeenView.as_view(), name="seen"),
 ]
 
 urlpatterns = [

@@ -14,7 +14,17 @@ from .. import engine
 from ..errors import BadInput
 from ..models import Conversation, Message, Note, ToolCall
 
-__all__ = ["assign", "hand_back", "mark_checked", "note", "reply", "resolve", "take_over", "waiting"]
+__all__ = [
+    "assign",
+    "draft_reply",
+    "hand_back",
+    "mark_checked",
+    "note",
+    "reply",
+    "resolve",
+    "take_over",
+    "waiting",
+]
 
 _Conversation = Conversation | UUID | str
 
@@ -63,6 +73,12 @@ def resolve(conversation: _Conversation, *, by: Any, seen: int | None = None) ->
 def mark_checked(call: ToolCall | UUID | str, *, by: Any) -> None:
     """Takes a call whose outcome is unknown off the queue."""
     engine.run_command(engine.mark_checked, _id(call), _user(by))
+
+
+def draft_reply(conversation: _Conversation, *, by: Any) -> str:
+    """Returns the model's suggestion for a reply. It runs no tool, reads no note, and sends nothing."""
+    _user(by)
+    return engine.run_with_worker(lambda: engine.draft_reply(_id(conversation)))
 
 
 def waiting() -> QuerySet[Conversation]:

@@ -29,6 +29,20 @@ from .delivery.waiting import wait_for_events, wait_for_turn
 from .flows.approvals import decide_as_staff, decide_as_visitor, why_not_decide, why_void, withdraw_request
 from .flows.client_calls import abandon_unread_answers, answer_call, report_progress
 from .flows.cookies import exchange_cookies, forget_cookies_at_logout, has_view_tools
+from .flows.desk.contact import leave_address, read_waiting, report_seen
+from .flows.desk.links import (
+    LINK_LIFETIME,
+    contact_for_key,
+    find_linked,
+    link_session,
+    may_write_by_link,
+    read_by_link,
+    redeem_link,
+    sign_link,
+    write_by_link,
+)
+from .flows.desk.notes import add_note, mark_checked
+from .flows.desk.visitor_mail import VisitorMail, begin_mail, describe_decision, record_mail_sent
 from .flows.erasure import delete_conversation, erase_visitor, on_user_deleted
 from .flows.handoff import assign, hand_back, reply_as_staff, request_handoff, resolve, take_over
 from .flows.knowledge import search_knowledge
@@ -41,7 +55,6 @@ from .flows.messages import (
     send_message,
     start_conversation,
 )
-from .flows.notes import add_note, mark_checked
 from .flows.page_instructions import sign_instructions
 from .flows.queries import (
     conversations_of,
@@ -92,13 +105,17 @@ from .runtime.commands import ensure_worker, run_command, run_with_worker
 from .runtime.lifecycle import start_on_own_thread, start_on_this_loop, start_with_request, stop_serving
 from .state.serializers import appearance
 from .state.transition import tick
+from .state.waiting.office_hours import read_office_hours
+from .state.waiting.unseen import mail_due
 from .steps.authorize import run_without_approval
+from .steps.staff_draft import draft_reply
 from .toolsets.available import find_server_tool
 
 __all__ = [
     "ADVICE",
     "DATABASE_DOWN",
     "DATABASE_UNUSABLE",
+    "LINK_LIFETIME",
     "TASK_NAME",
     "Caller",
     "Completion",
@@ -111,6 +128,7 @@ __all__ = [
     "Receipt",
     "Results",
     "SourceState",
+    "VisitorMail",
     "abandon_unread_answers",
     "add_note",
     "answer_call",
@@ -120,10 +138,12 @@ __all__ = [
     "assign",
     "attachment_chunks",
     "authenticate",
+    "begin_mail",
     "cancel_requests_of_key",
     "cancel_waiting_calls",
     "check_upload",
     "complete",
+    "contact_for_key",
     "conversations_of",
     "count_mail",
     "create_django_session",
@@ -132,7 +152,9 @@ __all__ = [
     "decide_as_visitor",
     "delete_conversation",
     "describe_database_error",
+    "describe_decision",
     "discard_upload",
+    "draft_reply",
     "end_at_logout",
     "ensure_worker",
     "erase_visitor",
@@ -143,6 +165,7 @@ __all__ = [
     "find_api_key",
     "find_conversation_by_name",
     "find_inbox",
+    "find_linked",
     "find_server_tool",
     "first_share",
     "follow_conversation",
@@ -156,8 +179,12 @@ __all__ = [
     "is_serving",
     "latest_visitor_event",
     "least_budget",
+    "leave_address",
+    "link_session",
     "list_conversations",
+    "mail_due",
     "mark_checked",
+    "may_write_by_link",
     "missing_for_attachments",
     "must_run_inline",
     "note_own_request",
@@ -179,13 +206,19 @@ __all__ = [
     "payer_of_caller",
     "protect_site_transactions",
     "rate_message",
+    "read_by_link",
+    "read_office_hours",
     "read_transcript",
     "read_turn",
+    "read_waiting",
     "reauthenticate",
     "receive_upload",
+    "record_mail_sent",
+    "redeem_link",
     "regenerate",
     "reply_as_staff",
     "report_progress",
+    "report_seen",
     "request_handoff",
     "request_reading",
     "request_stop",
@@ -203,6 +236,7 @@ __all__ = [
     "serving_loop",
     "shared_key_session",
     "sign_instructions",
+    "sign_link",
     "source_states",
     "start_conversation",
     "start_on_own_thread",
@@ -225,5 +259,6 @@ __all__ = [
     "why_not_decide",
     "why_void",
     "withdraw_request",
+    "write_by_link",
     "write_transaction",
 ]

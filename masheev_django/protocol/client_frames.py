@@ -27,6 +27,7 @@ class NewMessage(Shape):
     client_tools: ToolDefinitions | None = None  # for this turn, beside the session's
     response_schema: dict[str, Any] | None = None
     page: Page | None = None
+    consented: StrictBool | None = None  # if false, an inbox that asks for consent refuses the message
 
 
 class Decision(Lenient):

@@ -70,6 +70,7 @@ class NewConversation(Lenient):
     client_tools: ToolDefinitions | None = None
     response_schema: dict[str, Any] | None = None
     page: Page | None = None
+    consented: StrictBool | None = None
 
     @model_validator(mode="after")
     def _files_have_a_message(self) -> Self:
@@ -143,6 +144,28 @@ class HandoffRequest(Shape):
     """`POST conversations/ID/handoff/`, answered with 204. `false` takes the request back."""
 
     requested: StrictBool = True
+
+
+class ContactRequest(Lenient):
+    """`POST conversations/ID/contact/`. An empty `email` takes the address back."""
+
+    email: str = Field(max_length=254)
+    name: str | None = Field(None, max_length=100)
+
+
+class Seen(Shape):
+    """`POST conversations/ID/seen/`. What staff said in the events up to `seq` is then not mailed."""
+
+    seq: Seq = Field(strict=True)
+
+
+class Waiting(Shape):
+    """Answers `GET conversations/ID/waiting/`, `POST contact/` and `POST seen/`."""
+
+    notice: str  # what the visitor can expect of staff, in their language; it may be empty
+    away_until: datetime | None = None  # if they wait outside office hours
+    email: str | None = None  # where an answer that they do not see is mailed
+    asks_for_email: bool  # whether to offer them a field for it
 
 
 class Withdrawal(Shape):

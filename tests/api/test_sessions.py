@@ -211,12 +211,12 @@ def test_new_visitors_are_limited_per_address_as_far_as_proxies_are_trusted(conf
     assert Caller().try_open({"x-forwarded-for": "192.0.2.8, 192.0.2.3"}).status_code == 429
 
 
-def test_appearance_is_cacheable_and_sets_no_cookie():
+def test_appearance_is_never_stale_and_sets_no_cookie():
     Inbox.objects.update(instructions="secret", greeting="Hello")
     response = Caller().request("get", "inboxes/default/")
     assert ok(response)["greeting"] == "Hello"
     assert b"secret" not in response.content
-    assert ("public" in response["Cache-Control"], len(response.cookies)) == (True, 0)
+    assert ("no-cache" in response["Cache-Control"], len(response.cookies)) == (True, 0)
 
 
 def test_a_token_with_no_expiry_must_soon_be_shown_again(user, configure, pass_time):

@@ -26,6 +26,7 @@ from ..shared.forms import (
     textarea,
 )
 from ..shared.stale_forms import ChangedFieldsForm
+from .desk_fields import OfficeHoursField, SiteAddressField, TimeZoneField
 from .tool_table import ToolForm, tool_rows
 
 _TOKENS_PER_MESSAGE = 1000  # a short one, with its answer and some history
@@ -49,6 +50,9 @@ class InboxForm(ChangedFieldsForm):
         label=_("Addresses to notify"),
         help_text=_("Mailed when a request or a handoff waits, or the budget runs low or refuses someone."),
     )
+    office_hours = OfficeHoursField()
+    time_zone = TimeZoneField()
+    site_url = SiteAddressField()
     list_client_tools = LinesField(
         clean_client_tool_name,
         label=_("Switch on by name"),
@@ -74,6 +78,10 @@ class InboxForm(ChangedFieldsForm):
                 else gettext("Empty means the site's default, which is %(limit)s.")
                 % {"limit": number(default)}
             )
+        if isinstance(hours := self.fields.get("office_hours"), OfficeHoursField):
+            hours.show_reading(self.instance.office_hours)
+        if isinstance(zones := self.fields.get("time_zone"), TimeZoneField):
+            zones.offer_zones(self.instance.time_zone)
         rows = tool_rows(self.instance) if self.instance.pk else []
         self.tool_forms = [ToolForm(row, self.data) for row in rows]
         if field := self.fields.get("tokens_per_day"):

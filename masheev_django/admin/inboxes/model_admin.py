@@ -82,7 +82,8 @@ class InboxAdmin(OperatorAdmin[Inbox]):
         return [
             (None, {"fields": ["name", "slug", "enabled", "model", "instructions"]}),
             (_("The page"), {"fields": ["page_context", *client_tools]}),
-            (_("Staff"), {"fields": ["handoff_allowed", "notify_emails"]}),
+            (_("Staff"), {"fields": ["handoff_allowed", "notify_emails", "office_hours", "time_zone"]}),
+            (_("Mail to visitors"), {"fields": ["email", "site_url"]}),
             (_("Access"), {"fields": ["sign_in_required", "allowed_origins"]}),
             (_("Limits"), {"fields": ["tokens_per_day", "tool_calls_per_turn", "retention_days"]}),
             (_("Appearance"), {"fields": _APPEARANCE, "classes": ["collapse"]}),

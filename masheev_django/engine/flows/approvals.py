@@ -19,6 +19,7 @@ from ..state import outcomes
 from ..state.base import Transition
 from ..state.calls import abandon_call, finish_call, move_call, settle_approval
 from ..state.transition import transition
+from ..state.waiting.unseen import await_reading
 from ..toolsets.available import find_server_tool
 from .messages import Receipt
 
@@ -98,7 +99,11 @@ def decide_as_staff(
         approval, call = _load(t, approval_id)
         if refusal := why_not_decide(approval, user):
             raise Forbidden("not_allowed", refusal)
-        return _decide(t, approval, call, approved, user, reason)
+        before = t.conversation.seq
+        receipt = _decide(t, approval, call, approved, user, reason)
+        if not receipt.repeated:
+            await_reading(t, before, origin)
+        return receipt
 
 
 def _load(t: Transition, approval_id: UUID) -> tuple[Approval, ToolCall]:

@@ -14,8 +14,9 @@ from ..state.base import Transition
 from ..state.handoff import ask_for_a_person, record_desk_event, set_handoff, staff_name
 from ..state.transition import transition
 from ..state.turns import stop_turn
+from ..state.waiting.unseen import await_reading
+from .desk.notes import id_for_key
 from .messages import checked_text
-from .notes import id_for_key
 
 _CLOSING = (DeskEventKind.HANDED_BACK, DeskEventKind.RESOLVED)
 _CHANGING_HANDS = (*_CLOSING, DeskEventKind.ASSIGNED, DeskEventKind.TAKEN_OVER)
@@ -58,7 +59,10 @@ def reply_as_staff(
         conversation.waiting_since = None
         if conversation.person_asked_at and not conversation.person_replied_at:
             conversation.person_replied_at = t.now
-        return t.store_message(Role.STAFF, content, id=message_id, author_id=user and identity.user_key(user))
+        before, author_id = conversation.seq, user and identity.user_key(user)
+        message = t.store_message(Role.STAFF, content, id=message_id, author_id=author_id)
+        await_reading(t, before, origin)
+        return message
 
 
 def hand_back(conversation_id: UUID, by: Any = None, seen: int | None = None) -> None:
@@ -86,7 +90,7 @@ def resolve(conversation_id: UUID, by: Any, seen: int | None = None) -> None:
             conversation.resolved_at, conversation.waiting_since = t.now, None
             record_desk_event(t, DeskEventKind.RESOLVED, by)
             if conversation.handoff != Handoff.NONE:
-                set_handoff(t, Handoff.ACTIVE)
+                set_handoff(t, Handoff.ACTIVE, announce=True)
 
 
 def _take_over(t: Transition, by: Any, *, from_colleague: bool) -> None:
@@ -114,7 +118,9 @@ def _assign(t: Transition, by: Any, to: Any) -> None:
 
 def _refuse_if_anything_came(t: Transition, seen: int | None) -> None:
     if seen not in (None, t.conversation.desk_version):
-        raise Conflict("changed_meanwhile", "This conversation has changed. Read what is new, and try again.")
+        raise Conflict(
+            "changed_meanwhile", _("This conversation has changed. Read what is new, and try again.")
+        )
 
 
 def _refuse_if_colleague_acted(
@@ -124,5 +130,5 @@ def _refuse_if_colleague_acted(
         return
     since = DeskEvent.objects.filter(conversation=t.conversation.pk, desk_version__gt=seen, kind__in=kinds)
     if since.exclude(by=by and identity.user_key(by)).exists():
-        message = "A colleague has just changed this conversation. Read what is new, and try again."
+        message = _("A colleague has just changed this conversation. Read what is new, and try again.")
         raise Conflict("changed_meanwhile", message)

@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from pydantic_core import to_json
 
 from ...conf import exceeds, limits
-from ...errors import BadInput, Conflict, NotFound, TooLarge, TooMany
+from ...errors import BadInput, Conflict, Forbidden, NotFound, TooLarge, TooMany
 from ...models import Conversation, Handoff, Message, MessageState, Role, Session, Status
 from ...protocol.client_frames import NewMessage
 from ...protocol.http import EarlierMessage
@@ -211,6 +211,8 @@ def _admit_message(t: Transition, session: Session, size: int = 0) -> None:
 
 
 def _message_fields(session: Session, message: NewMessage, instructions: str | None) -> dict[str, Any]:
+    if message.consented is False and session.inbox.require_consent:
+        raise Forbidden("consent_required", _("Please agree first."))
     content = checked_text(message.content, may_be_empty=bool(message.attachments))
     tools = parse_client_tools(message.client_tools or [])
     together = {tool["name"]: tool for tool in (*session.tools, *tools)}

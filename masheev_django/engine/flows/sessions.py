@@ -36,6 +36,7 @@ from ..state.calls import abandon_call
 from ..state.transition import transition
 from ..toolsets.client import check_tools_fit, record_client_tools
 from .cookies import forget_cookies
+from .desk.contact import end_guest_links
 from .page_instructions import checked_instructions, read_instructions
 from .withdrawal import withdraw
 
@@ -231,6 +232,10 @@ def _anonymous_visitor(token: str | None) -> str | None:
     return live.filter(token_hash=hash_secret(token)).values_list("visitor", flat=True).first()
 
 
+def unsaved_session(inbox: Inbox, caller: Caller) -> Session:
+    return _build(inbox, caller, token_hash="")
+
+
 def _build(inbox: Inbox, caller: Caller, *, token_hash: str) -> Session:
     user = caller.user
     context = json.dumps(caller.context, cls=DjangoJSONEncoder, sort_keys=True)
@@ -282,6 +287,7 @@ def _transfer_conversations(anonymous_visitor: str, session: Session) -> None:
     # Last, so that the old token can finish the job if this process dies above.
     with write_transaction():
         moved = Approval.objects.filter(visitor=anonymous_visitor, conversation__visitor=session.visitor)
+        end_guest_links(anonymous_visitor, session.user, in_use)
         moved.update(visitor=session.visitor, user=session.user)
         Session.objects.filter(visitor=anonymous_visitor).update(ended=True)
         transfer_attachments(anonymous_visitor, session, _IN_USE)

@@ -11,6 +11,8 @@ from ...errors import TooMany
 from ..base.db import write_transaction
 from . import counters
 
+_ADDRESSES_PER_HOUR = 10
+
 
 @lru_cache(maxsize=1024)
 def network(address: str, *, ipv4_bits: int = 32, ipv6_bits: int = 64) -> str:
@@ -52,6 +54,11 @@ def count_small_action(visitor: str) -> None:
 def count_new_visitor(address: str) -> None:
     message = _("Too many new chats came from your network. Please try again later.")
     _count(f"visitors:{network(address)}", limits().visitors_per_hour, 3600, message)
+
+
+def count_new_address(visitor: str) -> None:
+    message = _("That was too many requests. Please wait a moment.")
+    _count(f"addresses:{visitor}", _ADDRESSES_PER_HOUR, 3600, message)
 
 
 def count_mail(key: str, seconds: int) -> int:

@@ -20,6 +20,7 @@ from ..base.site_code.pools import arun_in_prompt_thread
 from ..base.tokens import ToolSpecs
 from ..knowledge.sources import has_sources
 from ..limits.thread_shares import thread_share
+from ..state.waiting.availability import office_hours_for_model
 from ..toolsets.available import AvailableTools, ResolvedTool
 from ..toolsets.base import Toolset
 from .files import load_files, without_parameters
@@ -119,6 +120,7 @@ async def _add_stored_instructions(prompt: Contributions) -> None:
         _GROUND_RULES,
         _ONLY_WHAT_IS_GIVEN.format(_OFFER_A_PERSON if HANDOFF_TOOL in prompt.tools else _SUGGEST_STAFF),
         _CITE if has_sources(prompt.session.inbox) else "",
+        office_hours_for_model(prompt.session.inbox),
         prompt.session.inbox.instructions,
         prompt.session.signed_instructions,
     ]

@@ -10,6 +10,7 @@ from uuid import UUID
 from django.db.models import Model
 from django.dispatch import Signal
 
+from ... import signals
 from ...models import Approval, ApprovalState, CallState, Conversation, Event, Message, Role, ToolCall, Turn
 from ...models.message import words_of
 from ...protocol.server_frames import MessageStored, Stored
@@ -138,6 +139,7 @@ class Transition:
             self.append_to_history(message)
         if (content or message.files) and role != Role.NOTICE:
             self.emit(MessageStored(message=chat_message(message)), session_id=message.session_id)
+            self.signal(signals.message_created, Message, message=message, conversation=self.conversation)
         return message
 
     def store_notice(self, words: str, data: str, **fields: Any) -> None:

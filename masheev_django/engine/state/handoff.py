@@ -1,5 +1,6 @@
 """Records whether the assistant or a person has a conversation, and whether it waits for staff."""
 
+from datetime import timedelta
 from typing import Any
 
 from ... import signals
@@ -7,6 +8,9 @@ from ...models import CallState, Conversation, DeskEvent, DeskEventKind, Handoff
 from ...protocol.server_frames import HandoffChanged
 from ..base.identity import user_key
 from .base import Transition
+from .waiting.unseen import mark_read
+
+_BETWEEN_REMINDERS = timedelta(minutes=10)  # so that a live exchange does not mail staff with each message
 
 
 def staff_name(user: Any) -> str:
@@ -47,20 +51,32 @@ def note_visitor_message(t: Transition) -> None:
     """Reopens the conversation, which then needs a reply if the assistant is silent."""
     conversation = t.conversation
     conversation.desk_version += 1
+    mark_read(t, conversation.seq)
     if conversation.resolved_at:
         conversation.resolved_at = None
         record_desk_event(t, DeskEventKind.REOPENED)
     if conversation.handoff != Handoff.NONE and not conversation.waiting_since:
         conversation.waiting_since = t.now
+        last = conversation.reminded_at
+        conversation.remind_at = last + _BETWEEN_REMINDERS if last else t.now
+        remind_staff_if_due(t)
 
 
-def set_handoff(t: Transition, state: Handoff) -> None:
+def remind_staff_if_due(t: Transition) -> None:
+    conversation = t.conversation
+    if conversation.remind_at and conversation.remind_at <= t.now:
+        conversation.remind_at, conversation.reminded_at = None, t.now
+        t.signal(signals.reply_needed, Conversation, conversation=conversation)
+
+
+def set_handoff(t: Transition, state: Handoff, *, announce: bool = False) -> None:
+    """`announce` tells clients even of the same state, so that they ask again what the visitor waits for."""
     conversation = t.conversation
     if state == Handoff.NONE:
         conversation.waiting_since = None
     else:
         conversation.had_person = True
-    if conversation.handoff != state:
+    if conversation.handoff != state or announce:
         conversation.handoff = state
         t.emit(HandoffChanged.model_validate({"state": str(state)}))
 
@@ -78,5 +94,7 @@ def recount_unknown_outcomes(t: Transition) -> None:
 
 def update_place_in_queue(t: Transition) -> None:
     conversation = t.conversation
+    if not conversation.waiting_since:
+        conversation.remind_at = None
     times = () if conversation.is_trial else (conversation.waiting_since, conversation.unknown_since)
     conversation.needs_person_since = min(filter(None, times), default=None)

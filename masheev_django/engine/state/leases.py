@@ -61,6 +61,7 @@ def update_lease(t: Transition) -> None:
         conversation.lease_until = t.now + LEASE
 
     deadlines = [time for call in calls for time in (call.deadline, call.held_until) if time]
+    deadlines += filter(None, (conversation.mail_due_at, conversation.remind_at))
     if has_work:
         deadlines.append(conversation.lease_until or t.now)
     conversation.due_at = min(deadlines, default=None)

@@ -38,6 +38,9 @@ OVER_LIMIT = "this turn has reached its limit of tool calls"
 AWAITING_STAFF = (
     "Awaiting staff approval. It has not run yet. Do not call it again: you will get a notice of the outcome."
 )
+WENT_ON = (
+    "It was still open when a person took over. Do not call it again: you will get a notice of the outcome."
+)
 COOKIES_UNSEEN = (
     "The site looked for a cookie that the user's browser could not be asked for just now, "
     "so the user may see something else."

@@ -7,8 +7,10 @@ from ...models import ApprovalState, CallKind, CallState, ToolCall
 from . import leases, outcomes
 from .base import Transition
 from .calls import abandon_call, announce_call, finish_call, handle_lost_runner, move_call, settle_approval
+from .handoff import remind_staff_if_due
 from .ordering import hold_calls_behind, release_calls_behind, startable
 from .turns import fail_turn, restart_draft
+from .waiting.unseen import start_mail_if_due
 
 # A turn that keeps killing the process that runs it must not be passed round for ever.
 _MOST_CRASHES = 8
@@ -20,6 +22,8 @@ def apply_deadlines(t: Transition) -> None:
     conversation = t.conversation
     if conversation.due_at is None or conversation.due_at > t.now:
         return
+    start_mail_if_due(t)
+    remind_staff_if_due(t)
     if leases.has_lapsed(t):
         t.log("lease_lapsed", fence=conversation.fence)
         give_up_lease(t)

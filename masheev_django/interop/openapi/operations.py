@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ...api import attachments, conversations, cookies, sessions
+from ...api import attachments, contact, conversations, cookies, sessions
 from ...protocol import http
 from ...protocol.client_frames import NewMessage
 from ...protocol.shapes import Appearance, Shape, Turn, UploadedFile
@@ -81,6 +81,13 @@ OPERATIONS: dict[tuple[str, type], Operation] = {
         "reportProgress", "Say what a client tool is doing", http.Progress, status=204
     ),
     ("POST", conversations.RatingView): Operation("rate", "Rate an answer", http.Rating, status=204),
+    ("GET", contact.WaitingView): Operation("getWaiting", "Ask when staff will answer", answer=http.Waiting),
+    ("POST", contact.ContactView): Operation(
+        "leaveAddress", "Say where the visitor can be reached", http.ContactRequest, answer=http.Waiting
+    ),
+    ("POST", contact.SeenView): Operation(
+        "reportSeen", "Say what the visitor has seen", http.Seen, answer=http.Waiting
+    ),
     ("POST", conversations.HandoffView): Operation(
         "requestHandoff", "Ask for a person", http.HandoffRequest, status=204
     ),

@@ -3,12 +3,12 @@
 from typing import Any
 from uuid import UUID, uuid4, uuid5
 
-from ...errors import Conflict, NotFound
-from ...models import CallState, DeskEventKind, Note, ToolCall
-from ..base import compiled_sql, identity
-from ..state.handoff import record_desk_event, recount_unknown_outcomes, staff_name
-from ..state.transition import transition
-from .messages import checked_text
+from ....errors import Conflict, NotFound
+from ....models import CallState, DeskEventKind, Note, ToolCall
+from ...base import compiled_sql, identity
+from ...state.handoff import record_desk_event, recount_unknown_outcomes, staff_name
+from ...state.transition import transition
+from ..messages import checked_text
 
 
 def id_for_key(conversation_id: UUID, key: str, text: str) -> UUID:

@@ -1,0 +1,1 @@
+"""Keeps staff and a visitor in touch, once a conversation needs a person."""

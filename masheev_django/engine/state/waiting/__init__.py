@@ -1,0 +1,1 @@
+"""What holds while a visitor and staff wait for each other."""
