@@ -25,8 +25,8 @@ def chatwoot(settings):
             RequestFactory().post("/", body, content_type="application/json", headers=headers)
         )
         yield other
-    signals.handoff_requested.disconnect(bridge["on_handoff"])
-    signals.message_created.disconnect(bridge["on_message"])
+    signals.handoff_requested.disconnect(bridge["forward"])
+    signals.message_created.disconnect(bridge["forward"])
 
 
 def test_the_bridge_carries_a_handoff_both_ways_in_under_forty_lines(chatwoot):
