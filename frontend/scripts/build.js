@@ -16,6 +16,7 @@ const BUNDLES = [
     banner:
       "/*! Includes marked (MIT), copyright MarkedJS and Christopher Jeffrey: github.com/markedjs/marked */",
   },
+  { name: "admin", format: "iife", gzipped: 5_000, within: "admin/" },
 ];
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
@@ -43,7 +44,15 @@ const strings = [...python.matchAll(/"(\w+)": gettext_noop\(\s*"(.+)"\s*\)/g)];
 const lines = strings.map(([, key, text]) => `  ${key}: "${text}",\n`).join("");
 output("src/widget/base/strings.ts", `// Generated from ${STRINGS}.\nexport const english = {\n${lines}};\n`);
 
-for (const { name, format, gzipped, banner = "", css = "src/widget/styles/index.css" } of BUNDLES) {
+for (const {
+  name,
+  format,
+  gzipped,
+  within = "",
+  banner = "",
+  css = "src/widget/styles/index.css",
+} of BUNDLES) {
+  if (within && folder === "dist") continue; // only Django serves it
   const styles = await build({ entryPoints: [css], bundle: true, minify: true, write: false });
   const { outputFiles } = await build({
     entryPoints: [`src/${name}.ts`],
@@ -62,7 +71,7 @@ for (const { name, format, gzipped, banner = "", css = "src/widget/styles/index.
     // A classic script is read in its page's encoding, unless its server names one.
     format: { ascii_only: true },
   });
-  output(`${folder}/${name}.js`, text);
+  output(`${folder}/${within}${name}.js`, text);
   const size = gzipSync(text).length;
   console.log(`${name}.js: ${size} bytes gzipped, of ${gzipped} allowed`);
   if (size > gzipped) fail(`${name}.js is too large`);

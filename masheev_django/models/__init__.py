@@ -4,7 +4,7 @@ from .call import CallKind, CallState, ToolCall
 from .contact import Contact
 from .conversation import Conversation, Event, Handoff
 from .cookie_jar import CookieJar
-from .desk import DeskEvent, DeskEventKind, Note
+from .desk import DeskEvent, DeskEventKind, Note, Queue, VisitorLookup
 from .inbox import ClientToolPolicy, Inbox, InboxTool
 from .knowledge import Article, PageSource, Readers
 from .knowledge_index import IndexedDocument, IndexedSource, Passage, ShortVector, SourceChange, WordCount
@@ -47,6 +47,7 @@ __all__ = [
     "Outcome",
     "PageSource",
     "Passage",
+    "Queue",
     "Readers",
     "Reservation",
     "Role",
@@ -56,6 +57,7 @@ __all__ = [
     "Status",
     "ToolCall",
     "Turn",
+    "VisitorLookup",
     "Voided",
     "WordCount",
 ]

@@ -80,6 +80,7 @@ class Approval(models.Model):
         indexes = [
             models.Index(fields=["state", "approver", "created_at"], name="masheev_approvals_by_state"),
             models.Index(fields=["-created_at"], name="masheev_approvals_by_age"),
+            models.Index(fields=["state", "outcome", "-created_at"], name="masheev_approvals_by_outcome"),
         ]
 
     def __str__(self) -> str:

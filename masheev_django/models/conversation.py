@@ -83,6 +83,7 @@ class Conversation(models.Model):
     # What staff said or decided and the visitor has not seen, and when to mail them; see `state/unseen`.
     unseen = models.JSONField(null=True)
     mail_due_at = models.DateTimeField(null=True)
+    mailed_at = models.DateTimeField(null=True)  # the latest time
     remind_at = models.DateTimeField(null=True)  # when to tell staff that a follow-up waits
     reminded_at = models.DateTimeField(null=True)
 

@@ -8,6 +8,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from .base import PrimaryManager
+from .conversation import Conversation
 
 
 class Note(models.Model):
@@ -67,3 +68,21 @@ class DeskEvent(models.Model):
 
     def __str__(self) -> str:
         return self.get_kind_display()
+
+
+class Queue(Conversation):
+    """Names the queue's page in the admin's index, which lists only models."""
+
+    class Meta:
+        proxy = True
+        default_permissions = ()
+        verbose_name = verbose_name_plural = _("queue")
+
+
+class VisitorLookup(Conversation):
+    """Names, in the same way, the page that exports or erases a visitor's data."""
+
+    class Meta:
+        proxy = True
+        default_permissions = ()
+        verbose_name = verbose_name_plural = _("visitors' data")

@@ -11,6 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.urls import reverse
+from django.utils import timezone
 
 from masheev_django import engine
 from masheev_django.models import ApiKey, Article, Conversation, Inbox, PageSource
@@ -29,7 +30,13 @@ PAGES = {
         ["inbox_changelist", "inbox_change", "inbox_history", "inbox_usage", "inbox_results"], INBOX_READERS
     ),
     **dict.fromkeys(["inbox_try", "inbox_try_live"], ("change_inbox",)),
-    **{f"approval_{page}": APPROVAL_READERS for page in ("changelist", "change", "history")},
+    **{f"approval_{page}": APPROVAL_READERS for page in ("changelist", "change", "history", "live")},
+    **{
+        f"queue_{page}": (*APPROVAL_READERS, *CONVERSATION_READERS)
+        for page in ("changelist", "live", "count")
+    },
+    "conversation_colleagues": ("reply_conversation",),
+    "visitorlookup_changelist": ("export_conversation", "delete_conversation"),
     **{f"conversation_{page}": CONVERSATION_READERS for page in ("changelist", "change", "history", "live")},
     **{f"apikey_{page}": KEY_READERS for page in ("changelist", "change", "history")},
     **dict.fromkeys(["inbox_knowledge", "inbox_knowledge_live"], INBOX_READERS),
@@ -48,6 +55,10 @@ ACTIONS = {
     "approval_decide": "decide_approval",
     "conversation_reply": "reply_conversation",
     "conversation_take_over": "reply_conversation",
+    **{
+        f"conversation_{verb}": "reply_conversation"
+        for verb in ("note", "assign", "resolve", "check", "presence")
+    },
     "conversation_hand_back": "reply_conversation",
     "conversation_delete": "delete_conversation",
     "conversation_visitor_export": "export_conversation",
@@ -78,8 +89,8 @@ class Rows(NamedTuple):
     pagesource: PageSource
 
     def url(self, name):
-        model, _, page = name.partition("_")
-        return url(name, *([getattr(self, model).pk] if is_about_one_row(page) else []))
+        model = name.partition("_")[0]
+        return url(name, *([getattr(self, model).pk] if is_about_one_row(name) else []))
 
     def data(self, client):
         """Enough for any of the actions to succeed."""
@@ -89,14 +100,20 @@ class Rows(NamedTuple):
             **{"visitor": self.conversation.visitor, "inbox": self.inbox.pk, "acts_as": client.user.username},
             **{"title": "New", "text": "New", "readers": "anyone", "turns": self.conversation.turn_id},
             **{"origin": "http://testserver", "path": "/new.xml", "is_sitemap": True},
+            **{"note": "Hi", "state": "here", "call": self.approval.call_id},
             "source": next((state.key for state in engine.source_states(self.inbox)), ""),
             "uploads": SimpleUploadedFile("new.txt", b"New"),
             "sheet": SimpleUploadedFile("new.csv", b"Question,Answer\nNew?,Yes."),
         }
 
 
-def is_about_one_row(page):
-    return page not in ("add", "changelist", "upload", "import") and not page.startswith("visitor")
+def is_about_one_row(name):
+    model, _, page = name.partition("_")
+    return (
+        model != "queue"
+        and page not in ("add", "changelist", "upload", "import")
+        and not page.startswith("visitor")
+    )
 
 
 @pytest.fixture
@@ -149,6 +166,9 @@ def test_an_action_needs_its_permission_a_post_and_a_csrf_token(staff, rows, nam
     PageSource.objects.update(tenant={})
     if name == "inbox_delete":
         rows = rows._replace(inbox=Inbox.objects.create(slug="empty"))
+    if name == "conversation_check":
+        done = {"attempts": 1, "finished_at": timezone.now(), "result": {"success": False}}
+        rows.conversation.calls.update(state="unknown", **done)
     forged = Client(enforce_csrf_checks=True)
     forged.force_login(allowed.user)
     before = everything()
@@ -160,8 +180,10 @@ def test_an_action_needs_its_permission_a_post_and_a_csrf_token(staff, rows, nam
     assert everything() == before
 
     with scripted_model("Done."):
-        assert allowed.post(rows.url(name), rows.data(allowed)).status_code in (200, 302)
-    assert LogEntry.objects.get().user == allowed.user
+        assert allowed.post(rows.url(name), rows.data(allowed)).status_code in (200, 204, 302)
+    assert [entry.user for entry in LogEntry.objects.all()] == (
+        [] if name.endswith("presence") else [allowed.user]
+    )
 
 
 @pytest.mark.parametrize("name", NEVER)
@@ -178,8 +200,8 @@ def scoped(staff, configure):
 def test_nothing_outside_the_scope_can_be_opened_or_changed(scoped, rows):
     before = everything()
     requests = [
-        *((scoped.get, name) for name in PAGES if is_about_one_row(name.partition("_")[2])),
-        *((scoped.post, name) for name in ACTIONS if is_about_one_row(name.partition("_")[2])),
+        *((scoped.get, name) for name in PAGES if is_about_one_row(name)),
+        *((scoped.post, name) for name in ACTIONS if is_about_one_row(name)),
     ]
     for send, name in requests:
         response = send(rows.url(name), rows.data(scoped))
@@ -247,5 +269,5 @@ def test_odd_addresses_are_never_a_server_error(admin_client, rows, odd):
         queries = [dict.fromkeys(("q", "before", "days", "conversation", "seen", "visitor"), odd)]
         for query in [{key: odd} for key in keys] or queries:
             assert admin_client.get(rows.url(name), query).status_code in (200, 302, 400, 404), (name, query)
-        if odd and is_about_one_row(name.partition("_")[2]):
+        if odd and is_about_one_row(name):
             assert admin_client.get(url(name, odd)).status_code in (302, 404), name

@@ -8,7 +8,7 @@ from django.contrib.admin.models import LogEntry
 from django.utils import timezone
 
 from masheev_django import tool
-from masheev_django.models import ApiKey, Approval, Conversation, ToolCall
+from masheev_django.models import ApiKey, Approval, Conversation, Event, ToolCall
 from masheev_django.testing import call, scripted_model
 from masheev_django.tools import registry
 from tests import support
@@ -47,7 +47,10 @@ def test_the_transcript_is_shown_to_whoever_may_decide_or_read_it(staff, ask_sta
 def test_approving_runs_the_call_once_and_a_later_decision_changes_nothing(staff, ask_staff):
     approval, first, second = ask_staff(), staff("decide_approval", name="first"), staff("decide_approval")
     with scripted_model("Granted."):
-        assert "Approved: Grant a credit of 5?" in Page(decide(first, approval, "approve")).text
+        assert (
+            "Approved, and it succeeded: Grant a credit of 5?"
+            in Page(decide(first, approval, "approve")).text
+        )
     for decision in ("approve", "decline"):
         text = Page(decide(second, approval, decision, "No")).text
         assert "already closed" in text and "Approved by first" in text
@@ -138,3 +141,46 @@ def test_two_people_deciding_at_once_in_two_processes_get_one_outcome(serve, mod
         assert ["already closed" in page for page in pages] == [not approved, approved]
         assert Entry.objects.filter(data__amount=amount).count() == approved
         assert LogEntry.objects.filter(object_id=approval_id).count() == 1
+
+
+def test_a_call_that_fails_after_approval_is_not_shown_as_a_success(staff, inbox, talk, ask_staff):
+    client, good = staff("decide_approval"), ask_staff()
+    inbox.tools.create(name="broken", approval="staff")
+    talk("Go", call("broken", politely=True))
+    bad = Approval.objects.get(tool_name="broken")
+    with scripted_model("Done.", "Sorry."):
+        decide(client, good, "approve")
+        response = decide(client, bad, "approve")
+    assert [(message.level_tag, message.message) for message in response.context["messages"]] == [
+        ("error", "Approved, but it failed: broken")
+    ]
+    assert "Outcome Failed That is out of stock." in Page(response).text
+    text = read(client, "approval_changelist", show="approved")
+    assert text.index(" Failed ") < text.index(" Succeeded ")
+    assert listed(client, "approval", show="failed") == [bad]
+
+
+def test_approving_a_page_from_before_the_visitors_last_message_asks_again(admin_client, talk):
+    chat = talk("A credit, please", call("grant_credit", amount=5))
+    approval = Approval.objects.get()
+    stale = Page(admin_client.get(url("approval_change", approval.pk)))
+    with scripted_model("Noted."):
+        chat.send("Do NOT refund")
+    assert "since this request was made: Do NOT refund" in read(admin_client, "approval_live", approval.pk)
+    address = url("approval_decide", approval.pk)
+    asked = Page(admin_client.post(address, stale.filled({"decision": "approve", "reason": "Typed"})))
+    assert "Nothing was approved" in asked.text and "Do NOT refund" in asked.text
+    assert asked.fields["reason"] == "Typed" and not Entry.objects.exists()
+    with scripted_model("Granted."):
+        admin_client.post(address, asked.filled({"decision": "approve"}))
+    assert Entry.objects.count() == 1
+
+
+def test_what_is_typed_before_approving_is_kept_from_the_visitor(admin_client, ask_staff):
+    approval = ask_staff()
+    assert "kept as a private note" in read(admin_client, "approval_change", approval.pk)
+    with scripted_model("Granted.") as model:
+        decide(admin_client, approval, "approve", "Looks like fraud")
+    told = [model.requests, list(Event.objects.values_list("frame")), list(Approval.objects.values())]
+    assert "fraud" not in str(told)
+    assert "Looks like fraud" in read(admin_client, "conversation_change", approval.conversation_id)

@@ -44,8 +44,11 @@ def press(page, name):
 
 def write(page, label, text):
     page.get_by_label(label, exact=True).fill(text)
-    with page.expect_navigation():
-        page.keyboard.press("Enter")
+    page.get_by_label(label, exact=True).press("Enter")
+
+
+def click(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
 
 
 def test_an_operator_runs_the_assistant_beside_a_visitor(site, desk, new_page, model, user):
@@ -89,7 +92,7 @@ def test_an_operator_runs_the_assistant_beside_a_visitor(site, desk, new_page, m
     expect(desk.get_by_text("Waiting for a person")).to_be_visible()
     expect(widget.answers.last).to_contain_text("Someone will reply.")
     asked = len(model.requests)
-    press(desk, "Take over")
+    click(desk, "Take over")
     write(desk, "Reply", "<b>I am here</b>")
     expect(widget.root.locator("[part~=message].staff")).to_contain_text("<b>I am here</b>")
     desk.get_by_label("Reply", exact=True).fill("Half a reply")
@@ -99,7 +102,8 @@ def test_an_operator_runs_the_assistant_beside_a_visitor(site, desk, new_page, m
     expect(desk.get_by_label("Reply", exact=True)).to_have_value("Half a reply")
     assert len(model.requests) == asked
 
-    press(desk, "Hand back")
+    click(desk, "Hand back")
+    expect(desk.get_by_text("With the assistant")).to_be_visible()
     model.script("I am back.")
     widget.say("Anyone there?")
     expect(widget.answers.last).to_contain_text("I am back.")
@@ -118,7 +122,7 @@ def test_trying_an_inbox_streams_and_the_other_pages_keep_to_the_policy(site, de
     follow(desk, "Try it")
     model.script(call("send_note", to="depot"), say("The note went", gate=(gate := Gate(after=2))))
     write(desk, "Message", "Tell the depot")
-    press(desk, "Approve")
+    click(desk, "Approve")
     transcript = desk.get_by_label("Transcript")
     expect(transcript).to_contain_text('{"sent": "depot"}')
     expect(transcript).to_contain_text("The note")

@@ -47,13 +47,14 @@ def test_the_transcript_has_calls_approvals_timings_and_tokens_in_order(admin_cl
     )
 
 
-def test_the_transcript_explains_failed_turns_and_unknown_outcomes(admin_client, talk):
+def test_the_transcript_explains_failed_turns_and_a_late_result_corrects_it(admin_client, talk):
     chat = talk("Go", call("echo", text="x"), "Done.")
     with scripted_model(""):
         chat.send("And?")
     ToolCall.objects.update(state="unknown", late_result={"success": True, "data": "after all"})
     text = read(admin_client, "conversation_change", chat.conversation_id)
-    assert "Outcome unknown" in text and re.search("Late result.*after all", text)
+    assert "echo Succeeded" in text and re.search("Late result.*after all", text)
+    assert "unknown" not in text.lower() and "may or may not have acted" not in text
     assert "And? Failed The assistant could not answer. Please try again. empty_answer" in text
 
 
@@ -81,7 +82,7 @@ def test_queries_do_not_grow_with_rows(admin_client, inbox, talk, ask_staff):
     def count_queries(approval):
         counts = []
         for address in [
-            *(url(f"{model}_changelist") for model in ("inbox", "conversation", "approval")),
+            *(url(f"{model}_changelist") for model in ("inbox", "conversation", "approval", "queue")),
             url("inbox_change", inbox.pk),
             url("conversation_change", approval.conversation_id),
             url("approval_change", approval.pk),
@@ -138,4 +139,4 @@ def test_deleting_cancels_its_request_and_keeps_that_record(admin_client, ask_st
     admin_client.post(url("conversation_delete", approval.conversation_id), {"post": "yes"})
     assert not Conversation.objects.exists()
     assert "Decision Cancelled" in read(admin_client, "approval_change", approval.pk)
-    assert LogEntry.objects.get().object_repr == str(approval.conversation_id)
+    assert LogEntry.objects.get().object_repr.startswith("Conversation in default, started ")

@@ -2,7 +2,7 @@ from masheev_django.models import Approval, Conversation, Inbox
 from masheev_django.testing import call, scripted_model
 from tests.site.models import Entry
 
-from .pages import Page, url
+from .pages import Page, listed, read, url
 
 
 def test_it_runs_tools_as_the_operator_and_shows_arguments_and_results(staff, inbox, configure):
@@ -40,3 +40,15 @@ def test_a_refusal_is_explained_and_the_message_is_kept(admin_client, inbox):
     page = Page(admin_client.post(url("inbox_try", inbox.pk), {"content": "Keep me"}))
     assert "The assistant is switched off." in page.text
     assert page.fields["content"] == "Keep me"
+
+
+def test_a_handoff_is_explained_is_not_counted_and_can_be_undone(admin_client, inbox):
+    Inbox.objects.update(handoff_allowed=True)
+    with scripted_model(call("ask_for_a_person"), "Someone will reply."):
+        address = admin_client.post(url("inbox_try", inbox.pk), {"content": "A person"}).url
+    assert "the assistant is silent" in Page(admin_client.get(address)).text
+    assert read(admin_client, "queue_count") == "Queue (0)"
+    assert listed(admin_client, "conversation", show="waiting") == []
+    admin_client.post(address, {"hand_back": ""})
+    with scripted_model("Back again."):
+        assert "Back again." in Page(admin_client.post(address, {"content": "Hi"}, follow=True)).text

@@ -14,7 +14,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
-from ...models import Approval, Conversation, Inbox, Message, Session, ToolCall
+from ...models import Approval, Contact, Conversation, Inbox, Message, Session, ToolCall
 from ..shared.formatting import visitor_name
 from ..shared.scope import in_scope
 
@@ -27,6 +27,7 @@ _APPROVAL = (
     *("id", "inbox__slug", "conversation", "tool_name", "sentence", "arguments", "approver"),
     *("state", "reason", "outcome", "created_at", "decided_at"),
 )
+_CONTACT = ("email", "name", "verified_at", "created_at")
 _SESSION = ("inbox__slug", "visit", "context", "page_instructions", "created_at", "expires_at")
 _COLUMNS = ("inbox", "conversation", "time", "kind", "text", "arguments", "state", "result")
 _FORMULA = re.compile(r"""\A(?=[ "]*[=+\-@＝＋－＠]|\s)""")
@@ -61,6 +62,9 @@ class VisitorData:
         visitor_data, rows = self._read(), []
         for conversation in visitor_data["conversations"]:
             where = (conversation["inbox"], conversation["id"])
+            if contact := conversation["contact"]:
+                address = f"{contact['name']} <{contact['email']}>".strip()
+                rows.append((*where, contact["created_at"], "contact", address, "", "", ""))
             for message in conversation["messages"]:
                 said = (message["created_at"], message["role"], message["content"], "", message["state"], "")
                 rows.append((*where, *said))
@@ -99,10 +103,15 @@ class VisitorData:
             cited = (part for part in parts if part["type"] == "source")
             message["sources"] = [{name: part[name] for name in _SOURCE} for part in cited]
             messages[message.pop("conversation")].append({**message, "calls": calls[message["id"]]})
+        left = Contact.objects.filter(**own).values("conversation", *_CONTACT)
+        contacts = {contact.pop("conversation"): contact for contact in left}
         conversations = _values(self.conversations, _CONVERSATION)
         return {
             "visitor": self.visitor,
-            "conversations": [{**row, "messages": messages[row["id"]]} for row in conversations],
+            "conversations": [
+                {**row, "contact": contacts.get(row["id"]), "messages": messages[row["id"]]}
+                for row in conversations
+            ],
             "approvals": _values(self.approvals, _APPROVAL),
             "sessions": _values(self.sessions, _SESSION),
         }

@@ -8,13 +8,14 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
+from ... import desk
 from ...models import Conversation, Handoff
-from ..approvals import waiting_for_staff
+from ..desk.waiting import waiting_for_staff
 
 
 def _needs_staff() -> Q:
     """Matches conversations that wait for staff, by a union: an OR could use neither index."""
-    asked = Conversation.objects.filter(handoff=Handoff.REQUESTED).values("pk")
+    asked = desk.waiting().order_by().values("pk")
     return Q(pk__in=asked.union(waiting_for_staff().values("conversation"), all=True))
 
 
@@ -23,7 +24,7 @@ class ConversationStateFilter(admin.SimpleListFilter):
     parameter_name = "show"
     states = {
         "waiting": (_("Waiting for staff"), _needs_staff),
-        "person": (_("Asked for a person"), lambda: Q(handoff=Handoff.REQUESTED)),
+        "person": (_("Asked for a person"), lambda: Q(handoff=Handoff.REQUESTED, is_trial=False)),
         "taken": (_("With a person"), lambda: Q(handoff=Handoff.ACTIVE)),
         "failed": (_("Failed"), lambda: Q(has_failure=True)),
         "unknown": (_("Unknown outcome"), lambda: Q(has_unknown=True)),

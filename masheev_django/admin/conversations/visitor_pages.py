@@ -10,14 +10,24 @@ from django.utils.text import slugify
 from django.utils.translation import gettext
 
 from ... import engine
-from ...models import Conversation
+from ...models import Conversation, VisitorLookup
 from ...text import storable
-from ..shared.base import OperatorAdmin, has_permission, require
+from ..shared.base import OperatorAdmin, PageAdmin, has_permission, require
 from .export import VisitorData
 from .visitors import matching_visitors
 
 
-def find_visitor(admin: OperatorAdmin[Conversation], request: HttpRequest) -> HttpResponse:
+class VisitorLookupAdmin(PageAdmin[VisitorLookup]):
+    """The way in for staff who may export or erase, but not read conversations."""
+
+    def has_view_permission(self, request: HttpRequest, obj: VisitorLookup | None = None) -> bool:
+        return has_permission(request, "export_conversation", "delete_conversation")
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        return find_visitor(self, request)
+
+
+def find_visitor(admin: OperatorAdmin[Any], request: HttpRequest) -> HttpResponse:
     require(has_permission(request, "export_conversation") or has_permission(request, "delete_conversation"))
     # Links give a `visitor`, which a user cannot pose as by taking "user:7" for a name.
     visitor = storable(request.GET.get("visitor", ""))

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from ... import engine
-from ...models import Approval, Conversation, Session
+from ...models import Approval, Contact, Conversation, Session
 from ..shared.forms import find_user
 from ..shared.scope import in_scope
 
@@ -30,6 +30,9 @@ def matching_visitors(request: HttpRequest, query: str) -> list[str]:
         begins = {"visitor__range": (start, f"{start}z"), "visitor__startswith": start}
         for model in (Conversation, Approval, Session):
             found += _visitors_of(request, model.objects.filter(**begins))
+    if "@" in query:
+        left_it = Contact.objects.filter(email=query.lower()).values("conversation")
+        found += _visitors_of(request, Conversation.objects.filter(pk__in=left_it))
     with suppress(ValueError):
         found += _visitors_of(request, Conversation.objects.filter(pk=UUID(query)))
     return list(dict.fromkeys(found))[:MOST_MATCHES]

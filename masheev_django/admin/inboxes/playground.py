@@ -5,32 +5,40 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import ValidationError
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect
+from django.utils.translation import gettext
 
 from ... import engine
 from ...errors import MasheevError
 from ...models import Conversation, Inbox, Session
 from ...protocol.client_frames import Decision, NewMessage
 from ...protocol.reading import validated
-from ..shared.base import OperatorAdmin, operator, operator_caller, require
+from ..shared.base import OperatorAdmin, is_from_script, operator, operator_caller, require
 from ..shared.forms import MessageForm
 from ..shared.transcript import Transcript, render_if_changed
 
 
 def page(admin: OperatorAdmin[Inbox], request: HttpRequest, object_id: str) -> HttpResponse:
     inbox, conversation = _find(admin, request, object_id)
-    is_button = conversation is not None and bool(request.POST.keys() & {"approve", "decline", "stop"})
+    is_button = conversation is not None and bool(
+        request.POST.keys() & {"approve", "decline", "stop", "hand_back"}
+    )
     form = MessageForm(request.POST if request.method == "POST" and not is_button else None)
     if is_button or form.is_valid():
         try:
             receipt = _as_operator(request, inbox, _action(request, conversation, form))
         except MasheevError as error:
+            if is_from_script(request):
+                return JsonResponse({"error": str(error.message)})
             admin.message_user(request, error.message, messages.ERROR)
         else:
             if conversation is None:
-                admin.log_change(request, inbox, "Tried it.")
-            return redirect(f"{request.path}?conversation={receipt.conversation_id}")
+                admin.log_change(request, inbox, gettext("Tried it."))
+            address = f"{request.path}?conversation={receipt.conversation_id}"
+            if is_from_script(request):
+                return JsonResponse({} if conversation else {"location": address})
+            return redirect(address)
     return _render(admin, request, "try", inbox, conversation, form=form)
 
 
@@ -68,11 +76,11 @@ def _render(
     return admin.render(
         request,
         f"inbox/{template}",
-        "Try it",
+        gettext("Try it"),
         inbox,
         inbox=inbox,
         conversation=conversation,
-        transcript=conversation and Transcript(request, conversation),
+        transcript=conversation and Transcript(request, conversation, with_notes=False),
         in_playground=True,
         **context,
     )
@@ -89,10 +97,17 @@ def _action(
     assert conversation is not None
     if "stop" in request.POST:
         return lambda session: engine.request_stop(session, conversation.pk)
+    if "hand_back" in request.POST:
+        return lambda session: _back_to_assistant(session, conversation)
     approved = "approve" in request.POST
     approval_id = request.POST["approve" if approved else "decline"]
     decision = validated(Decision, {"approval_id": approval_id, "approved": approved})
     return lambda session: engine.decide_as_visitor(session, conversation.pk, decision)
+
+
+def _back_to_assistant(session: Session, conversation: Conversation) -> engine.Receipt:
+    engine.request_handoff(session, conversation.pk, False)
+    return engine.Receipt(conversation.pk, None)
 
 
 def _as_operator(

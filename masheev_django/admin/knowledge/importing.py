@@ -41,7 +41,9 @@ class _ManyFilesInput(forms.FileInput):
 
     def build_attrs(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         most = settings.DATA_UPLOAD_MAX_NUMBER_FILES
-        return super().build_attrs(*args, **kwargs) | ({"data-most-files": str(most)} if most else {})
+        too_many = gettext("Choose at most %(most)s files at a time.") % {"most": most}
+        limit = {"data-most-files": str(most), "data-too-many": too_many} if most else {}
+        return super().build_attrs(*args, **kwargs) | limit
 
 
 class _ManyFilesField(forms.FileField):

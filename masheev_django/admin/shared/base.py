@@ -21,7 +21,7 @@ from django.views.decorators.http import require_http_methods
 
 from ... import engine
 from ...conf import config
-from ...models import Inbox
+from ...models import Conversation, Inbox
 from .pagination import CappedChangeList, CappedPaginator
 from .scope import in_scope, inbox_ids
 
@@ -63,6 +63,19 @@ def has_permission(request: HttpRequest, *codenames: str) -> bool:
 
 def may_read_conversations(request: HttpRequest) -> bool:
     return has_permission(request, "view_conversation", "reply_conversation")
+
+
+def may_read_approvals(request: HttpRequest) -> bool:
+    return has_permission(request, "view_approval", "decide_approval")
+
+
+def is_from_script(request: HttpRequest) -> bool:
+    """Tells whether the page's script sent a form, and so wants JSON and no new page."""
+    return request.headers.get("Accept") == "application/json"
+
+
+def origin_of(request: HttpRequest) -> str:
+    return f"{request.scheme}://{request.get_host()}"
 
 
 def require(allowed: bool) -> None:
@@ -171,6 +184,7 @@ class OperatorAdmin(_ModelAdmin[M]):
         request.current_app = self.admin_site.name
         model = self.opts.model_name
         site = self.admin_site.name
+        has_list = not self.opts.proxy
         list_crumb = (capfirst(self.opts.verbose_name_plural), self.url(f"{model}_changelist"))
         crumbs = [
             (gettext("Home"), reverse("admin:index", current_app=site)),
@@ -178,7 +192,7 @@ class OperatorAdmin(_ModelAdmin[M]):
                 self.opts.app_config.verbose_name,
                 reverse("admin:app_list", args=["masheev"], current_app=site),
             ),
-            *([list_crumb] if self.has_view_or_change_permission(request) else []),
+            *([list_crumb] if has_list and self.has_view_or_change_permission(request) else []),
             *([(str(under), self.url(f"{model}_change", under.pk))] if under else []),
         ]
         page = {
@@ -211,3 +225,34 @@ class RecordAdmin(OperatorAdmin[M]):
 
     def record_page(self, request: HttpRequest, row: M) -> HttpResponse:
         raise NotImplementedError
+
+    def name_in_log(self, row: M) -> str:
+        """The admin's log outlives erasure, so this holds nothing that a visitor said or is called."""
+        raise NotImplementedError
+
+    def _as_logged(self, row: M) -> Any:
+        field = "title" if isinstance(row, Conversation) else "sentence"  # what `str` shows
+        return self.model(pk=row.pk, **{field: self.name_in_log(row)})
+
+    def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+        return super().log_change(
+            request, self._as_logged(obj) if isinstance(obj, self.model) else obj, message
+        )
+
+    def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
+        return super().log_deletions(request, [self._as_logged(row) for row in queryset])  # type: ignore[arg-type]
+
+
+class PageAdmin(OperatorAdmin[M]):
+    """Gives one page an entry in any admin site's index. Its model is a proxy that only names it."""
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return self.has_view_permission(request)
+
+    def get_model_perms(self, request: HttpRequest) -> dict[str, bool]:
+        return {"view": self.has_view_permission(request)}
+
+    def get_urls(self) -> list[URLPattern]:
+        name = f"masheev_{self.opts.model_name}_changelist"
+        stock = {url.name for url in admin.ModelAdmin.get_urls(self)} - {name}
+        return [url for url in super().get_urls() if url.name not in stock]

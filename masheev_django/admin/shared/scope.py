@@ -20,13 +20,14 @@ def inbox_ids(request: HttpRequest) -> list[int] | None:
     hook = config().operator_inboxes
     if hook is None:
         return None
-    if "_masheev_inbox_ids" not in vars(request):
+    # By user, since a copy of the request asks about a colleague.
+    known: dict[Any, list[int]] = vars(request).setdefault("_masheev_inbox_ids", {})
+    if request.user.pk not in known:
         inboxes = hook(request)
         if getattr(inboxes, "model", None) is None or not issubclass(inboxes.model, Inbox):
             raise ImproperlyConfigured("MASHEEV['OPERATOR_INBOXES'] must return a queryset of Inbox.")
-        vars(request)["_masheev_inbox_ids"] = list(inboxes.values_list("pk", flat=True))
-    ids: list[int] = vars(request)["_masheev_inbox_ids"]
-    return ids
+        known[request.user.pk] = list(inboxes.values_list("pk", flat=True))
+    return known[request.user.pk]
 
 
 def in_scope(request: HttpRequest, rows: QuerySet[M]) -> QuerySet[M]:

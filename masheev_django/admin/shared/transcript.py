@@ -1,5 +1,6 @@
 """Loads a conversation for staff to read, in a fixed number of queries."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,19 +9,24 @@ from uuid import UUID
 
 from django.db.models import F
 from django.http import HttpRequest, HttpResponse
+from django.middleware.csrf import get_token
+from django.utils.translation import gettext
 
 from ...documents.preparing import is_link
-from ...models import Approval, Conversation, Event, Message, ToolCall
-from .formatting import argument_list, as_text, visitor_name
+from ...models import Approval, CallState, Conversation, DeskEvent, Event, Message, Note, ToolCall
+from .formatting import argument_list, as_text, number, visitor_name
 
 PAGE_MESSAGES = 100
 _RESULT_CHARS = 10_000
+_PAGE_ASIDES = 200  # of notes, and of desk events
 
 
 @dataclass
 class TranscriptCall:
     call: ToolCall
     approvals: list[Approval]
+    outcome: CallState
+    needs_check: bool
     results: list[tuple[str, str]]
 
     @property
@@ -33,6 +39,7 @@ class Entry:
     message: Message
     calls: list[TranscriptCall]
     failures: list[dict[str, Any]] = field(default_factory=list)  # of the turn that ends here
+    asides: list[Note | DeskEvent] = field(default_factory=list)  # that stand before it
 
     @property
     def page(self) -> dict[str, Any] | None:
@@ -49,12 +56,20 @@ class Entry:
 class Transcript:
     """One page of a conversation: the latest messages, or those before the request's `before`."""
 
-    def __init__(self, request: HttpRequest, conversation: Conversation) -> None:
+    def __init__(
+        self,
+        request: HttpRequest,
+        conversation: Conversation,
+        *,
+        with_notes: bool = True,
+        also_shown: object = None,
+    ) -> None:
         self.conversation = conversation
         self.visitor = visitor_name(conversation)
-        self.revision = revision(conversation)
+        self.revision = revision(conversation, also_shown)
         before = request.GET.get("before", "")
         self.is_latest = not (before.isdecimal() and len(before) < 10)
+        self.before = "" if self.is_latest else before
         messages = Message.objects.filter(conversation=conversation)
         if not self.is_latest:
             messages = messages.filter(position__lt=int(before))
@@ -66,6 +81,21 @@ class Transcript:
         self.entries = [Entry(message, calls[message.pk]) for message in page]
         if conversation.has_failure:
             self._add_failures()
+        self.last_asides: list[Note | DeskEvent] = []
+        self._add_asides([DeskEvent, Note] if with_notes else [DeskEvent])
+
+    def _add_asides(self, models: list[Any]) -> None:
+        span = {"position__gte": self.earlier or 0, **({"position__lt": self.before} if self.before else {})}
+        asides = [
+            aside
+            for model in models
+            for aside in model.objects.filter(conversation=self.conversation, **span).reverse()[
+                :_PAGE_ASIDES
+            ][::-1]
+        ]
+        by_position = {entry.message.position: entry.asides for entry in self.entries}
+        for aside in sorted(asides, key=lambda aside: aside.created_at):
+            by_position.get(aside.position, self.last_asides).append(aside)
 
     def _add_failures(self) -> None:
         last_of_turn = {entry.message.turn_id: entry for entry in self.entries if entry.message.turn_id}
@@ -77,16 +107,23 @@ class Transcript:
             last_of_turn[turn_id].failures.append(frame["error"])
 
 
-def revision(conversation: Conversation) -> str:
-    """Returns a string that changes whenever the transcript does."""
-    return f"{conversation.version}.{conversation.seq}.{len(conversation.draft)}"
+def revision(conversation: Conversation, also_shown: object = None) -> str:
+    """Returns a string that changes whenever the transcript does, or what is shown beside it."""
+    beside = zlib.crc32(repr(also_shown).encode())
+    return f"{conversation.version}.{conversation.seq}.{len(conversation.draft)}.{beside}"
 
 
 def render_if_changed(
-    request: HttpRequest, conversation: Conversation, render: Callable[[], HttpResponse]
+    request: HttpRequest,
+    conversation: Conversation,
+    render: Callable[[], HttpResponse],
+    also_shown: object = None,
 ) -> HttpResponse:
     """Renders the transcript, or answers 204 if the polling page already has this revision."""
-    return HttpResponse(status=204) if request.GET.get("seen") == revision(conversation) else render()
+    is_current = request.GET.get("seen") == revision(conversation, also_shown)
+    response = HttpResponse(status=204) if is_current else render()
+    response["X-CSRFToken"] = get_token(request)  # the page's own is void after a new sign-in
+    return response
 
 
 def _calls_by_message(
@@ -99,7 +136,11 @@ def _calls_by_message(
     span = (min(positions, default=0), max(positions, default=0))
     by_message = defaultdict(list)
     for call in ToolCall.objects.filter(conversation=conversation, position__range=span).iterator(20):
-        by_message[call.message_id].append(TranscriptCall(call, approvals[call.pk], _take_results(call)))
+        by_message[call.message_id].append(
+            TranscriptCall(
+                call, approvals[call.pk], CallState(call.outcome), call.needs_check, _take_results(call)
+            )
+        )
     return by_message
 
 
@@ -108,11 +149,11 @@ def _take_results(call: ToolCall) -> list[tuple[str, str]]:
     result, late = call.result or {}, call.late_result
     call.result = call.late_result = None
     parts = {
-        "Error": result.get("error"),
-        "Result": result.get("data"),
-        "Shown to the visitor": result.get("components"),
-        "Page events": result.get("events"),
-        "Late result": late,
+        gettext("Error"): None if late else result.get("error"),
+        gettext("Result"): result.get("data"),
+        gettext("Shown to the visitor"): result.get("components"),
+        gettext("Page events"): result.get("events"),
+        gettext("Late result"): late,
     }
     return [(label, _shortened(as_text(value))) for label, value in parts.items() if value is not None]
 
@@ -120,4 +161,5 @@ def _take_results(call: ToolCall) -> list[tuple[str, str]]:
 def _shortened(text: str) -> str:
     if (over := len(text) - _RESULT_CHARS) <= 0:
         return text
-    return f"{text[:_RESULT_CHARS]}\n… and {over:,} more characters, which an export includes."
+    rest = gettext("… and %(count)s more characters, which an export includes.") % {"count": number(over)}
+    return f"{text[:_RESULT_CHARS]}\n{rest}"
