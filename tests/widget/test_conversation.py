@@ -122,6 +122,24 @@ def test_a_rating_is_stored_and_can_be_taken_back(visit, page):
     wait_until(lambda: not ratings.get())
 
 
+def test_a_comment_goes_with_its_rating(visit, page):
+    chat = visit(EMBEDDED).ask()
+    rated = Message.objects.filter(role="assistant").values_list("rating", "rating_comment")
+    box = chat.root.get_by_role("textbox", name="Tell us why")
+    expect(box).to_have_count(0)
+    chat.button("Good answer").click()
+    box.fill("Too vague")
+    chat.button("Bad answer").click()
+    wait_until(lambda: rated.get() == ("down", ""))
+    chat.audit()
+    box.press("Enter")
+    expect(chat.log).to_contain_text("Thank you for your comment.")
+    expect(chat.button("Bad answer")).to_be_focused()
+    wait_until(lambda: rated.get() == ("down", "Too vague"))
+    chat.button("Good answer").click()
+    wait_until(lambda: rated.get() == ("up", ""))
+
+
 def test_earlier_conversations_are_listed_and_reopened(visit, model):
     chat = visit(EMBEDDED).ask("First topic")
     chat.button("New conversation").click()

@@ -9,6 +9,7 @@ export interface ChatActions {
   decide(item: ToolItem, approved: boolean): void;
   withdraw(item: ToolItem): void;
   rate(item: MessageItem, rating: ChatMessage["rating"]): void;
+  comment(messageId: string, text: string): void;
   resend(item: MessageItem): void;
   /** Moves a refused message back into the input. */
   edit(item: MessageItem): void;
@@ -90,9 +91,17 @@ export class Chat {
       approval && this.#settle(id, { type: "withdraw", approvalId: approval.approvalId }),
     rate: ({ id, rating: before }, rating) => {
       const { timeline } = this;
-      timeline.change(id, { rating });
+      timeline.change(id, { rating, comment: {} });
       this.command({ type: "rating", messageId: id, rating: rating ?? null }, () =>
         timeline.change(id, { rating: before }),
+      );
+    },
+    comment: (id, text) => {
+      const { timeline } = this;
+      timeline.change(id, { comment: { sent: true } });
+      this.command(
+        { type: "rating", messageId: id, rating: timeline.ratingOf(id) ?? null, comment: text },
+        () => timeline.change(id, { comment: { text } }),
       );
     },
     resend: ({ id, content, attachments }) =>

@@ -19,6 +19,8 @@ export interface MessageItem extends Pick<ChatMessage, "id" | "role" | "content"
   state: ChatMessage["state"] | "streaming" | "unsent";
   /** It ended a turn, so it can be rated. */
   final?: boolean;
+  /** Set once the visitor has rated it on this page. */
+  comment?: { text?: string; sent?: boolean };
   error?: Problem;
   /** On the latest turn's last message, for as long as that turn can be regenerated. */
   turn?: Replaceable;
@@ -101,6 +103,10 @@ export class Timeline {
 
   removeUnsent(id: string): void {
     this.#unsent.delete(id);
+  }
+
+  ratingOf(id: string): MessageItem["rating"] {
+    return (this.#items.get(id) as MessageItem | undefined)?.rating;
   }
 
   change(id: string | undefined, changes: Partial<MessageItem> | Partial<ToolItem>): void {

@@ -4,6 +4,7 @@ import { describeProblem } from "../base/format.js";
 import type { Settings } from "../base/options.js";
 import type { ChatActions } from "../state/chat.js";
 import type { Item, MessageItem } from "../state/timeline.js";
+import { commentForm } from "./comment-form.js";
 import { copyButton } from "./copy-button.js";
 import { MarkdownView } from "./markdown.js";
 import { copiedText, sourceList } from "./sources.js";
@@ -141,6 +142,7 @@ export class ItemView {
       );
     return [
       h(".actions", {}, copyButton(copiedText(item, settings), text), thumb("up"), thumb("down"), ...redo),
+      commentForm(item, settings, actions),
     ];
   }
 }
