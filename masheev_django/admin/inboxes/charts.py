@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..shared.formatting import number
 
-_MOST_LABELS = 7
+_MOST_LABELS = 4  # as many as fit on a phone, with a month written in full
 
 
 class Bar(NamedTuple):
