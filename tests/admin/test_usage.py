@@ -25,7 +25,7 @@ def test_it_charts_each_day_and_survives_deletion(admin_client, inbox, talk, mon
     )
     heights = [attrs["height"] for tag, attrs in page.tags if tag == "rect"]
     assert heights[:7] == [*["0.00%"] * 5, "50.00%", "100.00%"]
-    assert "Conversations 3 " in page.text
+    assert "Unterhaltungen 3 " in page.text
 
 
 def test_cost_follows_each_models_prices_and_names_those_without(admin_client, inbox, configure):
