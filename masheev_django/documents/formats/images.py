@@ -1,15 +1,17 @@
 """Turns a photo or a screenshot into a small upright image that holds nothing but its pixels."""
 
 import math
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from io import BytesIO
+from tempfile import TemporaryFile
 from typing import IO, NamedTuple
 
 from PIL import ExifTags, Image, ImageCms
 
 LONGEST_SIDE = 1600  # about what model services scale to
 _MOST_PNG_BYTES = 2**20
-_BAND_PIXELS = 500_000
+_BAND_PIXELS = 150_000
 _FILTER_REACH = 3  # Lanczos reads this many output pixels to each side
 _TURNS = {  # for each EXIF orientation
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -33,22 +35,27 @@ class Scaled(NamedTuple):
     height: int
 
 
+class _Decoded(NamedTuple):
+    size: tuple[int, int]
+    rows: Callable[[int, int], Image.Image]  # from the first, up to the last
+    has_alpha: bool
+    profile: bytes | None
+    turn: Image.Transpose | None
+
+
 def scaled_image(file: IO[bytes], image_format: str, most_pixels: float) -> Scaled:
     """Takes the first frame of an image in one of Pillow's formats. Its size is checked before decoding."""
+    Image.MAX_IMAGE_PIXELS = None  # this process reads one file, under our own limit
     if image_format == "HEIF":
-        import pillow_heif  # which only these files need
-
-        pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
-    Image.MAX_IMAGE_PIXELS = None  # this process reads one file, under the limit below
-    source = Image.open(file, formats=[image_format])
-    if source.width * source.height > most_pixels:
-        raise TooManyPixels
-    scale = min(1, LONGEST_SIDE / max(source.size))
-    size = max(1, round(source.width * scale)), max(1, round(source.height * scale))
-    source.draft(None, size)  # a JPEG is then decoded at as little as an eighth of its size
-    image = _resized(source, size)
-    profile, turn = source.info.get("icc_profile"), _turn(source)
-    source.close()
+        source, size = _decode_heif(file, most_pixels)
+    else:
+        source, size = _decode(file, image_format, most_pixels)
+    mode, profile, turn = "RGBA" if source.has_alpha else "RGB", source.profile, source.turn
+    with TemporaryFile() as rows:  # so that the source and the result are never in memory together
+        rows.writelines(_resized_bands(source, mode, size))
+        del source
+        rows.seek(0)
+        image = Image.frombytes(mode, size, rows.read())
     if profile:  # phones use a wider range of colours, which looks dull without its profile
         with suppress(ImageCms.PyCMSError, OSError):
             ImageCms.profileToProfile(image, BytesIO(profile), ImageCms.createProfile("sRGB"), inPlace=True)
@@ -65,22 +72,55 @@ def scaled_image(file: IO[bytes], image_format: str, most_pixels: float) -> Scal
     return Scaled(_saved(image, "JPEG", quality=85), "image/jpeg", *image.size)
 
 
-def _resized(source: Image.Image, size: tuple[int, int]) -> Image.Image:
+def _scaled_size(width: int, height: int, most_pixels: float) -> tuple[int, int]:
+    if width * height > most_pixels:
+        raise TooManyPixels
+    scale = min(1, LONGEST_SIDE / max(width, height))
+    return max(1, round(width * scale)), max(1, round(height * scale))
+
+
+def _decode(file: IO[bytes], image_format: str, most_pixels: float) -> tuple[_Decoded, tuple[int, int]]:
+    image = Image.open(file, formats=[image_format])
+    size = _scaled_size(*image.size, most_pixels)
+    image.draft(None, size)  # a JPEG is then decoded at as little as an eighth of its size
+    image.load()
+
+    def rows(first: int, last: int) -> Image.Image:
+        return image.crop((0, first, image.width, last))
+
+    profile = image.info.get("icc_profile")
+    return _Decoded(image.size, rows, image.has_transparency_data, profile, _turn(image)), size
+
+
+def _decode_heif(file: IO[bytes], most_pixels: float) -> tuple[_Decoded, tuple[int, int]]:
+    """Reads libheif's own buffer, which its plugin for Pillow would copy. libheif turns the image upright."""
+    import pillow_heif  # which only these files need
+
+    pillow_heif.options.DECODE_THREADS = 1
+    heif = pillow_heif.open_heif(file, remove_stride=False)
+    size = _scaled_size(*heif.size, most_pixels)
+    data = memoryview(heif.data)
+
+    def rows(first: int, last: int) -> Image.Image:
+        band = data[first * heif.stride : last * heif.stride].tobytes()
+        return Image.frombytes(heif.mode, (heif.size[0], last - first), band, "raw", heif.mode, heif.stride)
+
+    return _Decoded(heif.size, rows, heif.has_alpha, heif.info.get("icc_profile"), None), size
+
+
+def _resized_bands(source: _Decoded, mode: str, size: tuple[int, int]) -> Iterator[bytes]:
     """Works in bands, since converting or resizing the whole would make a second copy of it."""
-    source.load()
-    resized = Image.new("RGBA" if source.has_transparency_data else "RGB", size)
-    step = source.height / size[1]
-    rows, margin = max(1, int(_BAND_PIXELS / source.width / step)), _FILTER_REACH * step
+    width, height = source.size
+    step = height / size[1]
+    rows, margin = max(1, int(_BAND_PIXELS / width / step)), _FILTER_REACH * step
     for top in range(0, size[1], rows):
         bottom = min(top + rows, size[1])
         first = max(0, math.floor(top * step - margin))
-        band = source.crop((0, first, source.width, min(source.height, math.ceil(bottom * step + margin))))
+        band = source.rows(first, min(height, math.ceil(bottom * step + margin)))
         if band.mode.startswith("I"):  # 16 bits of grey, which converting would clip to white
             band = band.point(lambda value: value / 257)
         box = (0, top * step - first, band.width, min(bottom * step - first, band.height))
-        band = band.convert(resized.mode).resize((size[0], bottom - top), Image.Resampling.LANCZOS, box)
-        resized.paste(band, (0, top))
-    return resized
+        yield band.convert(mode).resize((size[0], bottom - top), Image.Resampling.LANCZOS, box).tobytes()
 
 
 def _turn(source: Image.Image) -> Image.Transpose | None:

@@ -55,12 +55,13 @@ def check_upload(session: Session, size: int) -> None:
 
 def receive_upload(session: Session, source: IO[bytes]) -> IO[bytes]:
     """Copies a file to disk, where it outlives its request and another process can read it."""
-    copy = TemporaryFile()  # noqa: SIM115 - `store_upload` closes it
+    # No buffer, since the other process moves the position in the file.
+    copy = TemporaryFile(buffering=0)  # noqa: SIM115 - `store_upload` closes it
     try:
         while chunk := source.read(CHUNK_BYTES):
-            copy.write(chunk)
+            while chunk:
+                chunk = chunk[copy.write(chunk) :]
             check_upload(session, copy.tell())
-        copy.flush()
     except BaseException:
         copy.close()
         raise
@@ -76,7 +77,7 @@ async def store_upload(session: Session, name: str, file: IO[bytes]) -> Uploaded
         reading = threads.submit(_share(session), partial(_read, file, found_format))
         fields = await asyncio.wrap_future(reading)
         content = BytesIO(b64decode(fields.pop("data"))) if "data" in fields else file
-        size = content.seek(0, os.SEEK_END)  # which also forgets a position that the other process has moved
+        size = content.seek(0, os.SEEK_END)
         attachment = Attachment(
             inbox_id=session.inbox_id,
             visitor=session.visitor,
