@@ -126,6 +126,7 @@ def _entries(transcript: Transcript, decided: list[Approval], agent_name: str) -
         {
             "at": message.created_at,
             "role": message.role,
+            "files": [file.name for file in message.attachments or ()],
             "speaker": speakers[message.role],
             "text": message.content
             if message.role == "user"

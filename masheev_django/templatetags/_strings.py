@@ -74,6 +74,8 @@ STRINGS = {
     "requested": gettext_noop("Waiting for someone from our team"),
     "active": gettext_noop("You are talking to our team"),
     "none": gettext_noop("You are talking to the assistant again"),
+    "email": gettext_noop("Your email address"),
+    "emailMe": gettext_noop("Email me"),
     "consent": gettext_noop("Your messages are stored, and an AI service processes them to answer you."),
     "agree": gettext_noop("Agree and continue"),
     "attach": gettext_noop("Attach a file"),

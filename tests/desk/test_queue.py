@@ -1,9 +1,16 @@
-import pytest
+from datetime import timedelta
 
-from masheev_django import Chat, MasheevError, desk
-from masheev_django.models import Approval, Conversation, Message, ToolCall
+import pytest
+import time_machine
+from django.utils import timezone
+
+from masheev_django import Chat, MasheevError, desk, engine
+from masheev_django.models import Approval, Conversation, Inbox, InboxTool, Message, ToolCall
 from masheev_django.testing import call, scripted_model
+from tests.admin.pages import url
 from tests.api.client import PICK, Caller, ok, runs
+from tests.site.models import Release
+from tests.support import call as served_call
 
 pytestmark = pytest.mark.django_db
 
@@ -98,11 +105,14 @@ def test_the_first_request_and_the_first_reply_keep_their_times(asking, sam):
     assert (row(visitor).person_asked_at, row(visitor).person_replied_at) == (asked, first.created_at)
 
 
-def test_a_trial_is_in_no_queue(asking):
-    visitor = asking()
-    Conversation.objects.update(is_trial=True)
-    visitor.say("Hello?")
-    assert queue() == []
+def test_a_trial_is_in_no_queue_and_says_that_nobody_comes(admin_client, mailoutbox):
+    Inbox.objects.update(handoff_allowed=True, notify_emails=["team@shop.example"])
+    with scripted_model(call("ask_for_a_person"), "Nobody will.") as model:
+        page = admin_client.post(url("inbox_try", Inbox.objects.get().pk), {"content": "A person!"}).url
+        admin_client.post(page, {"content": "Hello?"})
+    assert "no person will come" in model.results[0]
+    assert Conversation.objects.get().handoff == "requested"
+    assert queue() == [] and not mailoutbox
 
 
 @pytest.fixture
@@ -150,3 +160,33 @@ def test_a_call_that_runs_outlasts_a_reply(sam):
         chat.send("Well?")
     assert ToolCall.objects.get().state == "succeeded"
     assert "Monday" in model.requests[-1].history[-2].text
+
+
+def test_an_approved_call_that_runs_outlasts_a_reply(server, model, user, sam):
+    InboxTool.objects.create(inbox=Inbox.objects.get(), name="slow", approval="staff")
+    model.script(served_call("slow"))
+    visitor = server.visitor(user)
+    visitor.say("Refund me.")
+    engine.decide_as_staff(Approval.objects.get().pk, sam, True)
+    with visitor.socket() as socket:
+        socket.until("action:progress", message="Waiting")
+        engine.reply_as_staff(row(visitor).pk, sam, "It is on its way.")
+        Release.objects.create(key="")
+        assert socket.until("action:done")["state"] == "succeeded"
+    assert Approval.objects.get().outcome == "succeeded"
+    assert runs() == ["slow"] and queue() == [] and len(model.requests) == 1
+
+
+def test_a_late_result_reaches_the_approval_and_the_model_after_a_handoff(sam):
+    chat = Chat(tools=[PICK | {"needsApproval": True}])
+    with scripted_model(call("pick"), "Monday it is.") as model:
+        chat.send("Pick one.")
+        chat.approve()
+        desk.take_over(chat.conversation, by=sam)
+        with time_machine.travel(timezone.now() + timedelta(minutes=5)):
+            engine.tick(chat.conversation_id)
+            assert Approval.objects.get().outcome == "unknown"
+            chat.resume("Monday")
+            desk.hand_back(chat.conversation, by=sam)
+            chat.send("Well?")
+    assert Approval.objects.get().outcome == "succeeded" and "Monday" in model.results[0]

@@ -13,6 +13,7 @@ import { whyNotStarted } from "./base/start-failure.js";
 import { followViewport, isSmallScreen } from "./base/viewport-and-keys.js";
 import { Chat } from "./state/chat.js";
 import { Consent } from "./state/consent.js";
+import type { MessageItem } from "./state/timeline.js";
 import { Unread } from "./state/unread.js";
 import { adoptStyles } from "./styles.js";
 import { announcer } from "./views/announcer.js";
@@ -20,6 +21,7 @@ import { Composer } from "./views/composer.js";
 import { ConversationList } from "./views/conversation-list.js";
 import { inputActions, restoreDraft, returnToInput } from "./views/draft.js";
 import { Panel } from "./views/panel.js";
+import { WaitingView } from "./views/waiting.js";
 
 export interface WidgetEvents extends PageEvents {
   open: undefined;
@@ -56,6 +58,7 @@ export class Widget {
   #panel: Panel;
   #unread: Unread;
   #consent: Consent;
+  #waiting: WaitingView;
   #overlay?: Overlay;
   #files?: Promise<DraftFiles | undefined>;
 
@@ -87,7 +90,8 @@ export class Widget {
       },
       onStop: () => this.#chat.command({ type: "stop" }),
     });
-    this.#panel = new Panel(mode, this.#chat, this.#composer, {
+    this.#waiting = new WaitingView(client, this.#chat, this.#redraw);
+    this.#panel = new Panel(mode, this.#chat, this.#composer, this.#waiting, {
       send: (content) => void this.send(content),
       close: mode === "embedded" ? undefined : () => this.setOpen(false, false, "goBack"),
       makeWay: () => this.setOpen(false, false, "keep"),
@@ -185,6 +189,7 @@ export class Widget {
         type: "message",
         content,
         attachments,
+        consented: this.#consent.given,
         page: describePage(this.#settings),
       });
     });
@@ -236,6 +241,14 @@ export class Widget {
       this.inbox = inbox;
       this.configure(this.#options);
       this.#lookForNews();
+    });
+    // The operator has asked for consent since this page was loaded.
+    client.on("unsent", ({ clientMessageId, error }) => {
+      if (error?.code !== "consent_required" || !this.inbox) return;
+      this.inbox.requireConsent = this.#settings.requireConsent = true;
+      this.#chat.actions.edit(
+        this.#chat.timeline.items.find(({ id }) => id === clientMessageId) as MessageItem,
+      );
     });
     client.on("visitor", (visitor) => this.#meetVisitor(visitor));
     client.on("error", (error) => {
@@ -318,6 +331,7 @@ export class Widget {
     if (this.#chat.loading) return;
     this.#news = this.#unread.elsewhere.length;
     const inView = this.#open && !this.#hidden && !document.hidden;
+    this.#waiting.update(inView);
     const unread = this.#unread.update(this.#chat.timeline, inView) + this.#news;
     if (unread === this.#unreadCount) return;
     this.#unreadCount = unread;

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from ...models import CallState, Conversation, Message, MessageState, Role, ToolCall
+from ...models import Approver, CallState, Conversation, Message, MessageState, Role, ToolCall
 from ...providers import Entry, PastCall
 from ...tools import Result, model_text
 from ..base import compiled_sql
@@ -45,6 +45,7 @@ class _CallRow(NamedTuple):
     arguments: dict[str, Any]
     provider_data: Any
     detached: bool
+    asked: str
     state: str
     result: Result | None
     late_result: Result | None
@@ -249,8 +250,9 @@ def _past_call(
     call: _CallRow, outcome: str | None, *, with_arguments: bool, with_reasoning: bool
 ) -> PastCall:
     """`outcome` stands in for the result, if it is given."""
-    result = None if call.detached and outcome is None else call.result
-    text = outcome or (outcomes.AWAITING_STAFF if result is None else unmarked(model_text(result)))
+    result = None if call.detached and outcome is None and not call.late_result else call.result
+    went_on = outcomes.AWAITING_STAFF if call.asked == Approver.STAFF else outcomes.WENT_ON
+    text = outcome or (went_on if result is None else unmarked(model_text(result)))
     if result and call.late_result and not outcome:
         text += f" {from_site('It reported later')} {unmarked(model_text(call.late_result))}"
     return PastCall(

@@ -70,6 +70,8 @@ export const english = {
   requested: "Waiting for someone from our team",
   active: "You are talking to our team",
   none: "You are talking to the assistant again",
+  email: "Your email address",
+  emailMe: "Email me",
   consent: "Your messages are stored, and an AI service processes them to answer you.",
   agree: "Agree and continue",
   attach: "Attach a file",

@@ -26,9 +26,9 @@ export function isolateTyping(input: HTMLElement): void {
 
 /** Keeps Tab inside a panel that covers the page. */
 export function trapTab(panel: HTMLElement, event: KeyboardEvent): void {
-  const stops = [...panel.querySelectorAll<HTMLElement>('a,button,textarea,summary,[tabindex="0"]')].filter(
-    (element) => element.offsetParent,
-  );
+  const stops = [
+    ...panel.querySelectorAll<HTMLElement>('a,button,input,textarea,summary,[tabindex="0"]'),
+  ].filter((element) => element.offsetParent);
   if (event.shiftKey) stops.reverse();
   if (event.target === stops.at(-1) || (event.shiftKey && event.target === panel)) {
     event.preventDefault();

@@ -12,7 +12,11 @@ export class Consent {
   }
 
   get needed(): boolean {
-    return this.#isRequired() && !this.#store.read().consent;
+    return this.#isRequired() && !this.given;
+  }
+
+  get given(): boolean {
+    return !!this.#store.read().consent;
   }
 
   /** Resolves with the visitor's next answer. */

@@ -59,6 +59,8 @@ export class Timeline {
   seq = 0;
   /** The `seq` of each event that the visitor should read. */
   readonly incoming: number[] = [];
+  /** The `seq` of the latest event to or from staff. */
+  staffSeq = 0;
   /** The id of the item that has `turn`. */
   replaceable?: string;
   /** The visitor's messages, by the server's id. */
@@ -128,6 +130,7 @@ export class Timeline {
       this.replaceable = undefined;
     }
 
+    const withStaff = this.awaitsStaff;
     switch (frame.type) {
       case "message": {
         const { message } = frame;
@@ -196,9 +199,11 @@ export class Timeline {
         if (this.handoff !== "none" && frame.state !== "cancelled") this.incoming.push(this.seq);
         break;
       case "handoff":
+        if (this.handoff !== frame.state)
+          this.#items.set(`${this.seq}`, { kind: "handoff", id: `${this.seq}`, state: frame.state });
         this.handoff = frame.state;
-        this.#items.set(`${this.seq}`, { kind: "handoff", id: `${this.seq}`, state: frame.state });
     }
+    if (withStaff || this.awaitsStaff) this.staffSeq = this.seq;
   }
 
   #itemId(messageId: string): string {

@@ -139,9 +139,8 @@ export function footer(
   const { handoff } = chat.timeline;
   const ask = handoff === "none";
   return [
-    handoffAllowed &&
+    (handoffAllowed || !ask) &&
       started &&
-      handoff !== "active" &&
       linkButton(ask ? text.askPerson : text.cancelPerson, () =>
         chat.command({ type: "handoff", requested: ask }),
       ),

@@ -8,6 +8,7 @@ import type { DrawContext } from "./item-view.js";
 import { MarkdownView } from "./markdown.js";
 import { MessageList } from "./message-list.js";
 import * as sections from "./panel-sections.js";
+import type { WaitingView } from "./waiting.js";
 
 export interface PanelState {
   settings: Settings;
@@ -43,13 +44,21 @@ export class Panel {
   #footer = h(".footer", { part: "footer" });
   #openButtons = h(".opener");
   #context?: DrawContext;
+  #waiting: WaitingView;
   #greeting = new MarkdownView();
   #mode: WidgetOptions["mode"];
   #chat: Chat;
   #composer: Composer;
   #controls: PanelControls;
 
-  constructor(mode: WidgetOptions["mode"], chat: Chat, composer: Composer, controls: PanelControls) {
+  constructor(
+    mode: WidgetOptions["mode"],
+    chat: Chat,
+    composer: Composer,
+    waiting: WaitingView,
+    controls: PanelControls,
+  ) {
+    this.#waiting = waiting;
     const floating = mode === "chat-widget";
     this.#mode = mode;
     this.#chat = chat;
@@ -62,7 +71,7 @@ export class Panel {
       this.#header,
       this.messageList.element,
       this.#conversationList,
-      h(".bottom", {}, this.#notices, this.#consent, composer.element, this.#footer),
+      h(".bottom", {}, waiting.element, this.#notices, this.#consent, composer.element, this.#footer),
     );
     this.#panel = panel;
     this.root = h(`.root.${mode}`, { hidden: true }, panel, this.#openButtons);
@@ -121,6 +130,7 @@ export class Panel {
     patch(this.#consent, [needsConsent && open && settings.enabled && sections.consent(settings, controls)]);
     patch(this.#footer, sections.footer(settings, chat, state.started && open));
     patch(this.#openButtons, [floating ? this.#launcher(state) : !open && this.#prompts(state)]);
+    this.#waiting.draw(settings, open);
     this.#drawMessages(state);
 
     // The control that had the focus may be gone, and the keyboard must not be left nowhere.

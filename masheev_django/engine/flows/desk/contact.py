@@ -100,13 +100,13 @@ def _describe(session: Session, conversation: Conversation) -> Waiting:
         if waits:
             zone = find_zone(session.visit.get("time_zone", ""))
             sentences.append(availability.when_staff_answer(opening, zone))
-            if email:
-                sentences.append(_("If you leave, we will email you at {email}.").format(email=email))
         elif conversation.handoff != Handoff.NONE and conversation.resolved_at:
             sentences.append(str(_("Our team has closed this conversation. Write here to open it again.")))
+        if email and (waits or (with_staff and contact)):
+            sentences.append(_("If you leave, we will email you at {email}.").format(email=email))
     return Waiting(
         notice=" ".join(sentences),
         away_until=opening.start if opening and not availability.is_under_way(opening) else None,
         email=email or None,
-        asks_for_email=with_staff and not from_account and (waits or not contact),
+        asks_for_email=with_staff and not from_account,
     )
