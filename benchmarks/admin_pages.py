@@ -28,7 +28,7 @@ def pages():
 
     approval = Approval.objects.filter(state="pending").latest("created_at")
     inbox, conversation = f"inbox/{approval.inbox_id}", f"conversation/{approval.conversation_id}"
-    states = ("waiting", "failed", "unknown", "thumbs-down")
+    states = ("waiting", "person", "taken", "failed", "unknown", "thumbs-down")
     return {
         "inbox list": "inbox/",
         "inbox": f"{inbox}/change/",
@@ -38,11 +38,17 @@ def pages():
         "results, 90 days, comments": f"{inbox}/results/?days=90&comments=1",
         "knowledge": f"{inbox}/knowledge/",
         "delete an inbox": f"{inbox}/delete/",
+        "queue": "queue/",
+        "queue, live": "queue/live/",
+        "queue, mine": "queue/live/?whose=mine",
+        "queue, count": "queue/count/",
         "approval queue": "approval/",
         "approvals, declined": "approval/?show=declined",
         "approvals, all": "approval/?show=all",
         "approval": f"approval/{approval.pk}/change/",
+        "approval, live": f"approval/{approval.pk}/live/",
         "conversations": "conversation/",
+        "conversations, one visitor": "conversation/?visitor=user:7",
         "conversations, page 10": "conversation/?p=10",
         "conversations, one inbox": "conversation/?inbox=2",
         **{f"conversations, {state}": f"conversation/?show={state}" for state in states},
@@ -50,6 +56,8 @@ def pages():
         "transcript, live": f"{conversation}/live/",
         "delete a conversation": f"{conversation}/delete/",
         "a visitor's data": "conversation/visitor/?q=customer7",
+        "a visitor's data, a guest": "conversation/visitor/?q=Anonymous+0a1b2c",
+        "a visitor's data, an address": "conversation/visitor/?q=customer7@mail.example",
         "API keys": "apikey/",
         "search, a common word": "conversation/?q=order",
         "search, a word in 14%": "conversation/?q=spout",

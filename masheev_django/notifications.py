@@ -1,5 +1,7 @@
 """Mails an inbox's staff when something needs them. No mail holds anything that a visitor said."""
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 from uuid import UUID
 
@@ -7,7 +9,10 @@ from django.apps import apps
 from django.conf import settings
 from django.core.mail import send_mail
 from django.dispatch import receiver
+from django.template.defaultfilters import floatformat
 from django.urls import NoReverseMatch, get_script_prefix, reverse
+from django.utils.translation import gettext, override
+from django.utils.translation import gettext_lazy as _
 
 from . import engine, signals
 from .models import Approval, Approver, Conversation, Inbox, Role, Session
@@ -15,39 +20,58 @@ from .models import Approval, Approver, Conversation, Inbox, Role, Session
 MOST_MAILS_PER_HOUR = 60  # of each kind, for one inbox
 _HANDOFF_QUIET_SECONDS = 600
 _REFUSAL_CAUSES = {
-    "visitor": "One visitor has used their share for now.",
-    "address": "The guests at one address have used their share for now.",
-    "network": "The guests on one network have used their share for now.",
-    "guests": "Guests have used their share for now. Signed-in visitors are not held to it.",
-    "inbox": "Today's tokens are used up, so nobody gets an answer.",
-    "request": "Too few of today's tokens were left to answer it.",
+    "visitor": _("One visitor has used their share for now."),
+    "address": _("The guests at one address have used their share for now."),
+    "network": _("The guests on one network have used their share for now."),
+    "guests": _("Guests have used their share for now. Signed-in visitors are not held to it."),
+    "inbox": _("Today's tokens are used up, so nobody gets an answer."),
+    "request": _("Too few of today's tokens were left to answer it."),
 }
 
 
+def _in_the_sites_language(mail: Callable[..., None]) -> Callable[..., None]:
+    """Staff do not read whatever language the visitor has."""
+
+    @wraps(mail)
+    def send(**kwargs: Any) -> None:
+        with override(settings.LANGUAGE_CODE):
+            mail(**kwargs)
+
+    return send
+
+
 @receiver(signals.approval_requested, sender=Approval)
+@_in_the_sites_language
 def mail_about_approval(*, approval: Approval, **kwargs: Any) -> None:
     if approval.approver == Approver.STAFF and (inbox := approval.inbox).notify_emails:
         session_id = approval.call.session_id if approval.call else None
-        news = f"A request to run {approval.tool_name} waits for a member of staff to approve or decline it."
-        _mail(inbox, "A request waits for approval", news, approval, session_id)
+        news = gettext("A request to run %(tool)s waits for a member of staff to approve or decline it.")
+        news %= {"tool": approval.tool_name}
+        _mail(inbox, gettext("A request waits for approval"), news, approval, session_id)
 
 
 @receiver(signals.handoff_requested, sender=Conversation)
+@_in_the_sites_language
 def mail_about_handoff(*, conversation: Conversation, **kwargs: Any) -> None:
     if conversation.is_trial or not (inbox := conversation.inbox).notify_emails:
         return
     # A visitor can ask and take it back as often as they like. It is news again once staff have replied.
     replies = conversation.messages.filter(role=Role.STAFF).count()
     if engine.count_mail(f"handoff:{conversation.pk}:{replies}", _HANDOFF_QUIET_SECONDS) == 1:
-        news = "The assistant is silent in this conversation until someone replies or hands it back."
-        _mail(inbox, "A visitor waits for a person", news, conversation, _latest_session(conversation))
+        news = gettext("The assistant is silent in this conversation until someone replies or hands it back.")
+        _mail(
+            inbox, gettext("A visitor waits for a person"), news, conversation, _latest_session(conversation)
+        )
 
 
 @receiver(signals.reply_needed, sender=Conversation)
+@_in_the_sites_language
 def mail_about_follow_up(*, conversation: Conversation, **kwargs: Any) -> None:
     if not conversation.is_trial and (inbox := conversation.inbox).notify_emails:
-        news = "A visitor has written again in a conversation that staff have. The assistant is silent in it."
-        _mail(inbox, "A visitor needs a reply", news, conversation, _latest_session(conversation))
+        news = gettext(
+            "A visitor has written again in a conversation that staff have. The assistant is silent in it."
+        )
+        _mail(inbox, gettext("A visitor needs a reply"), news, conversation, _latest_session(conversation))
 
 
 def _latest_session(conversation: Conversation) -> UUID | None:
@@ -55,22 +79,28 @@ def _latest_session(conversation: Conversation) -> UUID | None:
 
 
 @receiver(signals.budget_low, sender=Inbox)
+@_in_the_sites_language
 def mail_about_low_budget(*, inbox: Inbox, spent: int, budget: int, **kwargs: Any) -> None:
-    news = f"It has used {spent:,} of its {budget:,} tokens for today. Visitors' shares shrink with the rest."
-    _mail_about_budget(inbox, "Most of today's budget is used", news)
+    news = gettext(
+        "It has used %(spent)s of its %(budget)s tokens for today. Visitors' shares shrink with the rest."
+    )
+    news %= {"spent": floatformat(spent, "0g"), "budget": floatformat(budget, "0g")}
+    _mail_about_budget(inbox, gettext("Most of today's budget is used"), news)
 
 
 @receiver(signals.budget_refused, sender=Inbox)
+@_in_the_sites_language
 def mail_about_refusal(*, inbox: Inbox, share: str, **kwargs: Any) -> None:
-    news = f"{_REFUSAL_CAUSES[share]} The inbox's Usage page counts any further refusals today."
-    _mail_about_budget(inbox, "The budget refused a message", news)
+    further = gettext("The inbox's Usage page counts any further refusals today.")
+    _mail_about_budget(inbox, gettext("The budget refused a message"), f"{_REFUSAL_CAUSES[share]} {further}")
 
 
 def _mail_about_budget(inbox: Inbox, subject: str, news: str) -> None:
     if inbox.notify_emails:
-        path = _admin_path(inbox)
-        advice = 'The budget starts again at midnight UTC. To allow more, raise "Tokens per day"'
-        _send(inbox, subject, [news, f"{advice} in the admin, at {path}" if path else f"{advice}."])
+        advice = gettext('The budget starts again at midnight UTC. To allow more, raise "Tokens per day".')
+        if path := _admin_path(inbox):
+            advice += f" {_in_the_admin(path)}"
+        _send(inbox, subject, [news, advice])
 
 
 def _mail(
@@ -82,7 +112,7 @@ def _mail(
     paragraphs = [news, _link(row, session_id)]
     if sent == MOST_MAILS_PER_HOUR:
         paragraphs.append(
-            "So many have come that no more of these are sent this hour. The admin has them all."
+            gettext("So many have come that no more of these are sent this hour. The admin has them all.")
         )
     _send(inbox, subject, paragraphs)
 
@@ -101,8 +131,12 @@ def _link(row: Approval | Conversation, session_id: UUID | None) -> str:
     path = (visit.get("script_name") or get_script_prefix()) + path.removeprefix(get_script_prefix())
     # A site that accepts any host lets the visitor choose it, and with it where staff would sign in.
     if not visit.get("host") or "*" in settings.ALLOWED_HOSTS:
-        return f"It is in the admin, at {path}"
+        return _in_the_admin(path)
     return f"{'https' if visit.get('secure') else 'http'}://{visit['host']}{path}"
+
+
+def _in_the_admin(path: str) -> str:
+    return gettext("It is in the admin, at %(path)s") % {"path": path}
 
 
 def _admin_path(row: Approval | Conversation | Inbox) -> str:

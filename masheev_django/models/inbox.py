@@ -1,6 +1,7 @@
 from django.core.validators import MinValueValidator, RegexValidator
 from django.db import models
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from .approval import Approver
 from .base import PrimaryManager, translated_names
@@ -9,7 +10,7 @@ from .base import PrimaryManager, translated_names
 class ClientToolPolicy(models.TextChoices):
     ANY = "any", _("Any that are not switched off")
     LISTED = "listed", _("Only those switched on")
-    NONE = "none", _("None")
+    NONE = "none", pgettext_lazy("client tools", "None")
 
 
 @translated_names(

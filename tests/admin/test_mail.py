@@ -1,4 +1,5 @@
 import pytest
+from django.utils import translation
 
 from masheev_django import notifications
 from masheev_django.models import Approval, Conversation, Inbox
@@ -90,3 +91,11 @@ def test_a_mail_server_that_is_down_is_logged_and_the_request_still_waits(ask_st
     monkeypatch.setattr("django.core.mail.backends.locmem.EmailBackend.send_messages", refuse)
     assert ask_staff().state == "pending"
     assert "ConnectionRefusedError" in caplog.text
+
+
+def test_mail_is_in_the_sites_language_and_not_the_visitors(settings, ask_staff, mailoutbox):
+    settings.LANGUAGE_CODE = "de"
+    Inbox.objects.update(notify_emails=["team@shop.example"])
+    with translation.override("fr"):
+        ask_staff()
+    assert [mail.subject for mail in mailoutbox] == ["[Shop] Eine Anfrage wartet auf Freigabe"]
