@@ -12,7 +12,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from .. import desk, engine
-from ..errors import Conflict, NotFound
+from ..errors import BadInput, Conflict, NotFound
 from ..models import Approval, ApprovalState, CallState, Message, Note, Role
 from .shared.base import RecordAdmin, has_permission, operator, origin_of, require
 from .shared.forms import TextField, textarea
@@ -57,15 +57,15 @@ def decide(admin: RecordAdmin[Approval], request: HttpRequest, object_id: str) -
         )
         admin.message_user(request, message, messages.WARNING)
         return admin.record_page(request, approval)
+    if approved and reason and approval.conversation_id:
+        with suppress(NotFound, BadInput):
+            desk.note(approval.conversation_id, by=operator(request), text=reason)
     if not _decide_first(request, approval, approved, "" if approved else reason):
         message = gettext("This request was already closed, so nothing changed.")
         admin.message_user(request, message, messages.WARNING)
         return its_page
     # The log outlives erasure, so it gets neither the sentence nor the reason.
     admin.log_change(request, approval, gettext("Approved.") if approved else gettext("Declined."))
-    if approved and reason and approval.conversation_id:
-        with suppress(NotFound):
-            desk.note(approval.conversation_id, by=operator(request), text=reason)
     level, message = _outcome_in_words(_await_outcome(approval) if approved else CallState.DECLINED)
     admin.message_user(request, message % {"request": Truncator(str(approval)).chars(120)}, level)
     if level != messages.SUCCESS:

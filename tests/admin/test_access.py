@@ -57,7 +57,7 @@ ACTIONS = {
     "conversation_take_over": "reply_conversation",
     **{
         f"conversation_{verb}": "reply_conversation"
-        for verb in ("note", "assign", "resolve", "check", "presence")
+        for verb in ("note", "assign", "resolve", "check", "draft", "presence")
     },
     "conversation_hand_back": "reply_conversation",
     "conversation_delete": "delete_conversation",

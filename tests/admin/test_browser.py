@@ -1,5 +1,4 @@
 import pytest
-from django.conf import settings
 from playwright.sync_api import expect
 
 from masheev_django.models import ApiKey, Approval, Inbox, InboxTool
@@ -7,48 +6,13 @@ from tests.site.models import Entry
 from tests.support import Gate, call, say, wait_until
 from tests.support.widget import Widget
 
-from . import custom_site
+from .browsing import click, follow, press, write
 from .pages import save_inbox, url
 
 
 @pytest.fixture
-def site(serve):
-    """A custom admin site, under a strict policy and `ATOMIC_REQUESTS`."""
-    return serve(
-        ROOT_URLCONF=custom_site.__name__,
-        MIDDLEWARE=[f"{custom_site.__name__}.strict_policy", *settings.MIDDLEWARE],
-        DATABASES={"default": {"ATOMIC_REQUESTS": True}},
-    )
-
-
-@pytest.fixture
-def desk(site, new_page, staff):
-    """The page of an operator who is no superuser. A breach of the policy fails the test."""
-    rights = ("change_inbox", "decide_approval", "reply_conversation", "delete_conversation")
-    page, breaches = new_page(color_scheme="dark"), []
-    page.on("console", lambda line: "Content Security Policy" in line.text and breaches.append(line.text))
-    page.goto(site.login_url(staff(*rights, "add_apikey", "change_apikey", name="lead").user))
-    page.goto(f"{site.url}/desk/")
-    yield page
-    assert not breaches
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).first.click()
-
-
-def press(page, name):
-    with page.expect_navigation():
-        page.get_by_role("button", name=name, exact=True).click()
-
-
-def write(page, label, text):
-    page.get_by_label(label, exact=True).fill(text)
-    page.get_by_label(label, exact=True).press("Enter")
-
-
-def click(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+def desk(sign_in):
+    return sign_in("lead", color_scheme="dark")
 
 
 def test_an_operator_runs_the_assistant_beside_a_visitor(site, desk, new_page, model, user):

@@ -48,6 +48,7 @@ def test_a_handoff_is_explained_is_not_counted_and_can_be_undone(admin_client, i
         address = admin_client.post(url("inbox_try", inbox.pk), {"content": "A person"}).url
     assert "the assistant is silent" in Page(admin_client.get(address)).text
     assert read(admin_client, "queue_count") == "Queue (0)"
+    assert "for a person" not in read(admin_client, "inbox_changelist")
     assert listed(admin_client, "conversation", show="waiting") == []
     admin_client.post(address, {"hand_back": ""})
     with scripted_model("Back again."):

@@ -1,5 +1,6 @@
 // Sends a conversation's forms without leaving the page.
-import { appendText, takeText } from "./kept-text.js";
+import { offerDraft } from "./draft.js";
+import { takeText } from "./kept-text.js";
 import { showNotice, showRefusal } from "./notices.js";
 import { scrollToLatest } from "./regions.js";
 
@@ -92,7 +93,7 @@ export function sendInPlace(form: HTMLFormElement, refresh: () => Promise<void>)
     button.ariaBusy = "true";
     const answer = await post(url, body, refresh, DRAFT_TIMEOUT_MS);
     button.ariaBusy = "false";
-    if (answer?.draft) appendText(box, answer.draft);
+    if (answer?.draft) offerDraft(box, answer.draft);
   }
 
   form.addEventListener("submit", (event) => {

@@ -39,7 +39,9 @@ def subject(conversation: Conversation) -> str:
     return conversation.title or gettext("(nothing said yet)")
 
 
-def record(admin: OperatorAdmin[Conversation], request: HttpRequest, row: Conversation) -> HttpResponse:
+def record(
+    admin: OperatorAdmin[Conversation], request: HttpRequest, row: Conversation, typed_reply: str = ""
+) -> HttpResponse:
     colleagues = presence.colleagues_in(request, [row.pk])[row.pk]
     waiting = count_in_words(Waiting(request).count())
     return _render(
@@ -50,7 +52,7 @@ def record(admin: OperatorAdmin[Conversation], request: HttpRequest, row: Conver
         colleagues,
         waiting=waiting,
         key=secrets.token_hex(12),
-        typed_reply=request.POST.get("content", ""),
+        typed_reply=typed_reply,
     )
 
 

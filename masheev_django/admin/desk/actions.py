@@ -6,7 +6,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import ValidationError
-from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern
 from django.utils.translation import gettext
@@ -14,6 +14,7 @@ from django.utils.translation import gettext
 from ... import desk
 from ...errors import BadInput, MasheevError
 from ...models import Conversation
+from ..conversations import page
 from ..shared.base import (
     READ,
     WRITE,
@@ -47,6 +48,7 @@ def urls(admin: _Admin) -> list[URLPattern]:
             admin.route(f"<object_id>/{name}/", partial(_run, admin, act), WRITE)
             for name, act in actions.items()
         ),
+        admin.route("<object_id>/draft/", partial(_draft, admin), WRITE),
         admin.route("<object_id>/colleagues/", partial(_list_colleagues, admin), READ),
         admin.route("<object_id>/presence/", partial(_mark_presence, admin), WRITE),
     ]
@@ -58,17 +60,33 @@ def _run(admin: _Admin, action: _Action, request: HttpRequest, object_id: str) -
     try:
         admin.log_change(request, conversation, action(admin, request, conversation))
     except MasheevError as error:
-        if error.code == "unknown_conversation":
-            raise Http404("This conversation has been deleted.") from None
-        if is_from_script(request):
-            return JsonResponse({"error": str(error.message)})
-        admin.message_user(request, error.message, messages.ERROR)
-    else:
-        if is_from_script(request):
-            return JsonResponse({})
-        if action in (_reply, _note) or not request.POST.get("content"):
-            return redirect(admin.url("conversation_change", conversation.pk))
-    return admin.record_page(request, admin.find(request, object_id))  # which shows the typed text again
+        return _refuse(admin, request, object_id, error)
+    if is_from_script(request):
+        return JsonResponse({})
+    if action is _reply or not (typed := request.POST.get("content")):
+        return redirect(admin.url("conversation_change", conversation.pk))
+    return page.record(admin, request, admin.find(request, object_id), typed)
+
+
+def _refuse(admin: _Admin, request: HttpRequest, object_id: str, error: MasheevError) -> HttpResponse:
+    conversation = admin.find(request, object_id)  # a 404 if it has just been deleted
+    if is_from_script(request):
+        return JsonResponse({"error": str(error.message)})
+    admin.message_user(request, error.message, messages.ERROR)
+    return page.record(admin, request, conversation, request.POST.get("content", ""))
+
+
+def _draft(admin: _Admin, request: HttpRequest, object_id: str) -> HttpResponse:
+    require(has_permission(request, "reply_conversation"))
+    conversation = admin.find(request, object_id)
+    try:
+        draft = desk.draft_reply(conversation, by=operator(request))
+    except MasheevError as error:
+        return _refuse(admin, request, object_id, error)
+    admin.log_change(request, conversation, gettext("Asked for a drafted reply."))
+    if is_from_script(request):
+        return JsonResponse({"draft": draft})
+    return page.record(admin, request, conversation, f"{request.POST.get('content', '')}\n{draft}".strip())
 
 
 def _as_seen(request: HttpRequest) -> dict[str, Any]:

@@ -13,9 +13,10 @@ from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
-from ...models import ApiKey, Article, Conversation, Handoff, Inbox, PageSource
+from ... import desk
+from ...models import ApiKey, Article, Inbox, PageSource
 from ...tools import registry
-from ..approvals import waiting_for_staff
+from ..desk.waiting import waiting_for_staff
 from ..knowledge import overview
 from ..shared.base import READ, WRITE, OperatorAdmin, has_permission
 from . import playground, results, usage
@@ -53,7 +54,7 @@ class InboxAdmin(OperatorAdmin[Inbox]):
         if request.resolver_match and request.resolver_match.url_name == "masheev_inbox_changelist":
             return inboxes.annotate(
                 requests=_count_per_inbox(waiting_for_staff()),
-                handoffs=_count_per_inbox(Conversation.objects.filter(handoff=Handoff.REQUESTED)),
+                handoffs=_count_per_inbox(desk.waiting()),
             )
         return inboxes
 
@@ -64,11 +65,12 @@ class InboxAdmin(OperatorAdmin[Inbox]):
     @admin.display(description=_("waiting for staff"))
     def waiting(self, inbox: Any) -> str:
         queues = [
-            (self.url("approval_changelist"), inbox.pk, "", inbox.requests, "to approve"),
-            (self.url("conversation_changelist"), inbox.pk, "&show=person", inbox.handoffs, "for a person"),
+            (inbox.requests, ngettext("%(count)s to approve", "%(count)s to approve", inbox.requests)),
+            (inbox.handoffs, ngettext("%(count)s for a person", "%(count)s for a person", inbox.handoffs)),
         ]
-        links = format_html_join(", ", '<a href="{}?inbox={}{}">{} {}</a>', (q for q in queues if q[3]))
-        return links or self.get_empty_value_display()
+        if not (text := ", ".join(words % {"count": count} for count, words in queues if count)):
+            return self.get_empty_value_display()
+        return format_html('<a href="{}?inbox={}">{}</a>', self.url("queue_changelist"), inbox.pk, text)
 
     @admin.display(description=_("pages"))
     def pages(self, inbox: Inbox) -> str:

@@ -98,6 +98,7 @@ def find_api_key(secret: str) -> ApiKey:
     key = ApiKey.objects.select_related("user", "inbox").filter(key_hash=hash_secret(secret)).first()
     if key is None or key.revoked_at or not key.user.is_active:
         raise NotAuthenticated("bad_credentials", "This API key is wrong or has been revoked.")
+    identity.note_key_use(key)
     return key
 
 
@@ -260,8 +261,6 @@ def _build(inbox: Inbox, caller: Caller, *, token_hash: str) -> Session:
 def _store(session: Session, *, is_new: bool = True) -> None:
     with write_transaction():
         session.save(force_insert=is_new)
-        if session.api_key_id:
-            ApiKey.objects.filter(pk=session.api_key_id).update(last_used_at=timezone.now())
     record_client_tools(session.inbox, session.tools)
 
 

@@ -78,6 +78,7 @@ def begin_mail(conversation_id: UUID, attempt: int) -> VisitorMail | None:
 def record_mail_sent(mail: VisitorMail) -> None:
     with transition(mail.conversation.pk) as t:
         mark_read(t, mail.last_seq)
+        t.conversation.mailed_at = t.now
 
 
 def describe_decision(approval: Approval) -> str:
