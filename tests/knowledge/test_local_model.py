@@ -81,7 +81,7 @@ def model(monkeypatch):
 
 def test_the_part_that_answers_best_is_quoted_and_cited(model):
     declare({"ireland": ("Ireland", "# Cost\n\nParcels are all free.\n\n# Time\n\nParcels take a week.")})
-    model.doubts = {"free": 0.8, "a week": 0.2}
+    model.doubts = {"free": 0.8, "a week": 0.1}
     turn = Chat().send("Parcels?")
     assert turn.content == "Parcels take a week. [1]"
     assert [source.url for source in turn.sources] == ["/help/ireland/"]
@@ -89,7 +89,7 @@ def test_the_part_that_answers_best_is_quoted_and_cited(model):
 
 def test_every_section_of_the_document_that_may_answer_is_quoted(model):
     declare({"ireland": ("Ireland", "# Cost\n\nParcels are all free.\n\n# Time\n\nParcels take a week.")})
-    model.doubts = {"free": 0.6, "a week": 0.2}
+    model.doubts = {"free": 0.3, "a week": 0.1}
     answer = Chat().send("Parcels?").content
     assert "Parcels are all free." in answer and "Parcels take a week." in answer
 
@@ -108,7 +108,7 @@ def test_a_question_that_finds_nothing_is_searched_for_again_in_other_words(mode
 @pytest.mark.parametrize(("doubted", "answer"), [("lamps lamps", "lamps lamps lamps [1]"), ("bulbs", SORRY)])
 def test_only_the_best_match_is_quoted_on_weak_evidence(model, doubted, answer):
     declare({"a": "lamps lamps lamps", "b": "lamps and bulbs"})
-    model.doubts = {doubted: 0.6}
+    model.doubts = {doubted: 0.3}
     assert Chat().send("lamps?").content == answer
 
 
@@ -156,7 +156,7 @@ def test_what_nothing_answers_gets_an_apology_and_no_handoff(model, has_sources,
 
 def test_what_the_instructions_say_is_put_in_the_models_own_words(model):
     Inbox.objects.update(instructions="We close at six.")
-    model.doubts = {"close at six": 0.1}
+    model.doubts = {"close at six": 0.01}
     assert Chat().send("When do you close?").content == OWN_WORDS
 
 
@@ -196,6 +196,12 @@ def test_a_request_that_was_taken_for_a_question_still_gets_asked_about_a_doubtf
     declare()
     model.calls, model.doubts = [("stock", {"amount": 15})], {"45 days": 0}
     assert Chat(tools=[STOCK]).send("Can I get a refund for 4411?").content == OWN_WORDS
+
+
+def test_a_passage_that_answers_is_preferred_to_asking_for_an_invented_id(model):
+    declare()
+    model.about_the_site, model.calls, model.doubts = 0.5, [("stock", {"order_id": 12345})], {"Portugal": 0}
+    assert Chat(tools=[STOCK]).send("Do you deliver?").content == f"{HELP['shipping'][1]} [1]"
 
 
 def test_other_messages_reach_the_chat_without_passages_or_the_search(model):

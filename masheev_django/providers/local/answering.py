@@ -69,23 +69,9 @@ class Answering:
         elif question.passages_first and (quoted := self._quoted(question)):
             return quoted
 
-        # Nobody has asked for a person yet, so one is only offered. And a mere question changes nothing.
-        tools = [
-            tool
-            for tool in request.tools
-            if tool.name != HANDOFF_TOOL
-            and (tool.name in request.read_only_tools or not question.passages_first)
-        ]
-        if tools and (reply := self._call_or_reply(text, tools, may_speak=False)).calls:
-            # A message that is more likely a tool's is asked about a doubtful argument, as any other is.
-            reply = self._guarded(text, reply, may_ask=not (made or question.passages_first))
-            if reply.calls:
-                return replace(reply, provider_data={_QUESTION: list(question)})
-            if reply.provider_data:
-                return reply
-
-        if (
-            found := self._quoted(question)
+        if found := (
+            self._call_for(text, question, may_ask=not (made or question.passages_first))
+            or self._quoted(question)
             or self._search(question)
             or self._quoted(question, last_resort=True)
         ):
@@ -96,6 +82,21 @@ class Answering:
         apology = side_tasks.apology(offer_person=any(tool.name == HANDOFF_TOOL for tool in request.tools))
         asking = apology.prompt(self.model, prompt.visitors_words(request.history)[-1])
         return _as_reply(self._write(asking, grammar.ONE_LINE, shown=str))
+
+    def _call_for(self, text: str, question: Question, *, may_ask: bool) -> Reply | None:
+        """A call for a question. With `may_ask`, a doubtful argument is asked about, as for any message."""
+        request = self.request
+        # Nobody has asked for a person yet, so one is only offered. And a mere question changes nothing.
+        tools = [tool for tool in request.tools if tool.name != HANDOFF_TOOL]
+        if question.passages_first:
+            tools = [tool for tool in tools if tool.name in request.read_only_tools]
+        if not (tools and (call := self._call_or_reply(text, tools, may_speak=False)).calls):
+            return None
+        if (reply := self._guarded(text, call, may_ask=False)).calls:
+            return replace(reply, provider_data={_QUESTION: list(question)})
+        if not may_ask:
+            return None
+        return (None if question.names_a_record else self._quoted(question)) or self._guarded(text, call)
 
     def _search(self, question: Question) -> Reply | None:
         """Searches in other words, once in a turn."""

@@ -17,15 +17,15 @@ _QUESTION_TOKENS, _KEYWORD_TOKENS = 80, 20
 # The odds that a message is about the site, from which it gets no guess, and from which tools come second.
 _MAYBE, _LIKELY = 0.3, 0.6
 _RECORD_NUMBER = re.compile(r"\d{3}")  # such a message is more likely a tool's, however it is worded
-# The odds of "Unknown" below which the reading ends, a text answers, and it may answer. The last are
-# more than even, since a small model takes a "no" that it has read for something that it does not know.
-_SURE, _ANSWERS, _MAY_ANSWER = 0.1, 0.45, 0.7
-_SAFE_TO_REWORD = 0.15  # lower, since a quotation can miss the point but cannot be invented
+# The odds of "Unknown" below which the reading ends, a text answers, and it may answer.
+_SURE, _ANSWERS, _MAY_ANSWER = 0.02, 0.15, 0.4
+_SAFE_TO_REWORD = 0.05  # lower, since a quotation can miss the point but cannot be invented
 
 
 class Question(NamedTuple):
     text: str  # in words that stand alone
     passages_first: bool  # or else tools
+    names_a_record: bool
 
 
 class _Part(NamedTuple):
@@ -50,10 +50,10 @@ class Reader:
         text = messages[-1]
         if (odds := SORT.odds(self.model, ABOUT_THE_SITE, text)) < _MAYBE:
             return None
-        passages_first = odds >= _LIKELY and not _RECORD_NUMBER.search(text)
+        names_a_record = bool(_RECORD_NUMBER.search(text))
         if before := [*([ON_PAGE.format(page_title)] if page_title else ()), *messages[-2:-1]]:
             text = self._line(RESTATE.prompt(self.model, " ".join(before), text), _QUESTION_TOKENS)
-        return Question(text, passages_first)
+        return Question(text, odds >= _LIKELY and not names_a_record, names_a_record)
 
     def keywords(self, question: str) -> str:
         """Other words to search for."""

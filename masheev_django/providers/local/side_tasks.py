@@ -92,20 +92,22 @@ KEYWORDS = SideTask(
 )
 
 UNKNOWN = "Unknown"
-_BAGS = "Bags: One cabin bag is included in every fare."
-_SEATS = "Seats: Every seat reclines and has a socket."
+_EUROPE, _NO_TRANSFER = "We fly only within Europe.", "We do not transfer tickets."
+_NO_PASS, _SEATS = "You do not need a printed pass.", "Every seat reclines and has a socket."
+# Asked to answer, the model would take a "no" that it has read for something that it does not know.
 READ = SideTask(
-    "Answer the question from the text alone. "
-    f'If the text does not mention what is asked, write "{UNKNOWN}".',
+    "Copy the sentence of the text that answers the question, even if the answer is no. "
+    f'If none does, write "{UNKNOWN}".',
     "Text: {}\nQuestion: {}",
     [
-        (_BAGS, "Can I take my dog on board?", UNKNOWN),
-        ("Routes: We fly only within Europe.", "any flights to Tokyo?", "No, only within Europe."),
+        ("Bags: One cabin bag is included in every fare.", "Can I take my dog on board?", UNKNOWN),
+        (f"Routes: {_EUROPE}", "any flights to Tokyo?", _EUROPE),
         ("Bags: Hold bags cost 30 euros each.", "How heavy may a hold bag be?", UNKNOWN),
-        (_BAGS, "What are your luggage rules?", "One cabin bag is included."),
-        ("Tickets: Tickets cannot be refunded.", "Do you have a senior fare?", UNKNOWN),
-        (_SEATS, "Can I charge my laptop?", "Yes, every seat has a socket."),
-        (_SEATS, "Are the seats leather?", UNKNOWN),
+        (f"Tickets: {_NO_TRANSFER}", "Could my sister use my booking instead?", _NO_TRANSFER),
+        (f"Seats: {_SEATS}", "My seat was broken, do I get money back?", UNKNOWN),
+        (f"Check-in: It is free. {_NO_PASS}", "I lost the paper, will you still let me on?", _NO_PASS),
+        (f"Seats: {_SEATS}", "Can I charge my laptop?", _SEATS),
+        (f"Seats: {_SEATS}", "Are the seats leather?", UNKNOWN),
     ],
 )
 
