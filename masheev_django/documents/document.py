@@ -25,3 +25,7 @@ class Skipped:
 
 class Unreadable(Exception):
     """A file, a page or a whole source cannot be read. The message names the cause, for an operator."""
+
+
+class Closed(Unreadable):
+    """An anonymous visitor is turned away, so what was read before is no longer public."""

@@ -2,15 +2,14 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from itertools import islice
 from urllib.robotparser import RobotFileParser
 
 from ..models.knowledge import PageSource
 from .crawling.page import MOST_PAGE_BYTES, PAGE_KINDS, Page, read_answer
 from .crawling.sitemaps import listed_paths
-from .crawling.start import Closed, is_same_page, open_start, without_language
+from .crawling.start import is_same_page, open_start, without_language
 from .crawling.visitor import AGENT, Visitor
 from .document import Document, Skipped, Unreadable
 
@@ -20,10 +19,9 @@ _PREVIEW_REQUESTS = 10  # for each page that is asked for
 _LIST_PAGE = re.compile(r"(page|p)=\d{1,4}")
 
 
-def read_pages(source: PageSource) -> Iterator[Document | Skipped]:
-    """Reads a page for each item. A source that now needs a sign-in has none, so that its pages drop out."""
-    with suppress(Closed):
-        yield from _Reading(source).results()
+def read_pages(source: PageSource, step: Callable[[], None] = lambda: None) -> Iterator[Document | Skipped]:
+    """Reads a page for each item, and calls `step` before each request. Raises `Closed` behind a sign-in."""
+    return _Reading(source, step).results()
 
 
 def read_page(source: PageSource, id: str) -> Document | Skipped | None:
@@ -52,7 +50,8 @@ def preview_pages(source: PageSource, limit: int) -> list[Document | Skipped]:
 class _Reading:
     """One pass over a source."""
 
-    def __init__(self, source: PageSource) -> None:
+    def __init__(self, source: PageSource, step: Callable[[], None] = lambda: None) -> None:
+        self._step = step
         self.visitor, self.is_sitemap = Visitor(source.origin), source.is_sitemap
         given = source.path.strip()
         start = self.visitor.path_of(given)
@@ -96,6 +95,7 @@ class _Reading:
             )
 
     def read(self, path: str) -> Page:
+        self._step()
         may_act = not (self.is_sitemap or is_same_page(self.visitor, self.start, path))
         answer = self.visitor.get(path, PAGE_KINDS, MOST_PAGE_BYTES, may_act=may_act)
         return read_answer(self.visitor, path, answer)

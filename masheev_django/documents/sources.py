@@ -34,7 +34,8 @@ class Source:
 
     key: str  # in the index
     name: str
-    read: Read
+    # It is given a function to call after work that yielded nothing, which lets the indexer rest.
+    read: Callable[[Callable[[], None]], Iterable[Document | Skipped]]
     # For a source that sends no signals and is slow to read whole. `None` says that the document has gone.
     read_one: Callable[[str], Document | Skipped | None] | None = None
     admits: Callable[[ToolContext], bool]  # whether a visitor may read any of it
@@ -127,7 +128,7 @@ def knowledge_source(
             Source(
                 key=f"code:{own_name}",
                 name=own_name,
-                read=read,
+                read=lambda step: read(),
                 admits=lambda ctx: (
                     (public or ctx.user.is_authenticated) and (names_tenants or not config().context)
                 ),

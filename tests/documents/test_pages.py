@@ -5,6 +5,7 @@ from contextvars import ContextVar
 from ipaddress import ip_address
 from itertools import repeat
 
+import django
 import pytest
 from django.conf.urls.i18n import i18n_patterns
 from django.contrib.auth.decorators import login_required
@@ -378,11 +379,27 @@ def test_a_wrong_host_or_start_is_unreadable(site, origin, start, cause):
         (PASSWORD, "asks for a password"),
     ],
 )
-def test_a_site_behind_a_login_has_no_pages_and_its_preview_says_why(site, source, wall, cause):
+def test_the_preview_of_a_site_behind_a_login_says_why_it_has_no_pages(site, source, wall, cause):
     site({"help/": wall, "sitemap.xml": wall})
-    assert ids(source) == []
     with pytest.raises(Unreadable, match=cause):
         preview_pages(source, 5)
+
+
+def test_the_reader_may_rest_between_pages_that_give_nothing(site):
+    site({"sitemap.xml": xml(urlset("/1/", "/2/", "/3/")), "<int:number>/": HttpResponse(status=403)})
+    steps = []
+    assert list(read_pages(SITEMAP, lambda: steps.append(1))) == [] and len(steps) == 3
+
+
+def test_a_page_that_keeps_crashing_is_mailed_to_the_admins_once(site, settings, mailoutbox, client):
+    settings.ADMINS = ["admin@example.com"] if django.VERSION >= (6,) else [("Admin", "admin@example.com")]
+    site({"sitemap.xml": xml(urlset("/broken-twice/")), "broken-twice/": lambda request: 1 / 0})
+    for _ in range(2):
+        assert [type(each) for each in read_pages(SITEMAP)] == [Skipped]
+    assert len(mailoutbox) == 1
+    client.raise_request_exception = False
+    client.get("/broken-twice/", headers={"host": "shop.example"})
+    assert len(mailoutbox) == 2
 
 
 def test_a_preview_reads_no_more_than_it_needs(site):

@@ -296,6 +296,13 @@ def test_a_page_stays_while_the_one_that_links_to_it_is_failing(help_pages):
     assert (ids("spoons"), ids("sings")) == (["/pages/help/c"], [])
 
 
+def test_pages_that_come_to_need_a_sign_in_are_dropped_and_the_source_says_why(help_pages, settings):
+    settings.MIDDLEWARE = [*settings.MIDDLEWARE, "django.contrib.auth.middleware.LoginRequiredMiddleware"]
+    with pytest.raises(CommandError, match=r"has no documents\. .* need no sign-in can be read"):
+        index()
+    assert ids("kettle") == []
+
+
 def test_pages_that_an_operator_restricts_or_removes_are_gone_at_once(help_pages, user):
     PageSource.objects.update(readers="signed_in")
     assert (len(ids("kettle")), len(ids("kettle", user=user))) == (0, 2)
@@ -317,7 +324,7 @@ def test_a_page_source_that_is_edited_while_it_waits_to_be_read_is_read_as_it_is
 
 
 def test_a_page_from_the_start_of_a_long_reading_is_old_when_that_ends(help_pages, monkeypatch):
-    def slowly(row):
+    def slowly(row, step):
         yield Document(id="/pages/help/gone", text="SWORDFISH")
         clock.shift(timedelta(minutes=6))
 

@@ -105,6 +105,8 @@ class EmbeddingServer(ScriptedServer):
             return exchange.refuse(404, {"message": "Not so."})
         if any("UNREADABLE" in text for text in texts):
             return exchange.refuse(400, {"message": "This model's maximum context length is 8192 tokens."})
+        if any("CRASHING" in text for text in texts):
+            return exchange.refuse(500, {"message": "unsupported value: NaN"}, {"retry-after": "0.01"})
         rows = [
             {
                 "object": "embedding",
@@ -146,6 +148,12 @@ def test_openai_outlasts_a_rate_limit_and_a_passage_that_it_refuses(openai, conf
     ]
     ids("UNREADABLE")
     assert ids("courier")[0] == "shipping"
+
+
+def test_a_passage_that_always_crashes_the_server_holds_up_no_other(openai):
+    declare({"odd": "CRASHING kettle", "returns": "A refund."})
+    index()
+    assert [ids(query)[0] for query in ("reimbursement", "kettle")] == ["returns", "odd"]
 
 
 def test_a_refused_key_is_named_as_the_cause_and_never_shown(openai, caplog):

@@ -3,9 +3,9 @@
 import zlib
 from xml.parsers import expat
 
-from ..document import Unreadable
+from ..document import Closed, Unreadable
 from ..html import Html
-from .start import Closed, open_start
+from .start import open_start
 from .visitor import Answer, Visitor, host_of
 
 MOST_LISTED_PAGES = 10_000

@@ -5,14 +5,10 @@ from urllib.parse import urlsplit
 
 from django.utils.translation import get_language_from_path
 
-from ..document import Unreadable
+from ..document import Closed, Unreadable
 from .visitor import Answer, Visitor, host_of
 
 _MOST_REDIRECTS = 5
-
-
-class Closed(Unreadable):
-    """An anonymous visitor is turned away, so what was read before is no longer public."""
 
 
 def open_start(

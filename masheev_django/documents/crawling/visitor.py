@@ -29,6 +29,7 @@ from django.views.generic import TemplateView
 
 from ... import compat
 from ..document import Unreadable
+from .repeated_errors import OncePerDay
 
 logger = logging.getLogger("masheev.knowledge")
 
@@ -216,6 +217,9 @@ class _Request(compat.CacheSkippingRequestMixin, WSGIRequest):
     def __setattr__(self, name: str, value: Any) -> None:
         is_session = name == "session" and isinstance(value, SessionBase)
         super().__setattr__(name, _UnsavedSession() if is_session else value)
+
+
+logging.getLogger("django.request").addFilter(OncePerDay(_Request))
 
 
 def _body(response: Any, most_bytes: int) -> bytes | None:

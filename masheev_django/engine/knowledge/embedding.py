@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
@@ -120,12 +121,15 @@ def _embed(embedder: Embedder, texts: list[str], pace: Pace, attempt: int = 0) -
         if error.retryable and attempt < embedder.config.retries:
             pace.wait(min(error.retry_after or 2**attempt, _LONGEST_RETRY_SECONDS))
             return _embed(embedder, texts, pace, attempt + 1)
-        if not _blames_text(error):
+        # Some servers answer 500 to a text that they cannot take.
+        if not (_blames_text(error) or error.kind == "unavailable"):
             raise
+        # If the service takes a harmless text, the fault is in these, and must not hold up the rest.
+        [harmless] = embedder.embed(["hello"])
         if half := len(texts) // 2:
             return [*_embed(embedder, texts[:half], pace), *_embed(embedder, texts[half:], pace)]
-        # If the service takes a harmless text, the fault is this one's, and it must not hold up the rest.
-        [harmless] = embedder.embed(["hello"])
+        with suppress(ProviderError):  # the service may just have come back
+            return embedder.embed(texts)
         logger.warning("A passage was refused by the embedding model, so only its words find it: %s", error)
         return [[0.0] * len(harmless)]
 

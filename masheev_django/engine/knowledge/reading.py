@@ -15,7 +15,7 @@ from django.db.models import Count, Max
 from django.utils import timezone, translation
 
 from ... import compat
-from ...documents.document import Document, Skipped, Unreadable
+from ...documents.document import Closed, Document, Skipped, Unreadable
 from ...documents.preparing import Checked, key_of
 from ...documents.sources import Source
 from ...documents.watching import changed
@@ -122,6 +122,7 @@ class _Reading:
             self._state = IndexedSource.objects.get_or_create(key=source.key)[0]
         self._seen: set[str] = set()
         self._skipped: list[dict[str, str]] = []
+        self._closed = ""
         self._reported_at = time.monotonic()
 
     def run(self) -> None:
@@ -147,7 +148,7 @@ class _Reading:
         with write_transaction():
             self._note(
                 progress=None,
-                error="",
+                error=self._closed,
                 skipped=self._skipped,
                 read_at=started,
                 read_seconds=seconds,
@@ -169,7 +170,11 @@ class _Reading:
         return seconds, count, list(digests.keys() - self._seen)
 
     def _documents(self, known: Collection[str]) -> Iterator[Document | Skipped]:
-        yield from self._source.read()
+        try:
+            yield from self._source.read(self._pace.step)
+        except Closed as closed:  # unlike after a failure, what the index has must go
+            self._closed = describe(closed)
+            return
         # A page that failed may have held the only link to others, which have not gone for that.
         if self._skipped and (read_one := self._source.read_one):
             yield from filter(None, (read_one(key) for key in known if key not in self._seen))

@@ -1,6 +1,6 @@
 """Lists the sources of an inbox: those in the site's code, its articles, and its pages."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -88,7 +88,7 @@ def _operator_sources(inbox_ids: list[int]) -> list[Source]:
 def _articles_source(inbox_id: int) -> Source:
     published = Article.objects.filter(inbox=inbox_id, published=True)
 
-    def read() -> Iterator[Document]:
+    def read(step: Callable[[], None]) -> Iterator[Document]:
         for article in published.iterator():
             yield Document(id=article.pk, title=article.title, text=article.text, url=article.url)
 
@@ -107,10 +107,10 @@ def _articles_source(inbox_id: int) -> Source:
 
 
 def _pages_source(row: PageSource) -> Source:
-    def read() -> Iterator[Document | Skipped]:
+    def read(step: Callable[[], None]) -> Iterator[Document | Skipped]:
         # A reading answers for every change before it, and `row` may have been loaded long ago.
         if current := PageSource.objects.filter(pk=row.pk).first():
-            yield from read_pages(current)
+            yield from read_pages(current, step)
 
     return Source(
         key=pages_key(row),

@@ -22,7 +22,11 @@ class Command(BaseCommand):
             say(state.name, f"documents: {state.documents:,}, passages: {state.passages:,}{embedded}")
             for skipped in state.skipped:
                 say(f"  Left out {skipped['id']}", skipped["problem"])
-        problems = [f"{state.name} keeps its old index. {state.error}" for state in states if state.error]
+        problems = [
+            f"{each.name} {'keeps its old index' if each.documents else 'has no documents'}. {each.error}"
+            for each in states
+            if each.error
+        ]
         problems += {f"Embedding failed: {each.embedding_error}" for each in states if each.embedding_error}
         if problems:
             raise CommandError(printable("\n".join(problems)))
