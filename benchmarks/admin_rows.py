@@ -13,7 +13,7 @@ SENTENCE = "Where is order NUMBER, and can the kettle in it be sent back for a r
 RARER = {"handle": 101, "teapot": 23, "spout": 7}
 
 
-def insert(model, source, **columns):
+def insert(model, source, /, **columns):
     """One INSERT ... SELECT. A column that is not given has its field's default."""
     values, parameters = {}, []
     for field in model._meta.concrete_fields:

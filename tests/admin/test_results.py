@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -203,3 +205,21 @@ def test_the_chart_sets_those_with_a_person_on_top(admin_client, inbox, talk):
     )
     bars = [(attrs.get("class"), attrs["y"], attrs["height"]) for tag, attrs in page.tags if tag == "rect"]
     assert bars[-2:] == [(None, "0.00%", "100.00%"), ("part", "0.00%", "25.00%")]
+
+
+def test_processes_that_count_at_once_count_each_conversation_once(transactional_db, monkeypatch):
+    monkeypatch.setattr(totals, "_BATCH", 3)
+    inbox = Inbox.objects.get()
+    made = [Conversation.objects.create(inbox=inbox, had_person=True) for _ in range(40)]
+
+    def work(to_delete):
+        with closing(connection):
+            for conversation in to_delete:
+                engine.delete_conversation(conversation.pk)
+                totals.catch_up()
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(work, [made[0:30:3], made[1:30:3], made[2:30:3]]))
+    today = datetime.now(UTC).date()
+    assert engine.results_of(inbox, [today - timedelta(1), today]).total.conversations == 40
+    assert Outcome.objects.count() == 40
