@@ -27,6 +27,9 @@ provider, _, model = os.environ.get("SHOP_MODEL", "local").partition(":")
 MASHEEV = {
     "MODELS": {"default": {"PROVIDER": provider, "MODEL": model, "BASE_URL": os.environ.get("SHOP_BASE_URL")}}
 }
+# The vendors' own models read photos and PDFs. With any other, photos are for staff alone.
+if provider in ("openai", "anthropic") and not os.environ.get("SHOP_BASE_URL"):
+    MASHEEV["MODELS"]["default"]["INPUTS"] = ["image", "pdf"]
 # Search by meaning, which fetches a small model. Without it, the help pages are searched by words.
 if embeddings := os.environ.get("SHOP_EMBEDDINGS"):
     MASHEEV["EMBEDDINGS"] = {"PROVIDER": embeddings}

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from django.templatetags.static import static
 
-from masheev_django import Card, ToolContext, ToolError, ToolResult, tool, view_tool
+from masheev_django import Attachment, Card, ToolContext, ToolError, ToolResult, tool, view_tool
 
 from .models import Order, RefundRefused
 from .search import search
@@ -76,7 +76,9 @@ def refund_question(ctx, order_id, amount=None):
 
 
 @tool(needs_approval=refund_approver, confirm=refund_question)
-def refund_order(ctx: ToolContext, order_id: int, amount: Decimal | None = None) -> ToolResult:
+def refund_order(
+    ctx: ToolContext, order_id: int, amount: Decimal | None = None, photo: Attachment | None = None
+) -> ToolResult:
     """Give the customer money back for an order, when they ask for that.
 
     Args:
@@ -85,8 +87,10 @@ def refund_order(ctx: ToolContext, order_id: int, amount: Decimal | None = None)
     """
     order, amount = plan_refund(ctx, order_id, amount)
     order.refund(amount, reference=ctx.call_id)
+    # Staff see the photo beside the request. The model is offered it only once a file has been sent.
+    fields = {"Amount": f"${amount}"} | ({"Photo": photo.name} if photo else {})
     return ToolResult(
         data={"order_id": order.pk, "refunded": f"${amount}"},
-        card=Card(title="Refund issued", subtitle=str(order), fields={"Amount": f"${amount}"}),
+        card=Card(title="Refund issued", subtitle=str(order), fields=fields),
         events={"shop:changed": {}},
     )

@@ -19,6 +19,7 @@ from .. import engine
 from ..models import Approval, ApprovalState, Approver, CallState, Message, Role
 from .deciding import DecisionForm, count_what_was_written, decide
 from .desk.waiting import waiting_for_staff
+from .shared.attachments import files_in_request
 from .shared.base import READ, WRITE, RecordAdmin, may_read_approvals, may_read_conversations, require
 from .shared.formatting import argument_list, as_text, badge, visitor_name
 from .shared.scope import InboxFilter
@@ -166,6 +167,7 @@ class ApprovalAdmin(RecordAdmin[Approval]):
             approval=row,
             page_url=self.url("approval_change", row.pk),
             arguments=argument_list(row.arguments),
+            files=files_in_request(row),
             customer=visitor_name(row),
             decision=self.decision(row),
             outcome=self.result(row),
@@ -193,4 +195,5 @@ def _said_since(approval: Approval) -> list[str]:
     said = Message.objects.filter(
         conversation=approval.conversation_id, role=Role.USER, created_at__gt=approval.created_at
     )
-    return list(said.order_by("-created_at").values_list("content", flat=True)[:_MOST_QUOTED])[::-1]
+    latest = list(said.order_by("-created_at").only("content", "extra_parts")[:_MOST_QUOTED])[::-1]
+    return [each.content or ", ".join(file["name"] for file in each.files) for each in latest]

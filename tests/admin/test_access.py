@@ -148,7 +148,8 @@ def test_these_tests_know_every_address():
         for pattern in admin.site.get_model_admin(model).urls
         if pattern.name
     }
-    assert names == {*PAGES, *ACTIONS, *NEVER}
+    # Who may fetch a file depends on the file: see tests/attachments/test_admin.py.
+    assert names == {*PAGES, *ACTIONS, *NEVER, "conversation_attachment"}
 
 
 @pytest.mark.parametrize("name", PAGES)

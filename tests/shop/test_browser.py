@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from tests.attachments.samples import photo
 from tests.support import Gate, Reply, call, say
 from tests.support.widget import Widget
 
@@ -91,6 +92,29 @@ def test_support_approves_a_large_refund_in_the_admin(shop, model, page, new_pag
     expect(chat.answers.last).to_have_text("Our staff agreed.")
     expect(page.locator("#order-1002")).to_contain_text("Refunded $143.00")
     assert shop.refunds() == [(1002, 143)]
+
+
+def test_staff_see_the_customers_photo_beside_the_refund_request(shop, model, page, new_page):
+    model.script("Hello.", call("refund_order", order_id=1002, photo="kettle.jpg"), "Our staff agreed.")
+    sign_in(page, shop, "customer")
+    chat = Widget(page).open()
+    chat.say("Hello")
+    expect(chat.answers).to_have_text("Hello.")
+    assert "photo" not in str(model.requests[0]["tools"])
+    with page.expect_file_chooser() as chooser:
+        chat.button("Attach a file").click()
+    chooser.value.set_files(
+        {"name": "kettle.jpg", "mimeType": "image/jpeg", "buffer": photo(size=(800, 600))}
+    )
+    chat.say("The kettle came dented. Refund order 1002")
+    expect(chat.approvals).to_be_visible()
+
+    admin = new_page()
+    sign_in(admin, shop, "support", then="/admin/masheev/approval/")
+    admin.get_by_role("link", name="Refund $143.00 on order 1002?").click()
+    expect(admin.locator("#masheev-request img")).to_have_js_property("naturalWidth", 800)
+    admin.get_by_role("button", name="Approve").click()
+    expect(chat.cards).to_contain_text("kettle.jpg")
 
 
 def test_a_reload_in_mid_answer_loses_nothing(shop, model, page):

@@ -9,12 +9,14 @@ from functools import cached_property, reduce
 from operator import or_
 from typing import Any
 from urllib.parse import quote
+from zipfile import ZipFile
 
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
-from ...models import Approval, Contact, Conversation, Inbox, Message, Session, ToolCall
+from ...models import Approval, Attachment, Contact, Conversation, Inbox, Message, Session, ToolCall
+from ..shared.attachments import name_for_staff
 from ..shared.formatting import visitor_name
 from ..shared.scope import in_scope
 
@@ -28,6 +30,7 @@ _APPROVAL = (
     *("state", "reason", "outcome", "created_at", "decided_at"),
 )
 _CONTACT = ("email", "name", "verified_at", "created_at")
+_ATTACHMENT = ("id", "inbox__slug", "conversation", "name", "media_type", "size", "created_at")
 _SESSION = ("inbox__slug", "visit", "context", "page_instructions", "created_at", "expires_at")
 _COLUMNS = ("inbox", "conversation", "time", "kind", "text", "arguments", "state", "result")
 _FORMULA = re.compile(r"""\A(?=[ "]*[=+\-@＝＋－＠]|\s)""")
@@ -42,20 +45,29 @@ class VisitorData:
         self.conversations = in_scope(request, Conversation.objects.filter(visitor=visitor))
         self.approvals = in_scope(request, Approval.objects.filter(visitor=visitor))
         self.sessions = in_scope(request, Session.objects.filter(visitor=visitor))
+        self.attachments = in_scope(request, Attachment.objects.filter(visitor=visitor))
         self._kinds: tuple[QuerySet[Any], ...] = (self.conversations, self.approvals, self.sessions)
 
     @cached_property
     def inboxes(self) -> list[Inbox]:
-        with_data = (Q(pk__in=rows.values("inbox")) for rows in self._kinds)
+        with_data = (Q(pk__in=rows.values("inbox")) for rows in (*self._kinds, self.attachments))
         return list(Inbox.objects.filter(reduce(or_, with_data)))
 
     @cached_property
     def name(self) -> str:
         any_row = (row for rows in self._kinds for row in rows.select_related("user")[:1])
-        return visitor_name(next(any_row))
+        return next(map(visitor_name, any_row), self.visitor)
 
     def as_json(self) -> str:
         return _json(self._read(), indent=2)
+
+    def as_zip(self) -> bytes:
+        """Holds the JSON, and each file in a folder that is named for its id."""
+        with ZipFile(out := io.BytesIO(), "w") as archive:
+            archive.writestr("data.json", self.as_json())
+            for file in self.attachments.defer("text"):
+                archive.writestr(f"attachments/{file.pk}/{name_for_staff(file)}", file.read())
+        return out.getvalue()
 
     def as_csv(self) -> str:
         """Writes a row for each message and all that goes with it, after the BOM that Excel needs."""
@@ -74,6 +86,10 @@ class VisitorData:
                     context = _json(page.get("context"))
                     rows.append(
                         (*where, message["created_at"], "page", page["title"], context, "", page["url"])
+                    )
+                for file in message["attachments"]:
+                    rows.append(
+                        (*where, message["created_at"], "attachment", file["name"], "", "", file["id"])
                     )
                 for source in message["sources"]:
                     cited = f"[{source['number']}] {source['title']}"
@@ -100,6 +116,8 @@ class VisitorData:
         for message in Message.objects.filter(**own).values("conversation", "extra_parts", *_MESSAGE):
             parts = message.pop("extra_parts") or ()
             message["page"] = next((part for part in parts if part["type"] == "page"), None)
+            files = (part for part in parts if part["type"] == "file")
+            message["attachments"] = [{"id": part["id"], "name": part["name"]} for part in files]
             cited = (part for part in parts if part["type"] == "source")
             message["sources"] = [{name: part[name] for name in _SOURCE} for part in cited]
             messages[message.pop("conversation")].append({**message, "calls": calls[message["id"]]})
@@ -113,6 +131,7 @@ class VisitorData:
                 for row in conversations
             ],
             "approvals": _values(self.approvals, _APPROVAL),
+            "attachments": _values(self.attachments, _ATTACHMENT),
             "sessions": _values(self.sessions, _SESSION),
         }
 

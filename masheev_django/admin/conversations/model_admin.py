@@ -21,6 +21,7 @@ from ...models import Conversation
 from ...text import storable
 from ..desk import actions
 from ..desk.waiting import waiting_for_staff
+from ..shared import attachments
 from ..shared.base import READ, WRITE, RecordAdmin, may_read_conversations
 from ..shared.formatting import visitor_name
 from ..shared.pagination import CappedPaginator
@@ -99,6 +100,7 @@ class ConversationAdmin(RecordAdmin[Conversation]):
             self.route("visitor/", partial(visitor_pages.find_visitor, self), READ),
             self.route("visitor/export/", partial(visitor_pages.export, self), WRITE),
             self.route("visitor/erase/", partial(visitor_pages.erase, self), WRITE),
+            self.route("attachment/<uuid:attachment_id>/", attachments.download, READ, "attachment"),
             self.route("<object_id>/live/", partial(page.live, self), READ),
             *actions.urls(self),
         ]

@@ -27,6 +27,9 @@ class VisitorLookupAdmin(PageAdmin[VisitorLookup]):
         return find_visitor(self, request)
 
 
+_CONTENT_TYPES = {"json": "application/json", "csv": "text/csv; charset=utf-8", "zip": "application/zip"}
+
+
 def find_visitor(admin: OperatorAdmin[Any], request: HttpRequest) -> HttpResponse:
     require(has_permission(request, "export_conversation") or has_permission(request, "delete_conversation"))
     # Links give a `visitor`, which a user cannot pose as by taking "user:7" for a name.
@@ -47,11 +50,8 @@ def find_visitor(admin: OperatorAdmin[Any], request: HttpRequest) -> HttpRespons
 def export(admin: OperatorAdmin[Conversation], request: HttpRequest) -> HttpResponse:
     require(has_permission(request, "export_conversation"))
     visitor_data = _posted_visitor(request)
-    kind = "csv" if request.POST.get("format") == "csv" else "json"
-    response = HttpResponse(
-        visitor_data.as_csv() if kind == "csv" else visitor_data.as_json(),
-        content_type="text/csv; charset=utf-8" if kind == "csv" else "application/json",
-    )
+    kind = asked if (asked := request.POST.get("format", "")) in _CONTENT_TYPES else "json"
+    response = HttpResponse(getattr(visitor_data, f"as_{kind}")(), content_type=_CONTENT_TYPES[kind])
     name = f"{slugify(visitor_data.visitor.replace(':', '-'))}.{kind}"
     response["Content-Disposition"] = str(content_disposition_header(True, name))
     _log(admin, request, visitor_data, gettext("Exported the data of %(visitor)s."))

@@ -130,6 +130,16 @@ class InboxForm(ChangedFieldsForm):
             raise ValidationError(gettext("Another inbox has this slug."))
         return slug
 
+    def clean_attachments_allowed(self) -> bool:
+        allowed: bool = self.cleaned_data["attachments_allowed"]
+        if (
+            allowed
+            and "attachments_allowed" in self.changed_data
+            and (advice := engine.missing_for_attachments())
+        ):
+            raise ValidationError(advice)
+        return allowed
+
     def clean_accent_color(self) -> str:
         digits: str = self.cleaned_data["accent_color"].removeprefix("#").lower()
         if re.fullmatch("[0-9a-f]{3}", digits):

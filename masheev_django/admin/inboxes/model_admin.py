@@ -83,7 +83,7 @@ class InboxAdmin(OperatorAdmin[Inbox]):
         client_tools = ["client_tools", *(["list_client_tools"] if can_list else [])]
         return [
             (None, {"fields": ["name", "slug", "enabled", "model", "instructions"]}),
-            (_("The page"), {"fields": ["page_context", *client_tools]}),
+            (_("The page"), {"fields": ["page_context", "attachments_allowed", *client_tools]}),
             (_("Staff"), {"fields": ["handoff_allowed", "notify_emails", "office_hours", "time_zone"]}),
             (_("Mail to visitors"), {"fields": ["email", "site_url"]}),
             (_("Access"), {"fields": ["sign_in_required", "allowed_origins"]}),

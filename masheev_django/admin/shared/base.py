@@ -146,9 +146,11 @@ class OperatorAdmin(_ModelAdmin[M]):
                 url.callback = transaction.non_atomic_requests(alias)(url.callback)
         return urls
 
-    def route(self, route: str, view: Callable[..., HttpResponse], methods: tuple[str, ...]) -> URLPattern:
+    def route(
+        self, route: str, view: Callable[..., HttpResponse], methods: tuple[str, ...], name: str = ""
+    ) -> URLPattern:
         """Builds a page's URL pattern. `<object_id>/take-over/` gets `masheev_<model>_take_over`."""
-        name = route.removeprefix("<object_id>/").strip("/").replace("/", "_").replace("-", "_")
+        name = name or route.removeprefix("<object_id>/").strip("/").replace("/", "_").replace("-", "_")
         guarded = self.admin_site.admin_view(require_http_methods(list(methods))(view))
         if methods == WRITE:
             guarded = self._returning_to_its_page(guarded)

@@ -42,7 +42,8 @@ def missing_for_attachments(modules: Iterable[str] = ("PIL", "pypdfium2")) -> st
     """Says what to install, if images or PDFs cannot be read."""
     if all(map(find_spec, modules)):
         return None
-    return 'Attachments need more on the server. Run: pip install "masheev-django[attachments]"'
+    advice = _("Attachments need more on the server. Run: %(command)s")
+    return advice % {"command": 'pip install "masheev-django[attachments]"'}
 
 
 def check_upload(session: Session, size: int) -> None:

@@ -120,4 +120,5 @@ class Command(BaseCommand):
             accent_color="#a8431f",
             color_scheme="light",
             handoff_allowed=True,
+            attachments_allowed=True,
         )
