@@ -98,7 +98,7 @@ def _decode_heif(file: IO[bytes], most_pixels: float) -> tuple[_Decoded, tuple[i
 
     pillow_heif.options.DECODE_THREADS = 1
     heif = pillow_heif.open_heif(file, remove_stride=False)
-    size = _scaled_size(*heif.size, most_pixels)
+    size = _scaled_size(heif.size[0], heif.size[1], most_pixels)
     data = memoryview(heif.data)
 
     def rows(first: int, last: int) -> Image.Image:
