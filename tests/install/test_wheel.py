@@ -20,6 +20,7 @@ def names(wheel):
         "py.typed",
         "static/masheev/widget.js",
         "static/masheev/client.js",
+        "static/masheev/attachments.js",
         "static/masheev/admin/admin.css",
         "templates/admin/masheev/page.html",
         "migrations/0001_initial.py",
