@@ -45,7 +45,7 @@ class NewKeyForm(forms.ModelForm):  # type: ignore[type-arg]
     acts_as = forms.CharField(
         label=_("Acts as"), help_text=_("A username. Tools treat whoever holds the key as this user.")
     )
-    form_id = forms.SlugField(widget=forms.HiddenInput, required=False, max_length=64)
+    form_id = forms.SlugField(label="", widget=forms.HiddenInput, required=False, max_length=64)
 
     class Meta:
         help_texts = {"name": _("What the key is for.")}

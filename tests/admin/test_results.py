@@ -184,6 +184,7 @@ def test_ratings_show_with_their_comments_to_those_who_may_read_conversations(re
     assert "Oops" not in text
     assert "Useless" in results(comments=1)
     assert "Good day." not in results(comments=1)
+    assert "Useless" in read(staff("view_conversation"), "conversation_change", disliked.conversation_id)
     figures_only = read(staff("view_inbox"), "inbox_results", inbox.pk)
     assert "1 of 2" in figures_only
     assert "Useless" not in figures_only

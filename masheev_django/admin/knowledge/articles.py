@@ -41,7 +41,9 @@ def _is_too_long_to_edit(article: Article) -> bool:
 
 
 class ArticleForm(SourceForm):
-    answers = unanswered.TurnIdsField(required=False)  # the questions that saving takes off the list
+    answers = unanswered.TurnIdsField(
+        label="", required=False
+    )  # the questions that saving takes off the list
 
     class Meta:
         field_classes = {"text": TextField}

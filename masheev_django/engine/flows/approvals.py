@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.contrib.auth import get_user_model
 from django.core.exceptions import ImproperlyConfigured
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from ...errors import Conflict, Forbidden, NotFound
@@ -52,14 +53,14 @@ def withdraw_request(session: Session, conversation_id: UUID, approval_id: UUID)
 def why_not_decide(approval: Approval, user: Any) -> str | None:
     """Returns why this user may not decide this approval as staff, or `None` if they may."""
     if approval.approver != Approver.STAFF:
-        return "Only the visitor can decide this request."
+        return gettext("Only the visitor can decide this request.")
     tool = find_server_tool(approval.tool_name)
     asked_for_today = tool.approval_permission if tool else ""
     for permission in filter(None, (DECIDE_PERMISSION, approval.permission, asked_for_today)):
         if not (user.is_active and user.has_perm(permission)):
-            return f"Deciding this request needs the permission {permission}."
+            return gettext("Deciding this request needs the permission %(name)s.") % {"name": permission}
     if approval.user_id is not None and approval.user_id == identity.user_key(user):
-        return "Nobody may decide their own request."
+        return gettext("Nobody may decide their own request.")
     return None
 
 
@@ -91,7 +92,7 @@ def decide_as_staff(
     """Approves or declines a call that waits for staff."""
     conversation_id = Approval.objects.filter(pk=approval_id).values_list("conversation", flat=True).first()
     if conversation_id is None:
-        raise NotFound("unknown_approval", "There is no such request, or its conversation was deleted.")
+        raise NotFound("unknown_approval", _("There is no such request, or its conversation was deleted."))
     if user.pk is not None:
         # Its permissions may have been cached.
         user = get_user_model()._default_manager.get(pk=identity.user_key(user))

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal
 
 from asgiref.sync import async_to_sync
 from django.core.exceptions import ImproperlyConfigured
+from django.utils.translation import gettext
 
 from ...conf import exceeds, limits
 from ..base import Approver, BaseTool
@@ -82,10 +83,13 @@ class Tool(BaseTool):
     @property
     def audience(self) -> str:
         """Says in words who may use the tool, for the admin."""
-        who = "Anyone" if self.public else "Signed-in visitors"
+        who = gettext("Anyone") if self.public else gettext("Signed-in visitors")
         if callable(self.permission):
-            return f"{who}, if {getattr(self.permission, '__name__', 'its check')}() agrees"
-        return f"{who} with {', '.join(self._permissions)}" if self._permissions else who
+            check = getattr(self.permission, "__name__", "permission")
+            return gettext("%(who)s, if %(function)s() agrees") % {"who": who, "function": check}
+        if needed := ", ".join(self._permissions):
+            return gettext("%(who)s with %(permissions)s") % {"who": who, "permissions": needed}
+        return who
 
     @property
     def _permissions(self) -> list[str]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from django.core.exceptions import ImproperlyConfigured
 from django.urls import get_resolver, get_script_prefix
 from django.utils.encoding import escape_uri_path
+from django.utils.translation import gettext
 from pydantic import PydanticUserError
 
 from ..context import ToolContext
@@ -99,7 +100,7 @@ class ViewTool(Tool):
 
     @property
     def audience(self) -> str:
-        return f"{super().audience}, as far as the view allows"
+        return gettext("%(who)s, as far as the view allows") % {"who": super().audience}
 
     def allows(self, ctx: ToolContext) -> bool:
         return self._usable() and super().allows(ctx)

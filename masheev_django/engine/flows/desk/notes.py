@@ -3,6 +3,8 @@
 from typing import Any
 from uuid import UUID, uuid4, uuid5
 
+from django.utils.translation import gettext_lazy as _
+
 from ....errors import Conflict, NotFound
 from ....models import CallState, DeskEventKind, Note, ToolCall
 from ...base import compiled_sql, identity
@@ -39,11 +41,11 @@ def mark_checked(call_id: UUID, by: Any) -> None:
     """Records that someone has found out what a call did. Its outcome stays unknown to the model."""
     conversation_id = ToolCall.objects.filter(pk=call_id).values_list("conversation", flat=True).first()
     if conversation_id is None:
-        raise NotFound("unknown_call", "There is no such call, or its conversation was deleted.")
+        raise NotFound("unknown_call", _("There is no such call, or its conversation was deleted."))
     with transition(conversation_id) as t:
         call = t.call(call_id)
         if call is None or call.state != CallState.UNKNOWN:
-            raise Conflict("not_unknown", "This call's outcome is not unknown.")
+            raise Conflict("not_unknown", _("This call's outcome is not unknown."))
         if not call.checked_at:
             call.checked_at, call.checked_by_name = t.now, staff_name(by)
             record_desk_event(t, DeskEventKind.CHECKED, by, call_id=call.pk)
