@@ -2,20 +2,21 @@
 import { keepText } from "./admin/kept-text.js";
 import { LivePart } from "./admin/live.js";
 import { reportPresence } from "./admin/presence.js";
-import { loadWhenOpened, scrollToLatest } from "./admin/regions.js";
-import { sendInPlace } from "./admin/sending.js";
+import { followTranscript, loadWhenOpened } from "./admin/regions.js";
+import { ignoreSecondClick, sendInPlace } from "./admin/sending.js";
 import { askForOtherTenant, limitFiles, sendOnlyChangedTools, submitOnce } from "./admin/settings-forms.js";
 
 const all = <T extends Element = HTMLElement>(selector: string) => [
   ...document.querySelectorAll<T>(selector),
 ];
 
-scrollToLatest();
+followTranscript();
 const parts = all("[data-live]").map((root) => new LivePart(root));
 const refresh = async () => void (await Promise.all(parts.map((part) => part.refresh())));
 
 all<HTMLTextAreaElement>("textarea[data-keep]").forEach(keepText);
 for (const form of all<HTMLFormElement>("form[data-in-place]")) sendInPlace(form, refresh);
+document.addEventListener("click", ignoreSecondClick);
 all<HTMLFormElement>("form[data-presence]").forEach(reportPresence);
 all<HTMLDetailsElement>("details[data-load]").forEach(loadWhenOpened);
 all<HTMLFormElement>("form[data-once], #apikey_form").forEach(submitOnce);

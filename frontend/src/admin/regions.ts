@@ -30,12 +30,13 @@ function patch(region: HTMLElement, fresh: HTMLElement | null): void {
   }
 }
 
+const isAtEnd = () =>
+  !!transcript && transcript.scrollHeight - transcript.scrollTop - transcript.clientHeight < 40;
 const parse = (html: string) => new DOMParser().parseFromString(html, "text/html");
 
 /** Redraws the regions under `root`. One that the server no longer sends is emptied. */
 export function redraw(root: HTMLElement, html: string): void {
-  const following =
-    transcript && transcript.scrollHeight - transcript.scrollTop - transcript.clientHeight < 40;
+  const following = isAtEnd();
   const fresh = parse(html);
   remember(fresh);
   for (const region of regionsIn(root)) patch(region, fresh.getElementById(region.id));
@@ -44,6 +45,17 @@ export function redraw(root: HTMLElement, html: string): void {
 
 export function scrollToLatest(): void {
   if (transcript) transcript.scrollTop = transcript.scrollHeight;
+}
+
+/** Starts at the latest message, and stays there when a phone's keyboard makes the transcript shorter. */
+export function followTranscript(): void {
+  if (!transcript) return;
+  scrollToLatest();
+  let wasAtEnd = true;
+  transcript.addEventListener("scroll", () => {
+    wasAtEnd = isAtEnd();
+  });
+  new ResizeObserver(() => wasAtEnd && scrollToLatest()).observe(transcript);
 }
 
 /** Replaces the link in a `<details>` by what its page holds. If that fails, the link stays. */

@@ -52,6 +52,11 @@ async function post(
   }
 }
 
+/** By the second click of a double click, a redraw may have put another button under the pointer. */
+export function ignoreSecondClick(event: MouseEvent): void {
+  if (event.detail > 1 && (event.target as Element).closest("[data-region] button")) event.preventDefault();
+}
+
 export function sendInPlace(form: HTMLFormElement, refresh: () => Promise<void>): void {
   const box = form.querySelector("textarea");
   const key = form.querySelector<HTMLInputElement>("[name=key]");
