@@ -79,8 +79,9 @@ class ApprovalAdmin(RecordAdmin[Approval]):
         return ["-created_at"] if request.GET.get("show") else ["created_at"]
 
     def get_list_display(self, request: HttpRequest) -> list[Any]:
-        times = ["asked_at", "decision", "result"] if request.GET.get("show") else ["waited", "expires_in"]
-        return ["request", "argument_summary", "customer", "inbox", *times]
+        if request.GET.get("show"):
+            return ["request", "result", "decision", "argument_summary", "customer", "inbox", "asked_at"]
+        return ["request", "argument_summary", "customer", "inbox", "waited", "expires_in"]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         title = (

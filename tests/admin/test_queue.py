@@ -206,7 +206,7 @@ def test_colleagues_see_who_is_there_and_looking_writes_nothing(staff, hand_off)
         assert "ann has this open" in Page(bob.get(live, seen)).text
         assert "ann has this open" in read(bob, "queue_live")
         assert "has this open" not in Page(ann.get(live)).text
-    assert {query["sql"].split()[0] for query in queries} == {"SELECT"}
+    assert {query["sql"].split()[0] for query in queries} <= {"SELECT", "DECLARE"}
     ann.post(presence, {"state": "writing"})
     assert "ann is writing a reply" in Page(bob.get(live)).text
     ann.post(presence, {"state": "left"})

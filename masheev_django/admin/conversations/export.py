@@ -96,7 +96,8 @@ class VisitorData:
                     rows.append((*where, message["created_at"], "source", cited, "", "", source["url"]))
                 for call in message["calls"]:
                     asked = (call["created_at"], "call", call["name"], _json(call["arguments"]))
-                    rows.append((*where, *asked, call["state"], _json(call["late_result"] or call["result"])))
+                    outcome = ToolCall(state=call["state"], late_result=call["late_result"]).outcome
+                    rows.append((*where, *asked, outcome, _json(call["late_result"] or call["result"])))
         for approval in visitor_data["approvals"]:
             where = (approval["inbox"], approval["conversation"] or "")
             text = approval["sentence"] or approval["tool_name"]

@@ -15,7 +15,7 @@ from ..desk.waiting import waiting_for_staff
 
 def _needs_staff() -> Q:
     """Matches conversations that wait for staff, by a union: an OR could use neither index."""
-    asked = desk.waiting().order_by().values("pk")
+    asked = desk.waiting().filter(waiting_since__isnull=False).order_by().values("pk")
     return Q(pk__in=asked.union(waiting_for_staff().values("conversation"), all=True))
 
 
