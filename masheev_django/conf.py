@@ -144,6 +144,7 @@ class Config(_Section):
     instructions: Hook | None = None
     around_tool: Hook | None = None
     operator_inboxes: Hook | None = None
+    pages: dict[str, Any] = {}  # for `open_page`: a path or a URL's name, and what is there
     trusted_proxies: NonNegativeInt = 0
     limits: Limits = Field(default_factory=Limits)
     threads: Threads = Field(default_factory=Threads)

@@ -5,9 +5,11 @@ import { fileURLToPath } from "node:url";
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 import { minify } from "terser";
+import { INTERNAL_NAMES, onlyMarkedsLexer } from "./shrinking.js";
 
 const BUNDLES = [
   { name: "attachments", format: "iife", gzipped: 7000, css: "src/attachments/styles.css" },
+  { name: "page-tools", format: "iife", gzipped: 8000, css: "src/page-tools/notice.css" },
   { name: "client", format: "esm", gzipped: 11_000 },
   {
     name: "widget",
@@ -40,9 +42,15 @@ function output(path, text) {
 // Django translates the widget's text, so its source is Python.
 const STRINGS = "masheev_django/templatetags/_strings.py";
 const python = readFileSync(`../${STRINGS}`, "utf8");
-const strings = [...python.matchAll(/"(\w+)": gettext_noop\(\s*"(.+)"\s*\)/g)];
-const lines = strings.map(([, key, text]) => `  ${key}: "${text}",\n`).join("");
-output("src/widget/base/strings.ts", `// Generated from ${STRINGS}.\nexport const english = {\n${lines}};\n`);
+for (const [table, path] of [
+  ["STRINGS", "src/widget/base/strings.ts"],
+  ["PAGE_TOOL_STRINGS", "src/page-tools/strings.ts"],
+]) {
+  const [source] = python.match(new RegExp(`^${table} = \\{.*?^\\}`, "ms"));
+  const strings = [...source.matchAll(/"(\w+)": gettext_noop\(\s*"(.+)"\s*\)/g)];
+  const lines = strings.map(([, key, text]) => `  ${key}: "${text}",\n`).join("");
+  output(path, `// Generated from ${STRINGS}.\nexport const english = {\n${lines}};\n`);
+}
 
 for (const {
   name,
@@ -62,6 +70,8 @@ for (const {
     minify: true,
     write: false,
     banner: { js: banner },
+    mangleProps: INTERNAL_NAMES,
+    plugins: [onlyMarkedsLexer],
     define: { STYLES: JSON.stringify(styles.outputFiles[0].text.trim()) },
   });
   const { code: text } = await minify(outputFiles[0].text, {

@@ -54,6 +54,7 @@ export interface ActionResult {
   invocationId: string;
   result?: unknown;
   interrupted?: boolean;
+  navigating?: boolean;
 }
 export interface ActionUpdate {
   conversationId?: string;
@@ -107,6 +108,15 @@ export interface ApprovalRequest {
   expiresAt?: string;
   type: "approval:request";
 }
+export interface Arrival {
+  invocationId: string;
+  page?: Page;
+}
+export interface Page {
+  url: string;
+  title?: string;
+  context?: Record<string, unknown>;
+}
 export interface AttachedFile {
   id: string;
   name: string;
@@ -146,11 +156,6 @@ export interface SendMessage {
   page?: Page;
   consented?: boolean;
   type: "message";
-}
-export interface Page {
-  url: string;
-  title?: string;
-  context?: Record<string, unknown>;
 }
 export interface ReportProgress {
   type: "action:progress";
@@ -360,6 +365,7 @@ export interface OpenSession {
   previousToken?: string;
   language?: string;
   timeZone?: string;
+  pageTools?: boolean;
 }
 export interface OpenedSession {
   token: string;
@@ -367,6 +373,7 @@ export interface OpenedSession {
   inbox: Appearance;
   visitorId: string;
   signedIn: boolean;
+  id?: string;
   exchangeCookies?: boolean;
 }
 export interface Progress {
@@ -394,6 +401,7 @@ export interface ToolAnswer {
   output?: unknown;
   error?: string;
   interrupted?: boolean;
+  navigating?: boolean;
 }
 export interface Seen {
   seq: number;

@@ -59,6 +59,8 @@ export interface ClientToolDefinition<Args = any> {
   readOnly?: boolean;
   /** Milliseconds. */
   timeout?: number;
+  /** Set by the widget on a tool that came through WebMCP. */
+  webmcp?: boolean;
   /** Returns a `ClientToolResult` or any JSON. Without it, the call is left to `on("action:invoke")`. */
   execute?(args: Args, context: ToolContext): unknown;
 }
@@ -81,7 +83,7 @@ const standardSchemaOf = (tool: ClientToolDefinition) =>
 
 /** Gives a tool's definition as the server takes it. Throws if it is malformed. */
 export function describeTool(tool: ClientToolDefinition) {
-  const { name, description, needsApproval, readOnly, timeout } = tool;
+  const { name, description, needsApproval, readOnly, timeout, webmcp } = tool;
   if (typeof name !== "string" || !/^[A-Za-z]\w{0,63}$/.test(name)) {
     throwInvalidTool(
       `The tool name "${name}" must be a letter, then up to 63 letters, digits or underscores.`,
@@ -92,7 +94,7 @@ export function describeTool(tool: ClientToolDefinition) {
     ? (schema.jsonSchema?.input({ target: "draft-2020-12" }) ??
       throwInvalidTool(`The parameters of ${name} must be a JSON Schema, or come from Zod 4.2 or later.`))
     : ((tool.parameters as JsonSchema | undefined) ?? { type: "object", properties: {} });
-  return { name, description, parameters, needsApproval, readOnly, timeout };
+  return { name, description, parameters, needsApproval, readOnly, timeout, webmcp };
 }
 
 /** Declares a tool, and throws at once if it is malformed. */

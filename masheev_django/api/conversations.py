@@ -68,6 +68,11 @@ class ResumeView(TurnEndpoint):
         return self.turn(self.call(engine.decide_as_visitor, conversation_id, asked.approval))
 
 
+class ArrivedView(TurnEndpoint):
+    def post(self, request: Request, conversation_id: UUID) -> HttpResponse:
+        return self.turn(self.call(engine.report_arrival, conversation_id, self.body(http.Arrival)))
+
+
 class WithdrawView(TurnEndpoint):
     def post(self, request: Request, conversation_id: UUID) -> HttpResponse:
         asked = self.body(http.Withdrawal)

@@ -1,6 +1,7 @@
 """Endpoints that a client uses before it has a conversation."""
 
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
@@ -65,6 +66,7 @@ class SessionsView(Endpoint):
                 instructions=asked.instructions,
                 signed_instructions=asked.signed_instructions,
                 previous_token=asked.previous_token,
+                page_origin=_page_origin(request) if asked.page_tools else "",
             )
             if not (foreign or caller.api_key or caller.django_session_key):
                 _start_django_session(django_request(request), session)
@@ -73,10 +75,17 @@ class SessionsView(Endpoint):
             expires_at=session.expires_at,
             inbox=engine.appearance(inbox),
             visitor_id=_visitor_id(session),
+            id=session.pk if session.ends_with_login else None,
             signed_in=caller.user is not None,
             exchange_cookies=(not (foreign or caller.api_key) and engine.has_view_tools()) or None,
         )
         return json_response(opened, 201)
+
+
+def _page_origin(request: Request) -> str:
+    """The header has been checked, and knows the scheme even behind a proxy that does not pass it on."""
+    origin: str = request.META.get("HTTP_ORIGIN") or f"{request.scheme}://{request.get_host()}"
+    return origin[:300]
 
 
 def _visitor_id(session: Session) -> str:
@@ -116,6 +125,12 @@ class CurrentSessionView(SessionEndpoint):
         has_cookies = TOKEN_HEADER in request.META and not self.foreign_origin
         if has_cookies and login_has_changed(django_request(request), self.session):
             raise NotAuthenticated("session_ended", "The browser's login has changed. Open a new session.")
+        return HttpResponse(status=204)
+
+
+class NotSignedOutView(Endpoint):
+    def get(self, request: Request, session_id: UUID) -> HttpResponse:
+        engine.run_command(engine.check_not_signed_out, session_id)
         return HttpResponse(status=204)
 
 

@@ -27,6 +27,7 @@ from .completion.provider_pool import ProviderPool, test_providers
 from .delivery.feed import Feed, Frame, follow_conversation
 from .delivery.waiting import wait_for_events, wait_for_turn
 from .flows.approvals import decide_as_staff, decide_as_visitor, why_not_decide, why_void, withdraw_request
+from .flows.arrivals import report_arrival
 from .flows.client_calls import abandon_unread_answers, answer_call, report_progress
 from .flows.cookies import exchange_cookies, forget_cookies_at_logout, has_view_tools
 from .flows.desk.contact import leave_address, read_waiting, report_seen
@@ -68,6 +69,7 @@ from .flows.queries import (
 from .flows.regeneration import regenerate
 from .flows.sessions import (
     Caller,
+    check_not_signed_out,
     create_django_session,
     end_at_logout,
     find_api_key,
@@ -110,12 +112,14 @@ from .state.waiting.unseen import mail_due
 from .steps.authorize import run_without_approval
 from .steps.staff_draft import draft_reply
 from .toolsets.available import find_server_tool
+from .toolsets.page import PAGE_TOOLS, page_tool_switch
 
 __all__ = [
     "ADVICE",
     "DATABASE_DOWN",
     "DATABASE_UNUSABLE",
     "LINK_LIFETIME",
+    "PAGE_TOOLS",
     "TASK_NAME",
     "Caller",
     "Completion",
@@ -141,6 +145,7 @@ __all__ = [
     "begin_mail",
     "cancel_requests_of_key",
     "cancel_waiting_calls",
+    "check_not_signed_out",
     "check_upload",
     "complete",
     "contact_for_key",
@@ -202,6 +207,7 @@ __all__ = [
     "open_session",
     "own_attachment",
     "own_conversation",
+    "page_tool_switch",
     "payer_of",
     "payer_of_caller",
     "protect_site_transactions",
@@ -217,6 +223,7 @@ __all__ = [
     "redeem_link",
     "regenerate",
     "reply_as_staff",
+    "report_arrival",
     "report_progress",
     "report_seen",
     "request_handoff",

@@ -64,6 +64,7 @@ class ToolCall(models.Model):
 
     result = models.JSONField(null=True)  # {success, data?, error?, display?, components?, events?}
     late_result = models.JSONField(null=True)
+    held_outcome = models.JSONField(null=True)  # {state, result}, while the page that it led to is loading
     checked_at = models.DateTimeField(null=True)  # when staff looked into its unknown outcome
     checked_by_name = models.CharField(max_length=255, blank=True)
     created_at = models.DateTimeField(default=timezone.now)

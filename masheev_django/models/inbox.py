@@ -149,6 +149,8 @@ class InboxTool(models.Model):
     approval = models.CharField(_("added approval"), max_length=7, choices=Approver, blank=True)
     description = models.TextField(blank=True)
     timeout = models.FloatField(null=True, blank=True, validators=[MinValueValidator(0.1)])
+    # An operator accepts a WebMCP tool's own word that it only reads, so it needs no approval.
+    only_reads = models.BooleanField(default=False)
     # A client tool as a page first described it. Visitors control this, so it is only ever displayed.
     seen_definition = models.JSONField(null=True, blank=True, editable=False)
     # An operator named it as a client tool, which tells it from a server tool that has left the code.

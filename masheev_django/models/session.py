@@ -87,6 +87,7 @@ class Session(models.Model):
     context = models.JSONField(default=dict)
     context_key = models.CharField(max_length=64, blank=True)
     tools = models.JSONField(default=list)
+    page_origin = models.CharField(max_length=300, blank=True)  # of a page that can run the page tools
     page_instructions = models.TextField(blank=True)
     signed_instructions = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)

@@ -54,6 +54,7 @@ class ActionResult(Lenient):
     invocation_id: UUID
     result: Any = None  # a `ClientToolResult`, or any other JSON as its `data`
     interrupted: StrictBool = False  # the tool started, but its page went away: the outcome is unknown
+    navigating: StrictBool = False  # the page is changing, so the turn waits for `arrived/`
 
 
 class ReportProgress(Shape):

@@ -28,6 +28,7 @@ class OpenSession(Lenient):
     previous_token: str | None = Field(None, max_length=200)
     language: str | None = Field(None, max_length=35)
     time_zone: str | None = Field(None, max_length=64)
+    page_tools: StrictBool = False  # it can run `open_page`, `read_page` and `fill_form`
 
 
 class OpenedSession(Shape):
@@ -36,6 +37,7 @@ class OpenedSession(Shape):
     inbox: Appearance  # also at `GET inboxes/SLUG/`, which needs no token and can be cached
     visitor_id: str  # opaque; a page keeps its stored state only while this stays the same
     signed_in: bool
+    id: UUID | None = None  # if it ends with a login; for `GET sessions/ID/not-signed-out/`
     exchange_cookies: bool | None = None  # true if the page is to use `POST sessions/current/cookies/`
 
 
@@ -101,6 +103,7 @@ class ToolAnswer(Lenient):
     output: Any = None  # a whole `ClientToolResult`, or any other JSON as its `data`
     error: str | None = None
     interrupted: StrictBool = False
+    navigating: StrictBool = False
 
     def as_frame(self) -> ActionResult:
         shaped = isinstance(self.output, dict) and isinstance(self.output.get("success"), bool)
@@ -108,7 +111,11 @@ class ToolAnswer(Lenient):
         if not self.success:
             result.update(success=False, error=self.error or result.get("error"))
         return ActionResult(
-            type="action:result", invocation_id=self.execution_id, result=result, interrupted=self.interrupted
+            type="action:result",
+            invocation_id=self.execution_id,
+            result=result,
+            interrupted=self.interrupted,
+            navigating=self.navigating,
         )
 
 
@@ -166,6 +173,13 @@ class Waiting(Shape):
     away_until: datetime | None = None  # if they wait outside office hours
     email: str | None = None  # where an answer that they do not see is mailed
     asks_for_email: bool  # whether to offer them a field for it
+
+
+class Arrival(Shape):
+    """`POST conversations/ID/arrived/`, from the page to which a `navigating` call has led."""
+
+    invocation_id: UUID
+    page: Page | None = None
 
 
 class Withdrawal(Shape):

@@ -89,3 +89,14 @@ STRINGS = {
     "tooManyFiles": gettext_noop("A message may have at most {limit} files."),
     "privacy": gettext_noop("Privacy policy"),
 }
+
+# These go into the page tools' bundle instead.
+PAGE_TOOL_STRINGS = {
+    "tool_open_page": gettext_noop("Open page"),
+    "tool_read_page": gettext_noop("Read page"),
+    "tool_fill_form": gettext_noop("Fill form"),
+    "filled": gettext_noop("The assistant filled in the marked fields. Please check them."),
+    "undoFill": gettext_noop("Undo"),
+    "keepFill": gettext_noop("Keep"),
+    "leavePage": gettext_noop("Leave this page? What you have entered here may be lost."),
+}

@@ -19,7 +19,7 @@ from pydantic.alias_generators import to_camel
 
 from .. import engine
 from ..compat import django_csp_nonce
-from ._strings import STRINGS
+from ._strings import PAGE_TOOL_STRINGS, STRINGS
 
 register = template.Library()
 
@@ -90,9 +90,14 @@ def _markup(
     config |= {
         "inboxId": inbox,
         "url": _app_url(),
+        "pageToolsUrl": static("masheev/page-tools.js"),
         "attachmentsUrl": static("masheev/attachments.js"),
         "language": language,
-        "strings": {key: text for key, english in STRINGS.items() if (text := gettext(english)) != english},
+        "strings": {
+            key: text
+            for key, english in (STRINGS | PAGE_TOOL_STRINGS).items()
+            if (text := gettext(english)) != english
+        },
     }
     if "signInUrl" not in config and (login_url := _login_url(language)):
         config["signInUrl"] = login_url

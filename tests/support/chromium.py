@@ -7,4 +7,6 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 def launch(playwright):
     """Starts the Chromium on PATH, or else Playwright's own."""
     found = next(filter(None, map(shutil.which, NAMES)), None)
-    return playwright.chromium.launch(executable_path=found, args=[*QUIET, "--disable-gpu"])
+    return playwright.chromium.launch(
+        executable_path=found, args=[*QUIET, "--disable-gpu", "--enable-blink-features=WebMCP"]
+    )

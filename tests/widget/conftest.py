@@ -1,6 +1,6 @@
 import pytest
 
-from masheev_django.models import Inbox
+from masheev_django.models import Inbox, InboxTool
 
 from .driver import Chat, html
 
@@ -20,3 +20,9 @@ def visit(server, page):
         return Chat(page)
 
     return visit
+
+
+@pytest.fixture
+def page_tools(server, inbox):
+    for name in ("open_page", "read_page", "fill_form"):
+        InboxTool.objects.create(inbox=inbox(), name=f"page.{name}", enabled=True)

@@ -105,12 +105,14 @@ class Chat(Widget):
     def seen(self, name):
         return [value for event, value in self.page.evaluate("seen") if event == name]
 
-    def audit(self):
+    def audit(self, selector="masheev-widget"):
         """Fails if axe finds anything in the widget, in either scheme."""
         self.page.evaluate((PACKAGES / "axe-core/axe.min.js").read_text())
         for scheme in ("light", "dark"):
             self.page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
-            found = self.page.evaluate("axe.run('masheev-widget', {resultTypes: ['violations']})")
+            found = self.page.evaluate(
+                "selector => axe.run(selector, {resultTypes: ['violations']})", selector
+            )
             faults = [(scheme, one["id"], one["nodes"][0]["html"]) for one in found["violations"]]
             assert not faults, faults
 

@@ -103,7 +103,7 @@ def test_a_tool_that_navigates_delivers_its_result_and_the_chain_goes_on(visit, 
     page.wait_for_url(there)
     expect(chat.answers).to_have_text("We are there.")
     chat.ask("Where?")
-    assert model.results == ["went", "/pages/there"]
+    assert [result.splitlines()[0] for result in model.results] == ["went", "/pages/there"]
 
 
 def test_a_result_that_could_not_leave_the_old_page_is_delivered_by_the_next(visit, model, page):

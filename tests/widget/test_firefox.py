@@ -8,6 +8,7 @@ from tests.support import Gate, call, say, wait_until
 from tests.support.firefox import ENTER, Firefox, Tab
 
 from .driver import DOCUMENT, EMBEDDED, PACKAGES, html, init, tool, words
+from .forms import FORM, VALUES, fill
 
 pytestmark = pytest.mark.browser
 
@@ -129,3 +130,19 @@ def test_two_tabs_keep_their_drafts_when_the_login_expires(server, new_tab, user
     first.type(ENTER)
     second.activate().expect(QUESTIONS, "Private", "One")
     second.expect(INPUT, "Two")
+
+
+def test_one_message_opens_another_page_and_fills_its_form(server, model, new_tab, page_tools):
+    server.page(html(script=init(tool("there")), before=FORM), path="form")
+    model.script(call("open_page", url="/pages/form"), call("read_page"), fill(VALUES), "Check it.")
+    tab = new_tab(server.page(html()))
+    tab.click("button", "Open chat")
+    tab.say("Send it to Ana")
+    tab.click("button", "Approve")
+    tab.expect("[part~=approval]", "Done", "Ana")
+    tab.click("button", "Approve")
+    tab.expect(ANSWERS, "Check it.")
+    assert "there" in str(model.requests[1]["tools"]) and "notFilled" not in model.results[2]
+    tab.expect("#id_name, #id_country, [name=speed]:checked", "Ana", "pt", "2")
+    tab.click("button", "Undo")
+    tab.expect("#id_name, #id_country, [name=speed]:checked", "Sam", "ie", "1")

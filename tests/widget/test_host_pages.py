@@ -144,7 +144,7 @@ def test_the_pages_styles_and_shortcuts_do_not_reach_in(visit, page):
     expect(page.locator("meta[name=viewport]")).to_have_attribute("content", "width=device-width")
 
 
-def test_another_origin_needs_only_the_script(server, page, inbox):
+def test_another_origin_needs_only_the_script(server, page, model, inbox):
     origin = f"http://other.localhost:{server.port}"
     inbox(allowed_origins=[origin])
     script = f"Masheev.init({{url: '{server.url}/masheev', mode: 'embedded', target: '#here'}})"
@@ -152,7 +152,10 @@ def test_another_origin_needs_only_the_script(server, page, inbox):
     page.goto(
         server.page(html(None, script, head=head, before="<p id=here></p>")).replace(server.url, origin)
     )
+    model.script("OK. See [orders](/orders/) and ![a mug](mug.png).")
     chat = Chat(page).ask()
+    links = chat.answers.locator("a").evaluate_all("all => all.map(link => link.href)")
+    assert links == [f"{server.url}/orders/", f"{server.url}/mug.png"]
     page.reload()
     expect(chat.questions).to_have_text(["Hello"])
     expect(page.locator("#here > masheev-widget")).to_have_count(1)

@@ -136,3 +136,33 @@ def test_each_tab_keeps_its_own_conversation(visit, server, page):
     first.open().button("New conversation").click()
     page.reload()
     expect(first.ask("Third topic").questions).to_have_text(["Third topic"])
+
+
+@pytest.mark.parametrize("sign_in_required", [False, True])
+def test_a_reload_keeps_the_draft_after_an_expiry_but_not_after_a_sign_out(
+    visit, server, page, user, inbox, sign_in_required
+):
+    inbox(sign_in_required=sign_in_required)
+    page.goto(server.login_url(user))
+    chat = visit(TAG).ask("Private question")
+    chat.input.fill("Half a thought")
+    address = page.url
+    page.goto(f"{server.url}/pages/none")  # so that no widget sees the login end
+    DjangoSession.objects.all().delete()
+    page.goto(address)
+    expect(chat.input).to_have_value("Half a thought")
+    expect(chat.errors).to_contain_text("signed out")
+    expect(chat.questions).to_have_count(0)
+    page.reload()
+    expect(chat.input).to_have_value("Half a thought")
+
+    page.goto(server.login_url(user))
+    page.goto(address)
+    expect(chat.questions).to_have_text(["Private question"])
+    expect(chat.input).to_have_value("Half a thought")
+    page.goto(f"{server.url}/logout/")
+    with page.expect_response(lambda response: "not-signed-out" in response.url and response.status == 404):
+        page.goto(address)
+    chat.next_frames()
+    expect(chat.input).to_have_value("")
+    assert "Half" not in page.evaluate("JSON.stringify(sessionStorage)")

@@ -13,7 +13,7 @@ from django.utils import translation
 from django.utils.module_loading import import_string
 
 from masheev_django.engine.flows.page_instructions import read_instructions
-from masheev_django.templatetags._strings import STRINGS
+from masheev_django.templatetags._strings import PAGE_TOOL_STRINGS, STRINGS
 
 
 def render(arguments="", request=None, **context):
@@ -44,6 +44,7 @@ def test_options_are_read_as_people_write_them():
     )
     assert found == {
         "attachmentsUrl": "/static/masheev/attachments.js",
+        "pageToolsUrl": "/static/masheev/page-tools.js",
         "inboxId": "support",
         "url": "/masheev/",
         "language": "en-us",
@@ -128,9 +129,10 @@ def test_each_shipped_language_has_every_string(language):
         found = config(render())
     french = {"agentName", "message", "messages", "sources"}
     spelt_alike = {"de": {"details"}, "es": {"no"}, "fr": french, "ar": set()}
-    assert STRINGS.keys() - found["strings"].keys() == spelt_alike[language]
+    english = STRINGS | PAGE_TOOL_STRINGS
+    assert english.keys() - found["strings"].keys() == spelt_alike[language]
     for key, text in found["strings"].items():
-        assert re.findall(r"{\w+}", text) == re.findall(r"{\w+}", STRINGS[key])
+        assert re.findall(r"{\w+}", text) == re.findall(r"{\w+}", english[key])
     assert found.get("dir") == ("rtl" if language == "ar" else None)
 
 

@@ -10,6 +10,7 @@ import {
 import { Backoff } from "./backoff.js";
 import { Conversation } from "./conversation.js";
 import { Emitter, type PageEvents } from "./events.js";
+import type { PageHost } from "./host.js";
 import type { Command } from "./outbox.js";
 import { type AuthToken, isTransient, Session } from "./session.js";
 import { type BrowserValues, Store, sameVisitor, type TabValues } from "./storage.js";
@@ -42,6 +43,7 @@ export class PageClient extends Emitter<PageEvents> {
   readonly tabStore: Store<TabValues>;
   #options: PageOptions;
   #tools: ClientToolDefinition[] = [];
+  #host?: PageHost;
   #toolsSent = false;
   #reported?: MasheevError;
   #lifetime = new AbortController();
@@ -50,8 +52,9 @@ export class PageClient extends Emitter<PageEvents> {
   #conversation: Conversation;
   #visitor: VisitorTracker;
 
-  constructor(options: PageOptions = {}, parent?: Pick<Emitter<PageEvents>, "emit">) {
+  constructor(options: PageOptions = {}, parent?: Pick<Emitter<PageEvents>, "emit">, host?: PageHost) {
     super(parent);
+    this.#host = host;
     const { inboxId = "default", url = "/masheev/" } = options;
     const tools = options.tools?.map(normalizeTool) ?? [];
     const base = baseUrl(url);
@@ -69,10 +72,11 @@ export class PageClient extends Emitter<PageEvents> {
       session: this.#session,
       events: this,
       tools: {
-        find: (name) => this.#tools.find((tool) => tool.name === name),
+        find: (name) => this.#tools.find((tool) => tool.name === name) ?? host?.find(name),
         maxResultBytes: () => this.#visitor.current?.inbox.limits.RESULT_BYTES,
         offerToListeners: (call) => !this.#lifetime.signal.aborted && this.emit("action:invoke", call),
       },
+      page: host?.page,
       saveId: (id) => this.#visitor.saveId(id),
     });
     const { signal } = this.#lifetime;
@@ -120,14 +124,14 @@ export class PageClient extends Emitter<PageEvents> {
   };
 
   /** Replaces the page's tools. Throws if one is malformed. If they are refused, the old ones stay. */
-  updateTools = (tools: AnyTool[]): Promise<void> => {
+  updateTools = (tools: AnyTool[] = this.#tools): Promise<void> => {
     const declared = tools.map(normalizeTool);
     return this.#whenReady(async ({ limits }) => {
       checkLimits(declared, limits);
       const before = this.#tools;
       this.#tools = declared;
       if (!this.#toolsSent) return;
-      const frame = { type: "tools:update", tools: declared.map(describeTool) } as const;
+      const frame = { type: "tools:update", tools: this.#describeTools() } as const;
       await this.#conversation.send({ frame, conversation: {} }).catch((error) => {
         if (this.#tools === declared && error.code !== "cancelled") this.#tools = before;
         throw error;
@@ -222,13 +226,19 @@ export class PageClient extends Emitter<PageEvents> {
     }
   }
 
+  #describeTools() {
+    return [...this.#tools, ...(this.#host?.tools ?? [])].map(describeTool);
+  }
+
   async #describeSession(inboxId: string) {
     const { instructions, signedInstructions, language, getAuthToken } = this.#options;
     const token = await getAuthToken?.();
+    await this.#host?.refresh();
     this.#toolsSent = true;
     const body = {
       inboxId,
-      tools: this.#tools.map(describeTool),
+      tools: this.#describeTools(),
+      pageTools: !!this.#host,
       instructions,
       signedInstructions,
       previousToken: this.browserStore.read().token,

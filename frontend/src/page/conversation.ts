@@ -1,5 +1,5 @@
 import { MasheevError } from "../http.js";
-import type { ServerFrame, Turn } from "../protocol.js";
+import type { Page, ServerFrame, Turn } from "../protocol.js";
 import type { Emitter, PageEvents } from "./events.js";
 import { EventFeed } from "./feed.js";
 import { type ConversationRef, Outbox, type OutboxEntry } from "./outbox.js";
@@ -11,6 +11,7 @@ interface ConversationOptions {
   session: Session;
   events: Emitter<PageEvents>;
   tools: PageTools;
+  page?(): Page | undefined;
   saveId(conversationId: string | undefined): void;
 }
 
@@ -39,7 +40,7 @@ export class Conversation {
       onUnknownConversation: (conversation) => this.#dropId(conversation),
       onConnectionChange: (online) => this.#setOnline(online),
     });
-    this.toolRunner = new ToolRunner(options.tools, (entry) => this.outbox.add(entry));
+    this.toolRunner = new ToolRunner(options.tools, (entry) => this.send(entry));
   }
 
   /** Makes a conversation current. With an id, its history is replayed. */
@@ -58,6 +59,7 @@ export class Conversation {
   async send(entry: OutboxEntry): Promise<void> {
     const { frame } = entry;
     if (frame.type === "action:result") this.toolRunner.handled.add(frame.invocationId);
+    if (frame.type === "arrived") frame.page = this.#options.page?.();
     if (frame.type === "message") {
       this.#ownMessages.add(frame.clientMessageId);
       this.refused.delete(frame.clientMessageId);

@@ -1,6 +1,7 @@
 import { MasheevError, type RequestOptions, request } from "../http.js";
 import type {
   ActionResult,
+  Arrival,
   DecideApproval,
   HandoffRequest,
   Problem,
@@ -27,6 +28,7 @@ export type Command =
   | UpdateTools
   | Stop
   | Retry
+  | ({ type: "arrived" } & Arrival)
   | ({ type: "rating" } & Rating)
   | ({ type: "handoff" } & HandoffRequest)
   | ({ type: "regenerate" } & Regeneration)
@@ -69,13 +71,21 @@ const KEEPALIVE_CHARS = 16_000;
 const LEADS_TO_CALLS: Command["type"][] = [
   "message",
   "action:result",
+  "arrived",
   "approval:decide",
   "retry",
   "regenerate",
   "withdraw",
 ];
 // The socket does not say whether it took new tools, and has no frames for the rest.
-const HTTP_ONLY: Command["type"][] = ["tools:update", "rating", "handoff", "withdraw", "regenerate"];
+const HTTP_ONLY: Command["type"][] = [
+  "tools:update",
+  "arrived",
+  "rating",
+  "handoff",
+  "withdraw",
+  "regenerate",
+];
 
 /** Gives the id that the server acknowledges or refuses a frame by. Only such a frame may be repeated. */
 function refOf(frame: Command): string | undefined {
@@ -100,10 +110,10 @@ function asRequest({ frame, conversation }: OutboxEntry): [string, RequestOption
         "messages",
         conversation.id ? fields : { ...fields, messages: [{ role: "user", content: frame.content }] },
       );
-    case "action:result":
-      return post("resume", {
-        toolResult: { ...toolAnswer(frame.invocationId, frame.result), interrupted: frame.interrupted },
-      });
+    case "action:result": {
+      const { invocationId, result, interrupted, navigating } = frame;
+      return post("resume", { toolResult: { ...toolAnswer(invocationId, result), interrupted, navigating } });
+    }
     case "action:progress":
       return post("progress", { executionId: frame.invocationId, message: frame.message });
     case "approval:decide":
@@ -143,7 +153,8 @@ export class Outbox {
   /** Lists the entries that are safe to send again. */
   repeatable(): OutboxEntry[] {
     return this.entries.filter(
-      ({ frame }) => refOf(frame) || frame.type === "rating" || frame.type === "withdraw",
+      ({ frame }) =>
+        refOf(frame) || frame.type === "arrived" || frame.type === "rating" || frame.type === "withdraw",
     );
   }
 
@@ -199,7 +210,9 @@ export class Outbox {
       });
     }
     if (!this.entries.includes(entry)) return;
-    if (!HTTP_ONLY.includes(frame.type) && !entry.wasOnSocket && this.#options.sendOnSocket(entry, token)) {
+    // A socket may close with its page, and a later request could overtake it.
+    const suitsSocket = !HTTP_ONLY.includes(frame.type) && !(frame as ActionResult).navigating;
+    if (suitsSocket && !entry.wasOnSocket && this.#options.sendOnSocket(entry, token)) {
       entry.onSocket = entry.wasOnSocket = true;
       if (refOf(frame)) return;
     } else if (conversation.id || frame.type === "tools:update" || frame.type === "message") {

@@ -27,6 +27,8 @@ export interface TabValues {
   /** Undelivered entries. `thread` is an entry's `conversation`. One with an `error` was refused. */
   letters: { frame: Command; thread: { id?: string }; token?: string; error?: Problem }[];
   draft: string;
+  /** The latest session, if it ends with a login. It is no credential. */
+  sessionId: string;
   /** Uploads that are in the input, and in messages that the server has not stored. */
   files: { draft: UploadedFile[]; inMessages: UploadedFile[] };
   /** The mode of the widget whose panel is open. */

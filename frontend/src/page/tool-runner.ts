@@ -1,5 +1,6 @@
 import type { ActionInvoke, ActionResult, ReportProgress } from "../protocol.js";
 import { type ClientToolDefinition, runTool, sendableResult, toolAnswer } from "../tools.js";
+import { type Navigation, watchNavigation } from "./navigation.js";
 import type { ConversationRef, OutboxEntry } from "./outbox.js";
 
 /** Gives access to the tools that the page has declared. */
@@ -17,6 +18,7 @@ interface OpenCall {
   /** Aborts when the call has been answered. */
   answered: AbortController;
   readOnly?: boolean;
+  navigation?: Navigation;
   /** The page has begun to leave, which makes the tool's requests fail wherever they have got to. */
   leaving?: boolean;
 }
@@ -24,11 +26,18 @@ interface OpenCall {
 /** What Chrome, Firefox, Safari and axios say of a request that got no answer, though it may have arrived. */
 const NO_ANSWER = /^(TypeError: )?(Failed to fetch($| \()|Network ?Error|Load failed)/;
 
+const arrivalAfter = (invocationId: string, conversation: ConversationRef): OutboxEntry => ({
+  frame: { type: "arrived", invocationId },
+  conversation,
+});
+
 /** Runs each call that this page is handed, once. */
 export class ToolRunner {
   /** The ids of calls that have started or ended, and so must not start. */
   readonly handled = new Set<string>();
   #open = new Map<string, OpenCall>();
+  /** For each call that is changing the page, what the new page is to send. */
+  #arrivals = new Set<OutboxEntry>();
   #tools: PageTools;
   #send: (entry: OutboxEntry) => Promise<void>;
 
@@ -45,7 +54,8 @@ export class ToolRunner {
     const running = new AbortController();
     const answered = new AbortController();
     const tool = this.#tools.find(toolName);
-    const open: OpenCall = { conversation, token, running, answered, readOnly: tool?.readOnly };
+    const navigation = globalThis.document && watchNavigation();
+    const open: OpenCall = { conversation, token, running, answered, readOnly: tool?.readOnly, navigation };
     this.#open.set(invocationId, open);
     const leave = () => {
       open.leaving = true;
@@ -70,6 +80,7 @@ export class ToolRunner {
   async answer(frame: ActionResult | ReportProgress): Promise<void> {
     const call = this.#open.get(frame.invocationId);
     if (!call) return;
+    const { conversation, token, navigation } = call;
     if (frame.type === "action:result") {
       this.#open.delete(frame.invocationId);
       call.answered.abort();
@@ -78,9 +89,18 @@ export class ToolRunner {
         !success && !call.readOnly && (call.leaving || NO_ANSWER.test(error))
           ? { type: "action:result", invocationId: frame.invocationId, interrupted: true }
           : { ...frame, result: sendableResult(frame.result, this.#tools.maxResultBytes()) };
+      frame.navigating = await navigation?.hasBegun();
+      if (frame.navigating) {
+        const arrival = arrivalAfter(frame.invocationId, conversation);
+        this.#arrivals.add(arrival);
+        navigation
+          ?.ended()
+          .then(() => (this.#arrivals.delete(arrival) ? this.#send(arrival) : undefined))
+          .catch(() => {});
+      }
     }
     // A refusal means that the call has ended some other way, which the conversation shows.
-    await this.#send({ frame, conversation: call.conversation, token: call.token }).catch(() => {});
+    await this.#send({ frame, conversation, token }).catch(() => {});
   }
 
   /** Aborts a call that the server has closed. If a result still comes, it is sent, for the record. */
@@ -89,12 +109,14 @@ export class ToolRunner {
     this.#open.get(invocationId)?.running.abort();
   }
 
-  /** Lists the entries that report each open call as interrupted, for when the page goes away. */
-  interruptions(): OutboxEntry[] {
-    return [...this.#open].map(([invocationId, { conversation, token }]) => ({
-      frame: { type: "action:result", invocationId, interrupted: true },
-      conversation,
-      token,
-    }));
+  /** Hands over what the next page must send: that each open call was interrupted, and that it has arrived. */
+  forNextPage(): OutboxEntry[] {
+    const entries = [...this.#arrivals];
+    this.#arrivals.clear();
+    for (const [invocationId, { conversation, token }] of this.#open) {
+      const frame = { type: "action:result", invocationId, interrupted: true, navigating: true } as const;
+      entries.push({ frame, conversation, token }, arrivalAfter(invocationId, conversation));
+    }
+    return entries;
   }
 }

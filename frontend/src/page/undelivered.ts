@@ -11,7 +11,7 @@ export function storeUndelivered(
     ...entry,
     error: error && { code: error.code, message: error.message },
   }));
-  const entries = [...kept, ...outbox.repeatable(), ...toolRunner.interruptions()];
+  const entries = [...kept, ...outbox.repeatable(), ...toolRunner.forNextPage()];
   if (!entries.length) return;
   const stored = entries.map(({ conversation, ...entry }) => ({ ...entry, thread: conversation }));
   store.write({ letters: [...(store.read().letters ?? []), ...stored] });

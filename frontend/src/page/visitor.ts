@@ -68,6 +68,7 @@ export class VisitorTracker {
     this.refused = false;
     this.#browserStore.assignTo(session);
     this.#tabStore.assignTo(session);
+    this.#tabStore.write({ sessionId: session.id });
     // A signed-in token would let the browser's next user in.
     this.#browserStore.write({ token: signedIn ? undefined : token });
     const id = this.#client.storedConversationId;

@@ -8,11 +8,13 @@ import { atPanelEntry, type Leaving } from "./base/back-button.js";
 import { resolveSettings, type Settings, type WidgetOptions } from "./base/options.js";
 import { type Overlay, overlay } from "./base/overlay.js";
 import { describePage } from "./base/page-context.js";
+import { pageHost } from "./base/page-tools.js";
 import { loadScript } from "./base/scripts.js";
 import { whyNotStarted } from "./base/start-failure.js";
 import { followViewport, isSmallScreen } from "./base/viewport-and-keys.js";
 import { Chat } from "./state/chat.js";
 import { Consent } from "./state/consent.js";
+import { recoverFromExpiry } from "./state/expiry.js";
 import type { MessageItem } from "./state/timeline.js";
 import { Unread } from "./state/unread.js";
 import { adoptStyles } from "./styles.js";
@@ -64,7 +66,9 @@ export class Widget {
 
   constructor(options: WidgetOptions, events: Emitter<WidgetEvents>) {
     const { mode } = options;
-    const client = new PageClient(options, events as Emitter<PageEvents>);
+    const access = { settings: () => this.#settings, makeWay: () => this.setOpen(false, false) };
+    const host = pageHost(access, () => client.updateTools());
+    const client: PageClient = new PageClient(options, events as Emitter<PageEvents>, host);
     this.client = client;
     this.#options = options;
     this.#events = events;
@@ -76,7 +80,7 @@ export class Widget {
       changed: this.#changed,
       send: (content) => void this.send(content),
       ...inputActions(() => this.#composer),
-      page: () => describePage(this.#settings),
+      page: host.page,
       withFiles: (action) => void this.#loadFiles().then((files) => files && action(files)),
     });
     this.#composer = new Composer({
@@ -251,6 +255,7 @@ export class Widget {
       );
     });
     client.on("visitor", (visitor) => this.#meetVisitor(visitor));
+    recoverFromExpiry(client, this.#options.url);
     client.on("error", (error) => {
       // With no inbox there is no panel to show it in, whatever the page's handlers do.
       if (!this.inbox) console.error(whyNotStarted(error, this.#options));

@@ -14,12 +14,13 @@ from django.core.exceptions import ImproperlyConfigured
 from ... import engine
 from ...conf import limits
 from ...models import CallKind, CallState, ClientToolPolicy, Inbox, InboxTool, ToolCall
-from ...tools import Tool, registry
+from ...tools import BaseTool, Tool, registry
 from ..shared.formatting import Parameter, parameters_of
 from ..shared.forms import TextField, textarea
 
 RECENT_CALLS = 500
 _MOST_CLIENT_PARAMETERS = 40  # a visitor can nest hundreds
+_PAGE_TOOL_APPROVALS = {"open_page": "Visitor, unless the site lists the address", "fill_form": "Visitor"}
 
 
 class Call(NamedTuple):
@@ -36,7 +37,7 @@ class ToolRow:
     """One tool's declaration, the operator's overrides, and its recent calls."""
 
     override: InboxTool  # unsaved if there is none
-    kind: str  # "function", "view", "client" or "missing"
+    kind: str  # "function", "view", "page", "client" or "missing"
     on_by_default: bool = False
     description: str = ""
     parameters: list[Parameter] = field(default_factory=list)
@@ -44,11 +45,17 @@ class ToolRow:
     approval: str = ""  # what the declaration demands
     timeout: float | None = None
     note: str = ""
+    page_tool: str = ""  # its name, which is not its override's
+    is_webmcp: bool = False
     calls: list[Call] = field(default_factory=list)  # newest first
 
     @property
     def name(self) -> str:
         return self.override.name
+
+    @property
+    def tool_name(self) -> str:
+        return self.page_tool or self.name
 
     @property
     def is_on(self) -> bool:
@@ -83,18 +90,24 @@ def tool_rows(inbox: Inbox) -> list[ToolRow]:
         if any(call.started_at and call.kind != CallKind.CLIENT for call in made)
         and not engine.find_server_tool(name)
     }
+    page_tools = {engine.page_tool_switch(kind.name): kind() for kind in engine.PAGE_TOOLS}
     rows = []
-    for name in {*(tool.name for tool in registry.all()), *overrides, *ran}:
+    for name in {*(tool.name for tool in registry.all()), *page_tools, *overrides, *ran}:
         override = overrides.get(name) or InboxTool(inbox=inbox, name=name)
         if tool := registry.get(name):
             row = _server_row(inbox, override, tool)
+        elif name in page_tools:
+            row = _page_row(override, page_tools[name])
         elif override.listed or override.seen_definition is not None:
             row = _client_row(inbox, override)
         else:
             row = ToolRow(override, "missing", note="This tool is no longer in the site's code.")
-        row.calls = calls.get(name, [])
+        row.calls = calls.get(row.tool_name, [])
         rows.append(row)
-    return sorted(rows, key=lambda row: (row.kind == "missing", row.kind == "client", row.name.lower()))
+    return sorted(
+        rows,
+        key=lambda row: (row.kind == "missing", row.kind == "client", row.kind == "page", row.name.lower()),
+    )
 
 
 def _recent_calls(inbox: Inbox) -> dict[str, list[Call]]:
@@ -119,9 +132,22 @@ def _server_row(inbox: Inbox, override: InboxTool, tool: Tool) -> ToolRow:
     return row
 
 
+def _page_row(override: InboxTool, tool: BaseTool) -> ToolRow:
+    return ToolRow(
+        override,
+        "page",
+        description=tool.description,
+        audience="Anyone who uses the widget",
+        approval=_PAGE_TOOL_APPROVALS.get(tool.name, ""),
+        note="The site has a tool of this name, which is used instead." if registry.get(tool.name) else "",
+        page_tool=tool.name,
+    )
+
+
 def _client_row(inbox: Inbox, override: InboxTool) -> ToolRow:
     offered: dict[str, Any] = override.seen_definition or {}
     note = "" if offered else "No page has offered it yet."
+    asks = "Visitor, if the page asks" if offered.get("needs_approval") else ""
     return ToolRow(
         override,
         "client",
@@ -129,13 +155,14 @@ def _client_row(inbox: Inbox, override: InboxTool) -> ToolRow:
         description=offered.get("description", ""),
         parameters=parameters_of(offered.get("parameters"))[:_MOST_CLIENT_PARAMETERS],
         audience="Anyone whose page offers it",
-        approval="Visitor, if the page asks" if offered.get("needs_approval") else "",
+        approval="Visitor" if "webmcp" in offered else asks,
+        is_webmcp="webmcp" in offered or override.only_reads,
         timeout=offered.get("timeout"),
         note="This inbox accepts no client tools." if inbox.client_tools == ClientToolPolicy.NONE else note,
     )
 
 
-_OVERRIDES = ("enabled", "approval", "description", "timeout")
+_OVERRIDES = ("enabled", "approval", "description", "timeout", "only_reads")
 
 
 class ToolForm(forms.Form):
@@ -149,6 +176,7 @@ class ToolForm(forms.Form):
     )
     description = TextField(label="description", required=False, max_length=2000, widget=textarea(3))
     timeout = forms.FloatField(label="timeout", required=False, min_value=0.1, max_value=86400)
+    only_reads = forms.BooleanField(label="accept that it only reads", required=False)
     forget = forms.BooleanField(label="forget", required=False)
 
     def __init__(self, row: ToolRow, data: Mapping[str, Any]) -> None:
@@ -166,9 +194,11 @@ class ToolForm(forms.Form):
             self.fields["enabled"] = forms.NullBooleanField(label="switch", required=False, widget=switch)
         else:
             initial["enabled"] = row.is_on
+        if not row.is_webmcp:
+            del self.fields["only_reads"]
         for name, form_field in self.fields.items():
             form_field.show_hidden_initial = name in _OVERRIDES
-            form_field.widget.attrs["aria-label"] = f"{row.name}: {form_field.label}"
+            form_field.widget.attrs["aria-label"] = f"{row.tool_name}: {form_field.label}"
         if row.default_timeout:
             self.fields["timeout"].widget.attrs["placeholder"] = f"{row.default_timeout:g}"
 

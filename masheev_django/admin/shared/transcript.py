@@ -153,6 +153,7 @@ def _take_results(call: ToolCall) -> list[tuple[str, str]]:
         gettext("Result"): result.get("data"),
         gettext("Shown to the visitor"): result.get("components"),
         gettext("Page events"): result.get("events"),
+        gettext("Led to the page"): result.get("page"),
         gettext("Late result"): late,
     }
     return [(label, _shortened(as_text(value))) for label, value in parts.items() if value is not None]

@@ -1,7 +1,9 @@
 """Hands calls to the page or program that runs them, and takes their answers."""
 
 from collections import defaultdict
+from collections.abc import Container
 from contextlib import suppress
+from typing import cast
 from uuid import UUID
 
 from django.db.models import Q
@@ -11,7 +13,7 @@ from ...models import CallKind, CallState, Session, ToolCall, Voided
 from ...protocol.client_frames import ActionResult
 from ...protocol.server_frames import ActionInvoke, ActionProgress
 from ...text import storable
-from ...tools import client_result
+from ...tools import Result, ToolContext, client_result
 from ...tools.json_values import json_size
 from ..base import identity
 from ..base.threads import DATABASE_DOWN
@@ -20,8 +22,9 @@ from ..state import outcomes
 from ..state.base import Transition
 from ..state.calls import abandon_call, granted_approvals, move_call, record_result
 from ..state.transition import transition
-from ..toolsets.available import AvailableTools
+from ..toolsets.available import AvailableTools, ResolvedTool
 from .approvals import has_changed
+from .arrivals import hold_for_next_page
 from .messages import Receipt
 
 _PROGRESS_CHARS = 500
@@ -49,7 +52,7 @@ def _claim(t: Transition, session: Session, call: ToolCall) -> None:
     spoke = call.session_id == session.pk
     ctx = identity.tool_context(session, t.conversation, revoked=False)
     tools = AvailableTools(session, t.turn.options if spoke else {})
-    resolved = tools.find_in(tools.client_toolset, call.name, ctx)
+    resolved = tools.find_on_client(call.name, ctx)
     granted = granted_approvals(call)
     if resolved is None:
         if spoke:
@@ -57,7 +60,7 @@ def _claim(t: Transition, session: Session, call: ToolCall) -> None:
     elif has_changed(resolved.tool, granted.values()):
         if spoke:  # or else a page that has the approved version may yet come
             abandon_call(t, call, outcomes.OF_VOIDED[Voided.CHANGED], Voided.CHANGED)
-    elif resolved.next_approver(resolved.tool.approver(ctx, call.arguments), granted):
+    elif _must_be_checked_again(resolved, ctx, call, granted, spoke=spoke):
         # This page's tool, or the operator since, wants an approval that nobody has been asked for.
         call.session_id, call.open_to_all = session.pk, False
         move_call(t, call, CallState.READY)
@@ -72,6 +75,14 @@ def _claim(t: Transition, session: Session, call: ToolCall) -> None:
         )
 
 
+def _must_be_checked_again(
+    resolved: ResolvedTool, ctx: ToolContext, call: ToolCall, granted: Container[str], *, spoke: bool
+) -> bool:
+    if resolved.tool.conditional:  # its rule runs the site's code, and has been asked for the page that spoke
+        return not spoke or bool(resolved.next_approver(None, granted))
+    return bool(resolved.next_approver(resolved.tool.approver(ctx, call.arguments), granted))
+
+
 def answer_call(session: Session, conversation_id: UUID, answer: ActionResult) -> Receipt:
     """Stores the result of a call that this session claimed. Sending the same one again is harmless."""
     result = client_result(answer.result, session.visit.get("time_zone", ""))
@@ -79,20 +90,35 @@ def answer_call(session: Session, conversation_id: UUID, answer: ActionResult) -
     with transition(conversation_id, session) as t:
         call = _own_call(t, session, answer.invocation_id)
         receipt = Receipt(conversation_id, call.turn_id, repeated=not call.is_open)
-        reported = call.late_result if call.state == CallState.UNKNOWN else call.result
+        reported = _reported(call)
+        holds = answer.navigating and call.is_open
         if answer.interrupted:
-            if call.is_open:
+            if holds and not call.held_outcome:
+                hold_for_next_page(t, call, CallState.UNKNOWN, outcomes.unknown(outcomes.PAGE_LOST))
+            elif call.is_open and not call.held_outcome:
                 abandon_call(t, call, outcomes.PAGE_LOST)
         elif reported is None:
             size = json_size(result)
             if storage.RESULTS.count(session, size):
                 result, size = storage.cut_short(result), 0
-            record_result(t, call, result)
+            if holds or call.held_outcome:
+                state = CallState.SUCCEEDED if result["success"] else CallState.FAILED
+                hold_for_next_page(t, call, state, result)
+            else:
+                record_result(t, call, result)
         elif reported not in (result, storage.cut_short(result)):
             raise Conflict("already_answered", "This call already has a different result.")
     with suppress(*DATABASE_DOWN):  # it is stored, so its sender must not hear otherwise
         storage.RESULTS.record_stored(session, size)
     return receipt
+
+
+def _reported(call: ToolCall) -> Result | None:
+    """Returns the result that the call's page has sent, if it has."""
+    if held := call.held_outcome:
+        return None if held["state"] == CallState.UNKNOWN else cast(Result, held["result"])
+    result = call.late_result if call.state == CallState.UNKNOWN else call.result
+    return cast(Result, {name: part for name, part in result.items() if name != "page"}) if result else None
 
 
 def abandon_unread_answers(

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
+from uuid import UUID
 
 from django.apps import apps
 from django.conf import settings
@@ -23,7 +24,7 @@ from ...errors import NotAuthenticated, NotFound
 from ...models import ApiKey, Approval, Conversation, Inbox, Message, Role, Session
 from ...models.session import hash_secret, session_store
 from ...text import storable, storable_json
-from ...tools import API_KEY, IN_PROCESS, Visit, parse_client_tools
+from ...tools import API_KEY, IN_PROCESS, Visit
 from ..attachments.sending import transfer_attachments
 from ..base import identity
 from ..base.db import after_commit, connection, one_commit_on_sqlite, write_queue, write_transaction
@@ -34,7 +35,7 @@ from ..limits.payers import payer_for
 from ..state import outcomes
 from ..state.calls import abandon_call
 from ..state.transition import transition
-from ..toolsets.client import check_tools_fit, record_client_tools
+from ..toolsets.client import record_client_tools, session_tools
 from .cookies import forget_cookies
 from .desk.contact import end_guest_links
 from .page_instructions import checked_instructions, read_instructions
@@ -120,6 +121,7 @@ def open_session(
     instructions: str | None = None,
     signed_instructions: str | None = None,
     previous_token: str | None = None,
+    page_origin: str = "",
 ) -> tuple[Session, str]:
     """Stores a new session, and returns it with its token, which is not stored."""
     if caller.api_key and caller.api_key.inbox_id != inbox.pk:
@@ -127,8 +129,8 @@ def open_session(
     identity.check_inbox_admits(inbox, signed_in=caller.user is not None)
     token = Session.PREFIX + secrets.token_urlsafe(32)
     session = _build(inbox, caller, token_hash=hash_secret(token))
-    session.tools = parse_client_tools(tools or [])
-    check_tools_fit(session.tools)
+    session.tools = session_tools(tools or [])
+    session.page_origin = page_origin
     session.page_instructions = checked_instructions(instructions)
     session.signed_instructions = (
         read_instructions(inbox.slug, signed_instructions) if signed_instructions else ""
@@ -187,8 +189,7 @@ def create_django_session(session: Session, store: SessionBase) -> None:
 
 
 def update_tools(session: Session, definitions: list[dict[str, Any]]) -> None:
-    session.tools = parse_client_tools(definitions)
-    check_tools_fit(session.tools)
+    session.tools = session_tools(definitions)
     rates.count_small_action(session.visitor)
     with write_transaction():
         Session.objects.filter(pk=session.pk).update(tools=session.tools)
@@ -215,6 +216,12 @@ def end_at_logout(*, request: Any, user: Any, **kwargs: Any) -> None:
 def was_signed_out(token: str) -> bool:
     """Tells whether a session's user ended it by signing out, and it did not merely expire."""
     return Session.objects.filter(token_hash=hash_secret(token), ends_with_login=True, ended=True).exists()
+
+
+def check_not_signed_out(session_id: UUID) -> None:
+    """Lets a page whose login has gone tell an expiry, after which a draft is kept, from a sign-out."""
+    if not Session.objects.filter(pk=session_id, ends_with_login=True, ended=False).exists():
+        raise NotFound("unknown_session", "Its user has signed out, or there is no such session.")
 
 
 def _saved_key(store: SessionBase | None) -> str:

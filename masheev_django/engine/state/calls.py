@@ -82,8 +82,18 @@ def _correct_unknown_outcome(t: Transition, call: ToolCall) -> None:
     t.log("tool_reported_late", call=call.pk, tool=call.name, state=call.outcome)
 
 
+def finish_held_call(t: Transition, call: ToolCall, additions: dict[str, Any]) -> None:
+    """Closes a call as it reported before its page changed."""
+    held, call.held_outcome = call.held_outcome, None
+    assert held
+    finish_call(t, call, CallState(held["state"]), held["result"] | additions)
+
+
 def abandon_call(t: Transition, call: ToolCall, reason: str, voided: str = "") -> None:
     """Closes an open call. One that was claimed may have acted, so its outcome is unknown."""
+    if call.held_outcome:
+        finish_held_call(t, call, {"page": None})
+        return
     if call.state == CallState.AWAITING_APPROVAL:
         settle_approval(t, call, ApprovalState.CANCELLED)
     if call.attempts:

@@ -80,6 +80,8 @@ def _pass_deadline(t: Transition, call: ToolCall) -> None:
             announce_call(t, call)
         case CallState.OFFERED, CallKind.CLIENT:
             abandon_call(t, call, outcomes.NO_PAGE)
+        case CallState.RUNNING, CallKind.CLIENT if call.held_outcome:  # its code has ended
+            abandon_call(t, call, outcomes.PAGE_LOST)
         case CallState.OFFERED, _:
             abandon_call(t, call, outcomes.NO_WORKER)
         case _, CallKind.BACKGROUND:  # silence is the only sign that its worker has died

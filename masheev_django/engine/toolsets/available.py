@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 from ...conf import limits
 from ...models import Approver, CallKind, InboxTool, Session
 from ...providers import ToolSpec
-from ...tools import BaseTool, ToolContext
+from ...tools import BaseTool, ClientTool, ToolContext
 from ..base import broker, compiled_sql
 from ..base.threads import inline
 from .base import Toolset
 from .built_in import BuiltInToolset
 from .client import ClientToolset
 from .knowledge import KnowledgeToolset
+from .page import PageToolset
 from .site import SiteToolset
 
 # In the order of the prompt, where what all visitors share comes first.
@@ -37,6 +38,7 @@ class Override(NamedTuple):
     approval: str = ""
     description: str = ""
     timeout: float | None = None
+    only_reads: bool = False
 
 
 _NO_OVERRIDE = Override()
@@ -83,9 +85,14 @@ class AvailableTools:
         self.inbox = session.inbox
         self.client_toolset = ClientToolset(session, turn_options)
         knowledge = KnowledgeToolset(self.inbox, self.client_toolset)
-        self.toolsets: tuple[Toolset, ...] = (knowledge, *SERVER_TOOLSETS, self.client_toolset)
         rows = compiled_sql.values(InboxTool, Override._fields, inbox=self.inbox.pk)
         self._overrides = {row[0]: Override(*row) for row in rows}
+        switched_on = [name for name, override in self._overrides.items() if override.enabled]
+        self._on_client = (
+            PageToolset(session, self.client_toolset.declared, switched_on),
+            self.client_toolset,
+        )
+        self.toolsets: tuple[Toolset, ...] = (knowledge, *SERVER_TOOLSETS, *self._on_client)
 
     def list_in(self, toolset: Toolset, ctx: ToolContext) -> list[ResolvedTool]:
         return [resolved for tool in toolset.all() if (resolved := self._resolve(toolset, tool, ctx))]
@@ -97,10 +104,17 @@ class AvailableTools:
     def find(self, name: str, ctx: ToolContext) -> ResolvedTool | None:
         return next(filter(None, (self.find_in(toolset, name, ctx) for toolset in self.toolsets)), None)
 
+    def find_on_client(self, name: str, ctx: ToolContext) -> ResolvedTool | None:
+        return next(filter(None, (self.find_in(toolset, name, ctx) for toolset in self._on_client)), None)
+
     def _resolve(self, toolset: Toolset, tool: BaseTool, ctx: ToolContext) -> ResolvedTool | None:
         if tool.runs_on_client and find_server_tool(tool.name):  # a deploy gave the server that name
             return None
-        override = self._overrides.get(tool.name, _NO_OVERRIDE)
+        override = self._overrides.get(toolset.switch_name(tool), _NO_OVERRIDE)
+        if override.only_reads and isinstance(tool, ClientTool) and tool.webmcp == "reads":
+            tool = ClientTool(
+                tool.name, tool.description, tool.parameters, timeout=tool.timeout, read_only=True
+            )
         is_on = toolset.starts_on(tool, self.inbox) if override.enabled is None else override.enabled
         return (
             ResolvedTool(toolset, tool, override)

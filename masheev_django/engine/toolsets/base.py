@@ -20,6 +20,10 @@ class Toolset(ABC):
     def get(self, name: str) -> BaseTool | None:
         return next((tool for tool in self.all() if tool.name == name), None)
 
+    def switch_name(self, tool: BaseTool) -> str:
+        """Returns the name under which an inbox keeps its settings for a tool."""
+        return tool.name
+
     @abstractmethod
     def starts_on(self, tool: BaseTool, inbox: Inbox) -> bool:
         """Tells whether a tool is on where no operator has switched it."""

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 from ...conf import limits
 from ...errors import TooLarge
 from ...models import ClientToolPolicy, Inbox, InboxTool, Session
-from ...tools import BaseTool, ClientTool
+from ...tools import BaseTool, ClientTool, parse_client_tools
 from ..base.db import write_transaction
 from ..base.tokens import estimate_tokens
 from .base import Toolset
@@ -27,6 +27,7 @@ class ClientToolset(Toolset):
         for tool in session.tools:
             if tool["needs_approval"]:  # which a message's tool of the same name cannot drop
                 declared[tool["name"]] = declared[tool["name"]] | {"needs_approval": True}
+        self.declared = declared.keys()
         accepted = session.inbox.client_tools != ClientToolPolicy.NONE
         self._tools = [ClientTool(**declared[name]) for name in sorted(declared) if accepted]
 
@@ -35,6 +36,18 @@ class ClientToolset(Toolset):
 
     def starts_on(self, tool: BaseTool, inbox: Inbox) -> bool:
         return inbox.client_tools == ClientToolPolicy.ANY
+
+
+def session_tools(definitions: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Checks a session's tools. WebMCP tools, which come last, are left out if there is no room for them."""
+    tools = parse_client_tools(definitions)
+    while True:
+        try:
+            check_tools_fit(tools)
+            return tools
+        except TooLarge:
+            if not tools.pop().get("webmcp"):
+                raise
 
 
 def check_tools_fit(tools: list[dict[str, Any]], response_schema: dict[str, Any] | None = None) -> None:

@@ -37,6 +37,9 @@ OPERATIONS: dict[tuple[str, type], Operation] = {
     ("GET", sessions.CurrentSessionView): Operation(
         "checkSession", "Ask whether the session still stands", status=204
     ),
+    ("GET", sessions.NotSignedOutView): Operation(
+        "checkNotSignedOut", "Tell an expired login from a sign-out", status=204
+    ),
     ("PUT", sessions.SessionToolsView): Operation(
         "updateTools", "Replace the session's client tools", http.SessionTools, answer=http.SessionTools
     ),
@@ -67,6 +70,7 @@ OPERATIONS: dict[tuple[str, type], Operation] = {
     ),
     ("POST", conversations.MessagesView): _turn("sendMessage", "Send a message", NewMessage),
     ("POST", conversations.ResumeView): _turn("resume", "Send a tool's result or a decision", http.Resume),
+    ("POST", conversations.ArrivedView): _turn("arrive", "Go on with the turn on a new page", http.Arrival),
     ("POST", conversations.WithdrawView): _turn("withdraw", "Take back a waiting request", http.Withdrawal),
     ("POST", conversations.StopView): _turn("stop", "Stop the turn"),
     ("POST", conversations.RetryView): _turn("retry", "Try a failed turn again"),

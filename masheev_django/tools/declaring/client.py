@@ -1,9 +1,10 @@
 """Parses the tools that a page or a program declares and runs itself."""
 
+import logging
 from typing import Any
 
 from ...conf import exceeds, limits
-from ...errors import BadInput
+from ...errors import BadInput, MasheevError
 from ...text import storable
 from ..base import Approver, BaseTool
 from ..context import ToolContext
@@ -13,6 +14,9 @@ from ..time_zones import argument_zone
 from .options import is_duration, name_problem
 from .registry import registry
 
+logger = logging.getLogger("masheev.tools")
+
+_MOST_WEBMCP_TOOLS = 50
 LONGEST_TIMEOUT = 3600  # seconds
 
 
@@ -29,7 +33,10 @@ class ClientTool(BaseTool):
         needs_approval: bool = False,
         timeout: float | None = None,
         read_only: bool = False,
+        webmcp: str = "",
     ) -> None:
+        """`webmcp` is "reads" or "writes" for a tool that came through WebMCP, by its own account."""
+        self.webmcp = webmcp
         self.name, self.needs_approval = name, needs_approval
         self.timeout, self.read_only = timeout, read_only
         self._description, self._parameters = description, parameters
@@ -54,6 +61,8 @@ class ClientTool(BaseTool):
 
 def parse_client_tools(definitions: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Checks a client's tools, and returns the fields of a `ClientTool` for each. Raises `BadInput`."""
+    webmcp = [each for each in definitions if _is_webmcp(each)]
+    definitions = [each for each in definitions if not _is_webmcp(each)]
     if exceeds(len(definitions), most := limits().client_tools):
         raise BadInput("too_many_tools", f"A session may have {most} client tools, not {len(definitions)}.")
     tools: dict[str, dict[str, Any]] = {}
@@ -61,7 +70,29 @@ def parse_client_tools(definitions: list[dict[str, Any]]) -> list[dict[str, Any]
         tool = _parse(definition)
         if tools.setdefault(tool["name"].lower(), tool) is not tool:
             raise _invalid_tool(tool["name"], "it is declared twice")
+    # These were written for any agent, so one that breaks our rules must not cost the page its chat.
+    for definition in webmcp[:_MOST_WEBMCP_TOOLS]:
+        try:
+            if exceeds(len(tools) + 1, most):
+                raise _invalid_tool(definition.get("name"), f"a session may have {most} client tools")
+            tool = _parse_webmcp(definition)
+            tools.setdefault(tool["name"].lower(), tool)
+        except MasheevError as error:
+            logger.info("A WebMCP tool is left out. %s", error)
     return list(tools.values())
+
+
+def _is_webmcp(definition: Any) -> bool:
+    return isinstance(definition, dict) and definition.get("webmcp") is True
+
+
+def _parse_webmcp(definition: dict[str, Any]) -> dict[str, Any]:
+    """Its claim to only read is noted, but counts only once an operator has accepted it."""
+    if isinstance(description := definition.get("description"), str):
+        definition = definition | {"description": description[: limits().description_chars]}
+    tool = _parse(definition)
+    claim = "reads" if tool["read_only"] else "writes"
+    return tool | {"needs_approval": True, "read_only": False, "webmcp": claim}
 
 
 def _parse(definition: Any) -> dict[str, Any]:

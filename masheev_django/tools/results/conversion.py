@@ -32,6 +32,7 @@ class Result(TypedDict):
     components: NotRequired[dict[str, Any]]
     events: NotRequired[dict[str, Any]]
     found: NotRequired[list[Sequence[int]]]  # by a knowledge search, as rows of the index
+    page: NotRequired[dict[str, Any] | None]  # to which a client tool led; `None` if no page reported
 
 
 @dataclass(frozen=True, slots=True)

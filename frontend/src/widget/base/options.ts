@@ -27,6 +27,8 @@ export interface WidgetOptions extends PageOptions, Partial<AppearanceOptions> {
   signInUrl?: string;
   /** Where attachments.js is. The default is beside widget.js. */
   attachmentsUrl?: string;
+  /** Where page-tools.js is, if it is not beside widget.js. */
+  pageToolsUrl?: string;
   strings?: Partial<Strings>;
   /** What the assistant is told of this page, besides its address and title. */
   context?: Record<string, unknown>;
@@ -37,6 +39,8 @@ export interface Settings extends Appearance {
   text: Strings;
   /** The Django site's origin, which may not be the page's. */
   site: string;
+  dir?: string;
+  pageToolsUrl?: string;
   signInUrl?: string;
   context?: WidgetOptions["context"];
   /** The names of the page's own tools. */

@@ -2,7 +2,7 @@ import type { Page } from "../../protocol.js";
 import type { Settings } from "./options.js";
 
 /** Says whether a path's segment may be a secret, such as a password reset's, or an email address. */
-const isTokenLike = (segment: string): boolean =>
+export const isTokenLike = (segment: string): boolean =>
   /[:@=]|\d{12}/.test(segment) ||
   (/[A-Z].*[A-Z].*[A-Z]/.test(segment) && /^(?=.*[a-z])[\w-]{12,}$/.test(segment)) ||
   (segment.match(/[a-z\d]{8,}/gi) ?? []).some((run) => run.length > 30 || (/\d/.test(run) && /\D/.test(run)));

@@ -22,7 +22,7 @@ export function announcer(client: PageClient, current: () => Settings): HTMLElem
   client.on("approval:request", (approval) => {
     const { text } = current();
     say(
-      `${approval.approver === "staff" ? text.staffApproval : text.approvalNeeded}: ${approvalSentence(approval)}`,
+      `${approval.approver === "staff" ? text.staffApproval : text.approvalNeeded}: ${approvalSentence(approval, text)}`,
     );
   });
   client.on("approval:decided", ({ state }) => state === "approved" && say(current().text.approved));

@@ -1,6 +1,6 @@
 import type { MarkedToken, Token, Tokens } from "marked";
 import type { Source } from "../../protocol.js";
-import { type Child, directionOf, h, image, link, patch } from "../base/dom.js";
+import { type Child, directionOf, h, image, link, patch, safeUrl } from "../base/dom.js";
 import { decodeEntities } from "../base/entities.js";
 import type { Settings } from "../base/options.js";
 import { copyButton } from "./copy-button.js";
@@ -13,6 +13,12 @@ type Context = Settings & { sources?: Source[] };
 /** A narrow table scrolls, rather than putting one word on each line. */
 const cellClasses = ({ align, text }: Tokens.TableCell) =>
   `${align ? `.${align}` : ""}${text.length > 12 ? ".wide" : ".short"}`;
+
+/** A path is on the Django site, which may not be the page's. */
+const addressOf = (written: string, { site }: Settings) => {
+  const href = decodeEntities(written);
+  return site === location.origin ? href : (safeUrl(href, site)?.href ?? href);
+};
 
 /** Builds the nodes for one of marked's tokens. */
 function render(token: MarkedToken | Mark, settings: Context): Child {
@@ -66,9 +72,9 @@ function render(token: MarkedToken | Mark, settings: Context): Child {
         ),
       );
     case "link":
-      return link(decodeEntities(token.href), all(token.tokens));
+      return link(addressOf(token.href, settings), all(token.tokens));
     case "image": {
-      const href = decodeEntities(token.href);
+      const href = addressOf(token.href, settings);
       return image(href, token.text, settings.imageHosts) ?? link(href, [token.text || token.href]);
     }
     case "citation":

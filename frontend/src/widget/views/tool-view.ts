@@ -20,8 +20,12 @@ const outcomeOf = (state?: string) =>
 
 export const hasEnded = (item: ToolItem): boolean => !!outcomeOf(item.state);
 
-export const approvalSentence = ({ sentence, toolName }: PendingApproval): string =>
-  sentence || humanize(toolName);
+/** Names a tool for the visitor. Only the page tools have translations. */
+const toolLabel = (name: string, text: Strings): string =>
+  text[`tool_${name}` as keyof Strings] ?? humanize(name);
+
+export const approvalSentence = ({ sentence, toolName }: PendingApproval, text: Strings): string =>
+  sentence || toolLabel(toolName, text);
 
 function statusLine({ name, state, progress }: ToolItem, text: Strings): HTMLElement {
   const outcome = outcomeOf(state);
@@ -33,7 +37,7 @@ function statusLine({ name, state, progress }: ToolItem, text: Strings): HTMLEle
     h(
       "span",
       {},
-      isolated((!outcome && progress) || humanize(name)),
+      isolated((!outcome && progress) || toolLabel(name, text)),
       h(hidesOutcome ? "span.unseen" : "span", {}, ` · ${text[outcome ?? "running"]}`),
     ),
   );
@@ -63,9 +67,9 @@ function approvalCard(
 
   return h(
     ".card.approval",
-    { part: "approval", role: "group", "aria-label": approvalSentence(approval), tabindex: -1 },
+    { part: "approval", role: "group", "aria-label": approvalSentence(approval, text), tabindex: -1 },
     asking && h("p.status", {}, icon("shield"), text.approvalNeeded),
-    line("p.title", approvalSentence(approval)),
+    line("p.title", approvalSentence(approval, text)),
     args && (approval.sentence ? h("details", {}, h("summary", {}, text.details), args) : args),
     asking
       ? h(

@@ -1,0 +1,136 @@
+"""What the server decides about the page tools and WebMCP tools."""
+
+import pytest
+
+from masheev_django import Document, knowledge_source
+from masheev_django.engine.toolsets import known_pages
+from masheev_django.knowledge import declared_sources
+from masheev_django.models import Inbox, InboxTool
+from masheev_django.testing import call, scripted_model
+from tests.admin.pages import read, save_inbox
+from tests.knowledge.conftest import index
+from tests.site.models import Page
+
+from .client import PICK, Caller, ok
+
+pytestmark = pytest.mark.django_db
+
+NAMES = {"open_page", "read_page", "fill_form"}
+ASKS, RUNS = "approval_required", "client_tool_call"
+
+
+@pytest.fixture
+def switched_on(inbox):
+    InboxTool.objects.bulk_create(InboxTool(inbox=inbox, name=f"page.{name}", enabled=True) for name in NAMES)
+
+
+def offered(**session):
+    with scripted_model("OK.") as model:
+        Caller().open(**session).say("Hello")
+    return {spec.name: spec.description for spec in model.requests[0].tools}
+
+
+def try_call(page, name, **arguments):
+    """Gives the state in which the turn pauses, or else what the model is told."""
+    with scripted_model(call(name, **arguments), "OK.") as model:
+        page.conversation_id = None
+        status = page.say("Go")["status"]
+    return model.results[0] if status == "done" else status
+
+
+def test_each_is_off_until_an_operator_switches_it_on_and_then_only_a_widget_has_it(admin_client, inbox):
+    InboxTool.objects.create(inbox=inbox, name="open_page", enabled=True, listed=True)  # a page's own
+    assert not NAMES & offered(pageTools=True).keys()
+    save_inbox(admin_client, inbox, {"tool-page.read_page-enabled": True})
+    assert NAMES & offered(pageTools=True).keys() == {"read_page"}
+    assert not NAMES & offered().keys()
+    assert offered(pageTools=True, tools=[PICK | {"name": "read_page"}])["read_page"] == "Pick a date."
+
+
+def test_only_a_published_address_opens_unasked(switched_on, configure, monkeypatch, user):
+    configure(PAGES={"admin:login": "Where staff sign in.", "/café/": "The menu."})
+    xml = "<urlset><url><loc>http://testserver/listed/?a=1</loc></url></urlset>"
+    Page.objects.create(path="map", template=xml, headers={"Content-Type": "application/xml"})
+    monkeypatch.setattr(known_pages, "_sitemap_path", lambda: "/pages/map")
+    assert "/admin/login/ Where staff sign in." in offered(pageTools=True)["open_page"]
+    with declared_sources.isolated():
+        for name in ("public", "members"):
+            document = Document(id=1, title="Help", text="Kettles boil.", url=f"/{name}/")
+            knowledge_source(name=name, public=name == "public")(lambda document=document: [document])
+        index()
+        guest = Caller().open(pageTools=True)
+        for url in ("/admin/login/", "/caf%C3%A9/", "/listed/?a=1", "http://testserver/public/"):
+            assert try_call(guest, "open_page", url=url) == RUNS, url
+        for url in ("/logout/", "/listed/", "/public/?delete=1", "/public/#/x", "/public/../x", "/members/"):
+            assert try_call(guest, "open_page", url=url) == ASKS, url
+        assert try_call(Caller(user).open(pageTools=True), "open_page", url="/members/") == RUNS
+
+        Inbox.objects.update(allowed_origins=["https://blog.example"])
+        elsewhere = Caller().open({"origin": "https://blog.example"}, pageTools=True)
+        assert try_call(elsewhere, "open_page", url="/public/") == ASKS
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://other.example/",
+        "//other.example/",
+        "///other.example/",
+        "/\\other.example/",
+        "/\t/other.example/",
+        "http://testserver//other.example/",
+        "http://testserver@other.example/",
+        "javascript:void 0",
+        "cart",
+        "",
+    ],
+)
+def test_no_other_site_can_be_opened(switched_on, url):
+    assert "only this site's pages" in try_call(Caller().open(pageTools=True), "open_page", url=url)
+
+
+def test_a_call_to_a_pages_own_tool_is_not_handed_to_the_widgets_unchecked(switched_on, user, pass_time):
+    own = PICK | {"name": "open_page", "parameters": {"properties": {"url": {"type": "string"}}}}
+    first, second = Caller(user).open(tools=[own, PICK]), Caller(user).open(pageTools=True)
+    with scripted_model([call("pick"), call("open_page", url="/logout/")], "OK."):
+        turn = first.say("Go")
+        first.answer(turn, "went", navigating=True)
+        arrival = {"invocationId": turn["pendingAction"]["executionId"]}
+        turn = ok(second.joining(first).post("arrived", arrival))
+    assert turn["pendingApproval"]["sentence"] == "Open this address? /logout/"
+
+
+def test_filling_always_asks_and_shows_each_value(switched_on):
+    page = Caller().open(pageTools=True)
+    fields = [{"label": "City", "value": "Brest"}, {"label": "Floor", "value": 3}]
+    with scripted_model(call("fill_form", fields=fields), "OK."):
+        turn = page.say("Go")
+        assert turn["pendingApproval"]["args"] == {"City": "Brest", "Floor": "3"}
+        assert ok(page.decide(turn))["status"] == RUNS
+    assert "each label once" in try_call(page, "fill_form", fields=fields * 2)
+    assert try_call(page, "read_page") == RUNS
+
+
+def test_a_webmcp_tool_asks_unless_both_it_and_an_operator_say_that_it_only_reads(admin_client, inbox):
+    def status(**claim):
+        return try_call(Caller().open(tools=[PICK | {"webmcp": True} | claim]), "pick")
+
+    assert status(readOnly=True, needsApproval=False) == ASKS
+    assert "pick client WebMCP" in read(admin_client, "inbox_change", inbox.pk)
+    save_inbox(admin_client, inbox, {"tool-pick-only_reads": True})
+    assert (status(readOnly=True), status()) == (RUNS, ASKS)
+
+
+def test_webmcp_tools_that_break_a_rule_are_left_out_and_the_rest_stay(configure):
+    configure(LIMITS={"CLIENT_TOOLS": 3})
+    registered = [
+        {"name": "echo"},  # a server tool's
+        {"name": "pick", "description": "Twice."},
+        {"name": "odd", "parameters": {"type": "string"}},
+        {"name": "wordy", "description": "x" * 600},
+        {"name": "third"},
+        {"name": "fourth"},
+    ]
+    tools = offered(tools=[PICK, *(each | {"webmcp": True} for each in registered)])
+    assert tools.keys() & {"odd", "third", "fourth"} == {"third"}
+    assert (tools["pick"], tools["wordy"]) == ("Pick a date.", "x" * 500)
