@@ -25,7 +25,10 @@ INSTALLED_APPS = [
 # scripts/demo sets these variables. Without them, a small model runs inside the server.
 provider, _, model = os.environ.get("SHOP_MODEL", "local").partition(":")
 MASHEEV = {
-    "MODELS": {"default": {"PROVIDER": provider, "MODEL": model, "BASE_URL": os.environ.get("SHOP_BASE_URL")}}
+    "MODELS": {
+        "default": {"PROVIDER": provider, "MODEL": model, "BASE_URL": os.environ.get("SHOP_BASE_URL")}
+    },
+    "PAGES": {"address": "The delivery address form: Name, Street, Postcode, City."},
 }
 # The vendors' own models read photos and PDFs. With any other, photos are for staff alone.
 if provider in ("openai", "anthropic") and not os.environ.get("SHOP_BASE_URL"):

@@ -1,15 +1,16 @@
 """What the server decides about the page tools and WebMCP tools."""
 
 import pytest
+from django.http import HttpResponse
+from django.urls import path
 
 from masheev_django import Document, knowledge_source
-from masheev_django.engine.toolsets import known_pages
 from masheev_django.knowledge import declared_sources
 from masheev_django.models import Inbox, InboxTool
 from masheev_django.testing import call, scripted_model
 from tests.admin.pages import read, save_inbox
 from tests.knowledge.conftest import index
-from tests.site.models import Page
+from tests.site import urls
 
 from .client import PICK, Caller, ok
 
@@ -47,11 +48,8 @@ def test_each_is_off_until_an_operator_switches_it_on_and_then_only_a_widget_has
     assert offered(pageTools=True, tools=[PICK | {"name": "read_page"}])["read_page"] == "Pick a date."
 
 
-def test_only_a_published_address_opens_unasked(switched_on, configure, monkeypatch, user):
+def test_only_a_published_address_opens_unasked(switched_on, configure, user):
     configure(PAGES={"admin:login": "Where staff sign in.", "/café/": "The menu."})
-    xml = "<urlset><url><loc>http://testserver/listed/?a=1</loc></url></urlset>"
-    Page.objects.create(path="map", template=xml, headers={"Content-Type": "application/xml"})
-    monkeypatch.setattr(known_pages, "_sitemap_path", lambda: "/pages/map")
     assert "/admin/login/ Where staff sign in." in offered(pageTools=True)["open_page"]
     with declared_sources.isolated():
         for name in ("public", "members"):
@@ -59,9 +57,9 @@ def test_only_a_published_address_opens_unasked(switched_on, configure, monkeypa
             knowledge_source(name=name, public=name == "public")(lambda document=document: [document])
         index()
         guest = Caller().open(pageTools=True)
-        for url in ("/admin/login/", "/caf%C3%A9/", "/listed/?a=1", "http://testserver/public/"):
+        for url in ("/admin/login/", "/caf%C3%A9/", "http://testserver/public/"):
             assert try_call(guest, "open_page", url=url) == RUNS, url
-        for url in ("/logout/", "/listed/", "/public/?delete=1", "/public/#/x", "/public/../x", "/members/"):
+        for url in ("/logout/", "/public/?delete=1", "/public/#/x", "/public/../x", "/members/"):
             assert try_call(guest, "open_page", url=url) == ASKS, url
         assert try_call(Caller(user).open(pageTools=True), "open_page", url="/members/") == RUNS
 
@@ -134,3 +132,18 @@ def test_webmcp_tools_that_break_a_rule_are_left_out_and_the_rest_stay(configure
     tools = offered(tools=[PICK, *(each | {"webmcp": True} for each in registered)])
     assert tools.keys() & {"odd", "third", "fourth"} == {"third"}
     assert (tools["pick"], tools["wordy"]) == ("Pick a date.", "x" * 500)
+
+
+def test_the_sitemap_is_found_by_its_name_and_read_once_for_many_calls(switched_on, settings):
+    readings = []
+
+    def sitemap(request):
+        readings.append(request)
+        xml = "<urlset><url><loc>http://testserver/listed/?a=1</loc></url></urlset>"
+        return HttpResponse(xml, content_type="application/xml")
+
+    patterns = [*urls.urlpatterns, path("maps/all.xml", sitemap, name="sitemap")]
+    settings.ROOT_URLCONF = type("Urls", (), {"urlpatterns": patterns})
+    page = Caller().open(pageTools=True)
+    assert [try_call(page, "open_page", url=url) for url in ("/listed/?a=1", "/listed/")] == [RUNS, ASKS]
+    assert len(readings) == 1

@@ -61,6 +61,7 @@ def test_a_tool_that_needs_approval_shows_its_arguments_and_waits(visit, model, 
 
 def test_a_tool_that_times_out_is_told_so(visit, model, page):
     body = "await new Promise(done => context.signal.onabort = done); window.aborted = true"
+    body += "; await new Promise(() => {})"  # a late result would correct the outcome
     model.script(call("hang"))
     chat = visit(EMBEDDED, init(tool("hang", body, timeout=300))).ask()
     expect(chat.tools).to_contain_text("It may or may not have happened")

@@ -253,3 +253,14 @@ def test_the_bundle_loads_on_first_use_under_a_strict_policy(server, page, model
     expect(page.locator("masheev-filled div")).to_have_css("display", "flex")
     assert set(fetched) == {f"{server.url}/static/masheev/page-tools.js"}
     assert page.evaluate("window.violated") is None
+
+
+def test_a_fill_that_is_approved_after_a_reload_happens_once_in_the_new_page(visit, page, model):
+    chat = visit(EMBEDDED, before=FORM)
+    model.script(fill({"Name": "Ana"}))
+    chat.say("Go")
+    expect(chat.approvals).to_be_visible()
+    page.reload()
+    approve(chat)
+    expect(chat.answers).to_have_text("OK.")
+    expect(page.get_by_label("Name")).to_have_value("Ana")

@@ -111,6 +111,8 @@ class Command(BaseCommand):
         inbox.save(update_fields=["image_hosts"])
 
     def set_up_inbox(self):
+        for name in ("page.open_page", "page.fill_form"):
+            Inbox.objects.get(slug="default").tools.create(name=name, enabled=True)
         Inbox.objects.filter(slug="default").update(
             name="Shop",
             instructions=(Path(__file__).parents[2] / "instructions.txt").read_text(),
