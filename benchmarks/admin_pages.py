@@ -8,10 +8,11 @@ import os
 import statistics
 import sys
 import time
+from functools import cache
 
 import django
 from django.conf import settings
-from django.db import connection
+from django.db import connection, connections
 from django.test import Client, override_settings
 from django.test.utils import CaptureQueriesContext
 
@@ -72,9 +73,16 @@ def pages():
     }
 
 
-def use(size):
-    connection.close()
-    connection.settings_dict["NAME"] = size
+@cache
+def connection_to(name):
+    opened = connection.copy()
+    opened.settings_dict["NAME"] = name
+    return opened
+
+
+def use(name):
+    """Each database keeps its connection, so that the sizes can take turns request by request."""
+    connections["default"] = connection_to(name)
 
 
 def prepare(size):
@@ -95,34 +103,33 @@ def prepare(size):
     return client, pages()
 
 
-def measure(client, path, repeats):
-    """The number of queries, and each repeat's milliseconds."""
-    address = f"/admin/masheev/{path}"
-    before = change_some if "/results/" in path else lambda: None
-    assert client.get(address).status_code == 200, address
-    before()
+def request(client, path):
+    """Returns the request's milliseconds."""
+    if "/results/" in path:
+        change_some()
+    started = time.perf_counter()
+    assert client.get(f"/admin/masheev/{path}").status_code == 200, path
+    return (time.perf_counter() - started) * 1000
+
+
+def count_queries(client, path):
+    request(client, path)  # the first fills caches
     with CaptureQueriesContext(connection) as queries:
-        client.get(address)
-    count, times = len(queries), []
-    for _ in range(repeats):
-        before()
-        started = time.perf_counter()
-        client.get(address)
-        times.append((time.perf_counter() - started) * 1000)
-    return count, times
+        request(client, path)
+    return len(queries) - ("/results/" in path)
 
 
-def report(sites, rounds):
+def report(sites, repeats):
     """Says whether every page kept to the target. The sizes take turns, so that both meet the same noise."""
     print("| page | queries | 1,000 (ms) | 100,000 (ms) | ratio |\n|---|---|---|---|---|")
     met = True
     for name in sites["small"][1]:
         counts, times = {}, {size: [] for size in sites}
-        for _ in range(rounds):
+        for _ in range(repeats):
             for size, (client, paths) in sites.items():
                 use(size)
-                counts[size], more = measure(client, paths[name], 5)
-                times[size] += more
+                counts[size] = counts.get(size) or count_queries(client, paths[name])
+                times[size].append(request(client, paths[name]))
         small, large = (statistics.median(times[size]) for size in SIZES)
         queries = " and ".join(map(str, dict.fromkeys(counts.values())))
         print(f"| {name} | {queries} | {small:.1f} | {large:.1f} | {large / small:.2f} |", flush=True)
@@ -140,7 +147,7 @@ def two_inboxes(request):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5, help="of five requests to each page at each size")
+    parser.add_argument("--requests", type=int, default=25, help="to each page at each size")
     parser.add_argument(
         "--scoped", action="store_true", help="as an operator who sees two of the three inboxes"
     )
@@ -153,8 +160,9 @@ def main():
         scope = {"OPERATOR_INBOXES": two_inboxes} if options.scoped else {}
         priced = {"default": settings.MASHEEV["MODELS"]["default"] | {"PRICES": {"INPUT": 2, "OUTPUT": 8}}}
         with override_settings(MASHEEV=settings.MASHEEV | scope | {"MODELS": priced}):
-            met = report(sites, options.rounds)
-        connection.close()
+            met = report(sites, options.requests)
+        for name in ("postgres", *SIZES):
+            connection_to(name).close()
     return met
 
 

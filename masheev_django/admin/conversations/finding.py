@@ -25,7 +25,7 @@ from ..shared.searching import search_words
 _MOST_CHARS = 500
 _MOST_USERS = 100
 _SHORTEST_START = 4
-_MOST_READ = 30  # conversations for each that is wanted, beyond which the index is quicker
+_MOST_READ = 20  # conversations for each that is wanted, beyond which the index is quicker
 
 
 def most_found(admin: OperatorAdmin[Conversation], request: HttpRequest) -> int:
