@@ -3,8 +3,9 @@
 Call the sync functions through `run_command`, or from a coroutine through `arun_db`.
 """
 
+from .attachments.deleting import discard_upload
 from .attachments.fetching import attachment_chunks, own_attachment
-from .attachments.sending import discard_upload, file_parts
+from .attachments.sending import file_parts
 from .attachments.uploading import check_upload, missing_for_attachments, receive_upload, store_upload
 from .base.broker import TASK_NAME, task_queue_problem
 from .base.current_worker import is_serving, serving_loop

@@ -154,7 +154,7 @@ def test_signing_in_keeps_the_files_of_the_conversation_and_of_the_draft(visitor
 def test_files_go_with_their_conversation(reads, user, how):
     customer = Uploader(user).open()
     with scripted_model("OK."):
-        customer.say("Look", attachments=[customer.upload()])
+        customer.say("Look", attachments=[customer.upload("long.txt", b"word " * 1_000_000)])
     if how == "by the visitor":
         customer.request("delete", f"conversations/{customer.conversation_id}/")
     elif how == "with the user":

@@ -80,6 +80,10 @@ def _scaled_size(width: int, height: int, most_pixels: float) -> tuple[int, int]
 
 
 def _decode(file: IO[bytes], image_format: str, most_pixels: float) -> tuple[_Decoded, tuple[int, int]]:
+    if image_format == "AVIF":
+        from PIL import AvifImagePlugin  # whose library is large
+
+        AvifImagePlugin.DEFAULT_MAX_THREADS = 1  # a thread for each core could pass the limit on memory
     image = Image.open(file, formats=[image_format])
     size = _scaled_size(*image.size, most_pixels)
     image.draft(None, size)  # a JPEG is then decoded at as little as an eighth of its size

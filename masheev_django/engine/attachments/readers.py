@@ -8,6 +8,8 @@ from ..completion.provider_pool import test_providers
 from ..completion.room import Room, StatedRoom
 
 _MOST_PDF_PAGES = 100  # Anthropic's and OpenAI's limit
+# Above this a PDF goes as its text if it has any. Bedrock refuses more, and encoding it holds up the loop.
+_MOST_PDF_BYTES = 4_500_000
 _NO_MODEL = ModelConfig(provider="")
 
 
@@ -28,6 +30,8 @@ def tokens_as_file(attachment: Attachment) -> int:
 
 def takes_as_file(model: ModelConfig, attachment: Attachment, room: int | None) -> bool:
     if attachment.kind not in model.inputs or (attachment.pages or 0) > _MOST_PDF_PAGES:
+        return False
+    if attachment.text and attachment.size > _MOST_PDF_BYTES:
         return False
     return attachment.kind == "image" or room is None or tokens_as_file(attachment) <= room
 

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from ...errors import NotFound
 from ...models import Approval, Attachment, Conversation, Counter, Inbox, Session, ToolCall, Turn
-from ..attachments.sending import delete_unsent
+from ..attachments.deleting import delete_attachments, delete_unsent
 from ..base.db import after_commit, connection, write_transaction
 from ..base.hub import hub
 from ..limits import reservations, usage
@@ -36,6 +36,7 @@ def delete_conversation(conversation_id: UUID, owner: Session | None = None) -> 
             for call in t.open_calls:
                 abandon_call(t, call, outcomes.DELETED)
             t.queue.clear()
+        delete_attachments(Attachment.objects.filter(conversation=conversation_id))
         Conversation.objects.filter(pk=conversation_id).delete()
         for notify in (hub.notify, hub.notify_other_processes):
             after_commit(partial(notify, conversation_id))
@@ -56,7 +57,7 @@ def erase_visitor(visitor: str, inbox_ids: list[int]) -> int:
         approvals.filter(approver="visitor").update(decided_by=None, decided_by_name="")
         approvals.update(visitor="", user=None, arguments={}, sentence="", reason="")
         Session.objects.filter(**mine).delete()
-        Attachment.objects.filter(**mine).only("pk").delete()
+        delete_attachments(Attachment.objects.filter(**mine))
     after_commit(hub.note_revocation)
     return len(conversation_ids)
 
