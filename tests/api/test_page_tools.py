@@ -147,3 +147,17 @@ def test_the_sitemap_is_found_by_its_name_and_read_once_for_many_calls(switched_
     page = Caller().open(pageTools=True)
     assert [try_call(page, "open_page", url=url) for url in ("/listed/?a=1", "/listed/")] == [RUNS, ASKS]
     assert len(readings) == 1
+
+
+def test_a_misspelt_page_is_named_in_the_admin_and_costs_only_that_tool(
+    switched_on, configure, admin_client, inbox
+):
+    configure(PAGES={"adress": "The form."})
+    assert "has 'adress', which is neither" in read(admin_client, "inbox_change", inbox.pk)
+    assert NAMES - offered(pageTools=True).keys() == {"open_page"}
+
+
+def test_the_table_of_tools_is_translated(admin_client, inbox, settings):
+    settings.LANGUAGE_CODE = "de"
+    assert "open_page Seite" in (text := read(admin_client, "inbox_change", inbox.pk))
+    assert "Besucher, außer die Website führt die Adresse auf" in text and "Umformulieren" in text

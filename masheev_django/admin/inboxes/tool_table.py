@@ -10,6 +10,8 @@ from uuid import UUID
 
 from django import forms
 from django.core.exceptions import ImproperlyConfigured
+from django.utils import translation
+from django.utils.translation import gettext, gettext_lazy, pgettext, pgettext_lazy
 
 from ... import engine
 from ...conf import limits
@@ -20,7 +22,17 @@ from ..shared.forms import TextField, textarea
 
 RECENT_CALLS = 500
 _MOST_CLIENT_PARAMETERS = 40  # a visitor can nest hundreds
-_PAGE_TOOL_APPROVALS = {"open_page": "Visitor, unless the site lists the address", "fill_form": "Visitor"}
+_PAGE_TOOL_APPROVALS = {
+    "open_page": gettext_lazy("Visitor, unless the site lists the address"),
+    "fill_form": gettext_lazy("Visitor"),
+}
+_KINDS = {
+    "function": pgettext_lazy("table of tools", "function"),
+    "view": pgettext_lazy("table of tools", "view"),
+    "page": pgettext_lazy("table of tools", "page"),
+    "client": pgettext_lazy("table of tools", "client"),
+    "missing": pgettext_lazy("table of tools", "missing"),
+}
 
 
 class Call(NamedTuple):
@@ -56,6 +68,10 @@ class ToolRow:
     @property
     def tool_name(self) -> str:
         return self.page_tool or self.name
+
+    @property
+    def kind_label(self) -> str:
+        return str(_KINDS[self.kind])
 
     @property
     def is_on(self) -> bool:
@@ -101,7 +117,7 @@ def tool_rows(inbox: Inbox) -> list[ToolRow]:
         elif override.listed or override.seen_definition is not None:
             row = _client_row(inbox, override)
         else:
-            row = ToolRow(override, "missing", note="This tool is no longer in the site's code.")
+            row = ToolRow(override, "missing", note=gettext("This tool is no longer in the site's code."))
         row.calls = calls.get(row.tool_name, [])
         rows.append(row)
     return sorted(
@@ -126,39 +142,47 @@ def _server_row(inbox: Inbox, override: InboxTool, tool: Tool) -> ToolRow:
     except ImproperlyConfigured as error:
         row.note = str(error)
     if tool.conditional:
-        row.approval = "By the code's rule"
+        row.approval = gettext("By the code's rule")
     elif tool.needs_approval:
-        row.approval = "Staff" if tool.needs_approval == "staff" else "Visitor"
+        row.approval = gettext("Staff") if tool.needs_approval == "staff" else gettext("Visitor")
     return row
 
 
 def _page_row(override: InboxTool, tool: BaseTool) -> ToolRow:
-    return ToolRow(
-        override,
-        "page",
-        description=tool.description,
-        audience="Anyone who uses the widget",
-        approval=_PAGE_TOOL_APPROVALS.get(tool.name, ""),
-        note="The site has a tool of this name, which is used instead." if registry.get(tool.name) else "",
-        page_tool=tool.name,
-    )
+    row = ToolRow(override, "page", audience=gettext("Anyone who uses the widget"), page_tool=tool.name)
+    row.approval = str(_PAGE_TOOL_APPROVALS.get(tool.name, ""))
+    if registry.get(tool.name):
+        row.note = gettext("The site has a tool of this name, which is used instead.")
+    try:
+        row.description = tool.description
+    except ImproperlyConfigured as error:
+        row.note = str(error)
+    return row
 
 
 def _client_row(inbox: Inbox, override: InboxTool) -> ToolRow:
     offered: dict[str, Any] = override.seen_definition or {}
-    note = "" if offered else "No page has offered it yet."
-    asks = "Visitor, if the page asks" if offered.get("needs_approval") else ""
+    note = "" if offered else gettext("No page has offered it yet.")
+    asks = gettext("Visitor, if the page asks") if offered.get("needs_approval") else ""
+    if "webmcp" in offered:
+        asks = (
+            gettext("Visitor, unless it says that it only reads")
+            if override.only_reads
+            else gettext("Visitor")
+        )
     return ToolRow(
         override,
         "client",
         on_by_default=inbox.client_tools == ClientToolPolicy.ANY,
         description=offered.get("description", ""),
         parameters=parameters_of(offered.get("parameters"))[:_MOST_CLIENT_PARAMETERS],
-        audience="Anyone whose page offers it",
-        approval="Visitor" if "webmcp" in offered else asks,
+        audience=gettext("Anyone whose page offers it"),
+        approval=asks,
         is_webmcp="webmcp" in offered or override.only_reads,
         timeout=offered.get("timeout"),
-        note="This inbox accepts no client tools." if inbox.client_tools == ClientToolPolicy.NONE else note,
+        note=gettext("This inbox accepts no client tools.")
+        if inbox.client_tools == ClientToolPolicy.NONE
+        else note,
     )
 
 
@@ -168,16 +192,26 @@ _OVERRIDES = ("enabled", "approval", "description", "timeout", "only_reads")
 class ToolForm(forms.Form):
     """One row's form. It writes only what was changed, so a stale page cannot undo a colleague's switch."""
 
-    enabled = forms.BooleanField(label="switch", required=False)
+    enabled = forms.BooleanField(label=pgettext_lazy("table of tools", "switch"), required=False)
     approval = forms.ChoiceField(
-        label="added approval",
+        label=pgettext_lazy("table of tools", "added approval"),
         required=False,
-        choices=[("", "Add none"), ("visitor", "Add visitor"), ("staff", "Add staff")],
+        choices=[
+            ("", pgettext_lazy("table of tools", "Add none")),
+            ("visitor", pgettext_lazy("table of tools", "Add visitor")),
+            ("staff", pgettext_lazy("table of tools", "Add staff")),
+        ],
     )
-    description = TextField(label="description", required=False, max_length=2000, widget=textarea(3))
-    timeout = forms.FloatField(label="timeout", required=False, min_value=0.1, max_value=86400)
-    only_reads = forms.BooleanField(label="accept that it only reads", required=False)
-    forget = forms.BooleanField(label="forget", required=False)
+    description = TextField(
+        label=gettext_lazy("description"), required=False, max_length=2000, widget=textarea(3)
+    )
+    timeout = forms.FloatField(
+        label=pgettext_lazy("table of tools", "timeout"), required=False, min_value=0.1, max_value=86400
+    )
+    only_reads = forms.BooleanField(
+        label=pgettext_lazy("table of tools", "Accept that it only reads"), required=False
+    )
+    forget = forms.BooleanField(label=pgettext_lazy("table of tools", "forget"), required=False)
 
     def __init__(self, row: ToolRow, data: Mapping[str, Any]) -> None:
         self.row = row
@@ -188,10 +222,15 @@ class ToolForm(forms.Form):
         if row.kind == "client":
             # Its default follows the inbox's policy, which a ticked box would hide.
             switch = forms.NullBooleanSelect()
-            default = "(On)" if row.on_by_default else "(Off)"
-            switch.choices = [("unknown", default), ("true", "On"), ("false", "Off")]
-            switch.attrs["title"] = "The choice in brackets follows the inbox's setting for client tools."
-            self.fields["enabled"] = forms.NullBooleanField(label="switch", required=False, widget=switch)
+            on, off = pgettext("table of tools", "On"), pgettext("table of tools", "Off")
+            default = f"({on if row.on_by_default else off})"
+            switch.choices = [("unknown", default), ("true", on), ("false", off)]
+            switch.attrs["title"] = gettext(
+                "The choice in brackets follows the inbox's setting for client tools."
+            )
+            self.fields["enabled"] = forms.NullBooleanField(
+                label=self.fields["enabled"].label, required=False, widget=switch
+            )
         else:
             initial["enabled"] = row.is_on
         if not row.is_webmcp:
@@ -213,7 +252,10 @@ class ToolForm(forms.Form):
             InboxTool.objects.update_or_create(
                 inbox_id=row.override.inbox_id, name=row.name, defaults=changes
             )
-        return [f"{self.fields[name].label} ({_describe_value(value)})" for name, value in changes.items()]
+        with translation.override(None):  # the log is stored, and read in any language
+            return [
+                f"{self.fields[name].label} ({_describe_value(value)})" for name, value in changes.items()
+            ]
 
 
 def _describe_value(value: object) -> str:

@@ -5,6 +5,7 @@ import threading
 import time
 from urllib.parse import urlsplit, urlunsplit
 
+from django.core.exceptions import ImproperlyConfigured
 from django.core.signals import setting_changed
 from django.dispatch import receiver
 from django.urls import NoReverseMatch, get_script_prefix, reverse
@@ -45,10 +46,16 @@ def address_on(origin: str, url: str) -> str | None:
 
 def declared_pages() -> dict[str, str]:
     """Returns `MASHEEV["PAGES"]` by path, in the active language."""
-    return {
-        iri_to_uri(page) if page.startswith("/") else reverse(page): str(about)
-        for page, about in config().pages.items()
-    }
+    return {_path_of(page): str(about) for page, about in config().pages.items()}
+
+
+def _path_of(page: str) -> str:
+    try:
+        return iri_to_uri(page) if page.startswith("/") else reverse(page)
+    except NoReverseMatch:
+        raise ImproperlyConfigured(
+            f"MASHEEV['PAGES'] has {page!r}, which is neither a path nor the name of a URL without arguments."
+        ) from None
 
 
 def is_known_page(ctx: ToolContext, origin: str, address: str) -> bool:
