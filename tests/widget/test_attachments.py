@@ -174,6 +174,16 @@ def test_nothing_is_uploaded_before_consent(visit, page, inbox):
     assert [each.name for each in Attachment.objects.all()] == ["note.txt"]
 
 
+def test_a_page_that_was_loaded_before_consent_was_required_stores_no_file(chat, inbox):
+    expect(chat.button("Attach a file")).to_be_visible()
+    inbox(require_consent=True)
+    chat.choose(NOTE)
+    chat.button("Agree and continue").click()
+    assert not Attachment.objects.exists()
+    chat.button("Try again").click()
+    expect(chat.tray).to_have_text("note.txtAttached")
+
+
 def test_another_sites_page_can_attach_files(server, page, inbox):
     other = server.url.replace("127.0.0.1", "localhost")
     inbox(allowed_origins=[other])

@@ -136,6 +136,8 @@ export class Draft {
     } catch (caught) {
       const error = caught as MasheevError;
       const settings = host.settings();
+      // The operator has asked for consent since this page was loaded.
+      if (error.code === "consent_required") settings.requireConsent = true;
       const byProxy = error.code === "http" && error.status === 413;
       file.problem = byProxy ? settings.text.fileTooLarge : describeProblem(error, settings);
       if (![400, 413].includes(error.status)) file.again = source;

@@ -1,4 +1,4 @@
-import type { MasheevError, RequestOptions } from "../http.js";
+import { formWith, type MasheevError, type RequestOptions } from "../http.js";
 import type { PageClient } from "../page/client.js";
 import type { UploadedFile } from "../protocol.js";
 
@@ -48,8 +48,10 @@ export class Transfers {
   /** Resolves to nothing if it is cancelled. */
   upload(file: File, onProgress: (share: number) => void, cancelled: AbortSignal) {
     const send = sendWithProgress(onProgress, cancelled);
+    const body = formWith(file);
+    body.set("consented", `${!!this.#client.browserStore.read().consent}`);
     return this.#inTurn<UploadedFile | undefined>("up", async () =>
-      cancelled.aborted ? undefined : this.#client.upload(file, { send }),
+      cancelled.aborted ? undefined : this.#client.request("attachments/", { body, send }),
     );
   }
 
