@@ -7,7 +7,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.test.utils import CaptureQueriesContext
 
 from masheev_django import desk, engine, word_index
-from masheev_django.admin.conversations import finding
+from masheev_django.admin.conversations import search
 from masheev_django.models import Contact, Conversation, Inbox, Message
 from masheev_django.testing import call
 
@@ -17,7 +17,7 @@ from .pages import Page, listed, url
 @pytest.fixture(params=["reading", "index"])
 def find(request, admin_client, monkeypatch):
     if request.param == "index":
-        monkeypatch.setattr(finding, "_MOST_READ", 0)
+        monkeypatch.setattr(search, "_MOST_READ", 0)
     return lambda query, **filters: listed(admin_client, "conversation", q=query, **filters)
 
 

@@ -27,8 +27,8 @@ from ..shared.formatting import visitor_name
 from ..shared.pagination import CappedPaginator
 from ..shared.scope import InboxFilter
 from . import page, visitor_pages
-from .finding import most_found, search_conversations
-from .search import ConversationStateFilter
+from .search import most_found, search_conversations
+from .state_filter import ConversationStateFilter
 
 
 class VisitorFilter(admin.SimpleListFilter):
