@@ -191,6 +191,9 @@ def test_secrets_are_neither_read_nor_filled_and_the_page_cannot_pass_for_the_si
     assert "Nothing was filled" in result and "SECRET" not in result
     assert page.evaluate(SENT) == before
 
+    page.evaluate("document.documentElement.dataset.masheevPrivate = ''")
+    assert run(chat, model, call("read_page")).endswith('"text":"","fields":[]}')
+
 
 def test_a_long_page_is_read_in_parts(visit, model):
     chat = visit(before=f"<p>{'word ' * 1300}last</p>").open()

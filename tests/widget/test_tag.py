@@ -97,6 +97,7 @@ def test_hashed_static_storage_takes_the_bundle(settings, tmp_path):
     call_command("collectstatic", interactive=False, verbosity=0, ignore_patterns=["admin", "rest_framework"])
     name = re.search(r'src="/static/(masheev/widget\.\w{12}\.js)"', render())[1]
     assert (tmp_path / name).exists()
+    assert re.fullmatch(r"/static/masheev/page-tools\.\w{12}\.js", config(render())["pageToolsUrl"])
 
 
 @pytest.mark.parametrize("middleware", ["csp.middleware.CSPMiddleware", "django.middleware.csp"])

@@ -1,5 +1,5 @@
 import { type Control, isSecret, PRIVATE } from "./privacy.js";
-import { isInView, lineOf, walk } from "./walk.js";
+import { isInView, isPrivate, lineOf, walk } from "./walk.js";
 
 const NOT_FIELDS = ["submit", "button", "reset", "image", "file"];
 const LABEL_CHARS = 80;
@@ -42,6 +42,7 @@ const isShown = (control: Control) =>
 
 /** Reads the page's text, and the fields that may be read and filled. */
 export function scanPage(): { text: string; fields: Field[] } {
+  if (isPrivate(document.body)) return { text: "", fields: [] };
   const groups: Field["controls"][] = [];
   const text = walk(document.body, (control) => {
     const label = `${labelOf(control)} ${control.getAttribute("placeholder") ?? ""}`;
