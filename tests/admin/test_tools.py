@@ -128,6 +128,10 @@ def test_recent_calls_failures_and_median_time(admin_client, inbox, talk):
     assert "3 0 20 ms grant_credit" in text
     assert "Add staff 1 1 " in text.partition("echo function")[0]
 
+    for late, failures in (({"success": True}, 0), ({"success": False}, 3)):
+        ToolCall.objects.filter(name="echo").update(state="unknown", late_result=late)
+        assert f"3 {failures} 20 ms grant_credit" in read(admin_client, "inbox_change", inbox.pk)
+
 
 def test_an_inbox_accepts_any_client_tools_only_the_listed_or_none(admin_client, inbox, offered):
     names = {"cart", "theme", "later"}

@@ -42,6 +42,11 @@ class Call(NamedTuple):
     conversation: UUID
     started_at: datetime | None
     finished_at: datetime | None
+    late_result__success: bool | None
+
+    @property
+    def has_failed(self) -> bool:
+        return self.state in (CallState.FAILED, CallState.UNKNOWN) and not self.late_result__success
 
 
 @dataclass
@@ -87,7 +92,7 @@ class ToolRow:
 
     @property
     def failures(self) -> list[Call]:
-        return [call for call in self.calls if call.state in (CallState.FAILED, CallState.UNKNOWN)]
+        return [call for call in self.calls if call.has_failed]
 
     @property
     def median_ms(self) -> int | None:
