@@ -390,6 +390,7 @@ export interface Regeneration {
   clientMessageId?: string;
   turnId?: string;
   page?: Page;
+  consented?: boolean;
 }
 export interface Resume {
   toolResult?: ToolAnswer;
@@ -402,6 +403,9 @@ export interface ToolAnswer {
   error?: string;
   interrupted?: boolean;
   navigating?: boolean;
+}
+export interface RetryRequest {
+  consented?: boolean;
 }
 export interface Seen {
   seq: number;

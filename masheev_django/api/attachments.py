@@ -8,12 +8,11 @@ from django.http import HttpResponse, HttpResponseBase, UnreadablePostError
 from django.http.multipartparser import MultiPartParserError
 from django.utils import translation
 from django.utils.http import content_disposition_header
-from django.utils.translation import gettext_lazy as _
 from rest_framework.request import Request
 
 from .. import engine
 from ..compat import django_request
-from ..errors import BadInput, Forbidden
+from ..errors import BadInput
 from .base import SessionEndpoint
 from .deferred import defer_stream
 from .responses import REFUSALS, json_response, refusal_response
@@ -58,11 +57,7 @@ class AttachmentsView(SessionEndpoint):
         if len(files) != 1:
             advice = "Send one file with its name, as multipart/form-data, in the field 'file'."
             raise BadInput("invalid_request", advice)
-        if (
-            self.session.inbox.require_consent
-            and django_request(self.request).POST.get("consented") == "false"
-        ):
-            raise Forbidden("consent_required", _("Please agree first."))
+        engine.check_consent(self.session, django_request(self.request).POST.get("consented") != "false")
         return files[0].name, engine.receive_upload(self.session, files[0])
 
 

@@ -86,7 +86,8 @@ class StopView(TurnEndpoint):
 
 class RetryView(TurnEndpoint):
     def post(self, request: Request, conversation_id: UUID) -> HttpResponse:
-        return self.turn(self.call(engine.retry_turn, conversation_id))
+        asked = self.body(http.RetryRequest)
+        return self.turn(self.call(engine.retry_turn, conversation_id, asked.consented))
 
 
 class RegenerateView(TurnEndpoint):

@@ -50,6 +50,7 @@ from .flows.handoff import assign, hand_back, reply_as_staff, request_handoff, r
 from .flows.knowledge import search_knowledge
 from .flows.messages import (
     Receipt,
+    check_consent,
     find_conversation_by_name,
     rate_message,
     request_stop,
@@ -146,6 +147,7 @@ __all__ = [
     "begin_mail",
     "cancel_requests_of_key",
     "cancel_waiting_calls",
+    "check_consent",
     "check_not_signed_out",
     "check_upload",
     "complete",

@@ -27,8 +27,8 @@ class Turn(models.Model):
     position = models.PositiveIntegerField()  # the message's
     status = models.CharField(max_length=20, choices=Status)
     session_id = models.UUIDField(null=True)  # where the visitor last spoke, decided or ran a call
-    # {language?, tools?, instructions?, response_schema?, replaces_from?}. A regenerated turn has the last,
-    # which is the position of the first turn that it replaces.
+    # {language?, by_key?, tools?, instructions?, response_schema?, replaces_from?}. A regenerated turn has
+    # the last, which is the position of the first turn that it replaces.
     options = models.JSONField(default=dict)
 
     call_count = models.PositiveIntegerField(default=0)

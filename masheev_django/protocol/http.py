@@ -95,6 +95,13 @@ class Regeneration(Lenient):
     client_message_id: str | None = Field(None, max_length=100)  # of the new message
     turn_id: UUID | None = None  # if given, it must be the latest
     page: Page | None = None
+    consented: StrictBool | None = None
+
+
+class RetryRequest(Lenient):
+    """`POST conversations/ID/retry/`"""
+
+    consented: StrictBool | None = None
 
 
 class ToolAnswer(Lenient):

@@ -10,7 +10,7 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from masheev_django import desk, engine
-from masheev_django.models import Contact, Conversation, Inbox
+from masheev_django.models import Approval, Contact, Conversation, Inbox
 from tests.admin.pages import url
 from tests.support import call, wait_until
 from tests.support.process import free_port
@@ -160,3 +160,45 @@ def test_consent_holds_on_a_page_that_is_open_and_a_new_name_on_the_next(server,
     chat.ask("Two")
     page.goto(address)
     expect(chat.root.locator(".title")).to_have_text("Robin")
+
+
+@pytest.mark.parametrize("button", ["Answer again", "Try again", "Try again, unsent"])
+def test_nothing_reaches_the_model_a_second_way_before_consent(server, page, model, button):
+    page.goto(server.page(html(EMBEDDED)))
+    chat = Chat(page)
+    if button == "Answer again":
+        chat.ask("One")
+    elif button == "Try again":
+        model.script("", "")
+        chat.say("One")
+    else:
+        page.route(
+            "**/api/conversations/**",
+            lambda route: route.fulfill(status=400, json={"code": "x", "message": "No."}),
+            times=1,
+        )
+        chat.say("One")
+    again = chat.button(button.partition(",")[0])
+    expect(again).to_be_visible()
+    asked = len(model.requests)
+    Inbox.objects.update(require_consent=True)
+    again.click()
+    expect(chat.button("Agree and continue")).to_be_visible()
+    assert len(model.requests) == asked
+
+
+def test_a_visitor_who_watches_a_request_being_carried_out_is_not_mailed(
+    server, page, new_page, model, user, admin_user
+):
+    page.goto(server.login_url(user))
+    page.goto(server.page(html(EMBEDDED)))
+    model.script(call("grant_credit", amount=5), "Granted.")
+    chat = Chat(page)
+    chat.say("Credit, please.")
+    chat.until(Approval.objects.exists)
+    staff = new_page()
+    staff.goto(server.login_url(admin_user))
+    staff.goto(server.url + url("approval_change", Approval.objects.get().pk))
+    staff.get_by_role("button", name="Approve").click()
+    expect(chat.root.get_by_text("Granted.").first).to_be_visible()
+    chat.until(lambda: not Conversation.objects.get().mail_due_at)

@@ -8,7 +8,7 @@ import type {
   Rating,
   Regeneration,
   ReportProgress,
-  Retry,
+  RetryRequest,
   SendMessage,
   Stop,
   Turn,
@@ -27,7 +27,7 @@ export type Command =
   | DecideApproval
   | UpdateTools
   | Stop
-  | Retry
+  | ({ type: "retry" } & RetryRequest)
   | ({ type: "arrived" } & Arrival)
   | ({ type: "rating" } & Rating)
   | ({ type: "handoff" } & HandoffRequest)
@@ -77,9 +77,10 @@ const LEADS_TO_CALLS: Command["type"][] = [
   "regenerate",
   "withdraw",
 ];
-// The socket does not say whether it took new tools, and has no frames for the rest.
+// The socket does not say whether it took new tools or a retry, and has no frames for the rest.
 const HTTP_ONLY: Command["type"][] = [
   "tools:update",
+  "retry",
   "arrived",
   "rating",
   "handoff",

@@ -15,7 +15,6 @@ import { followViewport, isSmallScreen } from "./base/viewport-and-keys.js";
 import { Chat } from "./state/chat.js";
 import { Consent } from "./state/consent.js";
 import { recoverFromExpiry } from "./state/expiry.js";
-import type { MessageItem } from "./state/timeline.js";
 import { Unread } from "./state/unread.js";
 import { adoptStyles } from "./styles.js";
 import { announcer } from "./views/announcer.js";
@@ -81,6 +80,13 @@ export class Widget {
       send: (content) => void this.send(content),
       ...inputActions(() => this.#composer),
       page: host.page,
+      withConsent: (send) => {
+        if (this.#consent.needed) void this.#consent.ask().then((agreed) => agreed && send(true));
+        else send(this.#consent.given);
+      },
+      requireConsent: () => {
+        if (this.inbox) this.inbox.requireConsent = this.#settings.requireConsent = true;
+      },
       withFiles: (action) => void this.#loadFiles().then((files) => files && action(files)),
     });
     this.#composer = new Composer({
@@ -245,14 +251,6 @@ export class Widget {
       this.inbox = inbox;
       this.configure(this.#options);
       this.#lookForNews();
-    });
-    // The operator has asked for consent since this page was loaded.
-    client.on("unsent", ({ clientMessageId, error }) => {
-      if (error?.code !== "consent_required" || !this.inbox) return;
-      this.inbox.requireConsent = this.#settings.requireConsent = true;
-      this.#chat.actions.edit(
-        this.#chat.timeline.items.find(({ id }) => id === clientMessageId) as MessageItem,
-      );
     });
     client.on("visitor", (visitor) => this.#meetVisitor(visitor));
     recoverFromExpiry(client, this.#options.url);

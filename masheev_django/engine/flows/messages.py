@@ -58,6 +58,12 @@ def checked_text(content: str, *, may_be_empty: bool = False) -> str:
     return storable(content)
 
 
+def check_consent(session: Session, consented: bool | None) -> None:
+    """Refuses a page that has not asked, since it was loaded before the inbox required it."""
+    if consented is False and session.inbox.require_consent:
+        raise Forbidden("consent_required", _("Please agree first."))
+
+
 def start_conversation(
     session: Session,
     message: NewMessage | None = None,
@@ -152,8 +158,9 @@ def request_stop(session: Session, conversation_id: UUID) -> Receipt:
         return receipt
 
 
-def retry_turn(session: Session, conversation_id: UUID) -> Receipt:
+def retry_turn(session: Session, conversation_id: UUID, consented: bool | None = None) -> Receipt:
     """Asks the model again after an error. Calls that already ran keep their results."""
+    check_consent(session, consented)
     with _reporting_refusal(session), transition(conversation_id, session) as t:
         conversation = t.conversation
         if conversation.status != Status.ERROR or conversation.handoff != Handoff.NONE:
@@ -211,8 +218,7 @@ def _admit_message(t: Transition, session: Session, size: int = 0) -> None:
 
 
 def _message_fields(session: Session, message: NewMessage, instructions: str | None) -> dict[str, Any]:
-    if message.consented is False and session.inbox.require_consent:
-        raise Forbidden("consent_required", _("Please agree first."))
+    check_consent(session, message.consented)
     content = checked_text(message.content, may_be_empty=bool(message.attachments))
     tools = parse_client_tools(message.client_tools or [])
     together = {tool["name"]: tool for tool in (*session.tools, *tools)}
@@ -225,6 +231,7 @@ def _message_fields(session: Session, message: NewMessage, instructions: str | N
     check_tools_fit(list(together.values()), schema)
     options = {
         "language": session.visit.get("language"),
+        "by_key": True if session.api_key_id else None,
         "tools": tools,
         "instructions": checked_instructions(instructions),
         "response_schema": schema,

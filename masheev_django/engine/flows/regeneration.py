@@ -9,12 +9,13 @@ from ...models import Handoff, Message, Role, Session
 from ...protocol.http import Regeneration
 from ...protocol.server_frames import MessageDiscarded
 from ..state.base import Transition
-from .messages import Receipt, checked_text, store_in_conversation
+from .messages import Receipt, check_consent, checked_text, store_in_conversation
 from .page_context import page_parts
 
 
 def regenerate(session: Session, conversation_id: UUID, asked: Regeneration) -> Receipt:
     """Replaces the latest turn's messages with a new message, which gets a turn of its own."""
+    check_consent(session, asked.consented)
     fields = {"client_id": asked.client_message_id or None, "session_id": session.pk}
     given = {} if asked.content is None else {"content": checked_text(asked.content, may_be_empty=True)}
     page = page_parts(session.inbox, asked.page)

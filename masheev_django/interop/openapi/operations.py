@@ -73,7 +73,7 @@ OPERATIONS: dict[tuple[str, type], Operation] = {
     ("POST", conversations.ArrivedView): _turn("arrive", "Go on with the turn on a new page", http.Arrival),
     ("POST", conversations.WithdrawView): _turn("withdraw", "Take back a waiting request", http.Withdrawal),
     ("POST", conversations.StopView): _turn("stop", "Stop the turn"),
-    ("POST", conversations.RetryView): _turn("retry", "Try a failed turn again"),
+    ("POST", conversations.RetryView): _turn("retry", "Try a failed turn again", http.RetryRequest),
     ("POST", conversations.RegenerateView): _turn(
         "regenerate", "Answer the last message again, or an edit of it", http.Regeneration
     ),

@@ -27,6 +27,10 @@ interface ChatHandlers {
   /** Puts text in the input in place of what is there, and returns that. */
   swapInput(content: string): string;
   page(): Page | undefined;
+  /** Runs `send`, but only after the visitor has agreed if the page knows that they must. */
+  withConsent(send: (consented: boolean) => void): void;
+  /** The operator has asked for consent since this page was loaded. */
+  requireConsent(): void;
   /** Runs `action` once attachments.js has loaded. */
   withFiles(action: (files: DraftFiles) => void): void;
 }
@@ -69,6 +73,10 @@ export class Chat {
     client.on("unsent", (message) => {
       this.problem = undefined;
       this.timeline.addUnsent(message);
+      if (message.error?.code !== "consent_required") return;
+      handlers.requireConsent();
+      const refused = this.timeline.items.find(({ id }) => id === message.clientMessageId);
+      if (refused) this.actions.edit(refused as MessageItem);
     });
     client.on("connection", ({ online, refusal }) => {
       this.online = online;
@@ -105,13 +113,16 @@ export class Chat {
       );
     },
     resend: ({ id, content, attachments }) =>
-      void this.#client.postMessage({
-        type: "message",
-        content,
-        attachments: attachments as string[],
-        clientMessageId: id,
-        page: this.#handlers.page(),
-      }),
+      this.#handlers.withConsent((consented) =>
+        this.#client.postMessage({
+          type: "message",
+          content,
+          attachments: attachments as string[],
+          clientMessageId: id,
+          consented,
+          page: this.#handlers.page(),
+        }),
+      ),
     edit: ({ id, content, attachments }) => {
       if (attachments?.length) this.actions.withFiles((files) => files.restore(attachments));
       this.#client.discardMessage(id);
@@ -132,13 +143,20 @@ export class Chat {
   /** Has a turn answered again. With `content`, that replaces its question, on the page that is open now. */
   regenerate(turn: { turnId: string }, content?: string): void {
     const page = content ? this.#handlers.page() : undefined;
-    this.command({
-      type: "regenerate",
-      turnId: turn.turnId,
-      clientMessageId: replacementId(turn),
-      content,
-      page,
-    });
+    this.#handlers.withConsent((consented) =>
+      this.command({
+        type: "regenerate",
+        turnId: turn.turnId,
+        clientMessageId: replacementId(turn),
+        content,
+        page,
+        consented,
+      }),
+    );
+  }
+
+  retry(): void {
+    this.#handlers.withConsent((consented) => this.command({ type: "retry", consented }));
   }
 
   stopEditing = (): void => {
@@ -153,6 +171,7 @@ export class Chat {
     changed();
     this.#client.postMessage(frame).catch((error) => {
       undo?.();
+      if (error.code === "consent_required") this.#handlers.requireConsent();
       changed();
       // After a 401 the `visitor` event has said it.
       if (error.code === "cancelled" || error.status === 401) return;

@@ -130,7 +130,7 @@ export class Timeline {
       this.replaceable = undefined;
     }
 
-    const withStaff = this.awaitsStaff;
+    let withStaff = this.awaitsStaff;
     switch (frame.type) {
       case "message": {
         const { message } = frame;
@@ -185,6 +185,7 @@ export class Timeline {
         const { state, display } = frame;
         const components = frame.components as ToolItem["components"];
         this.#tool(frame, { state, display, components });
+        withStaff ||= (this.#items.get(frame.invocationId) as ToolItem).approval?.approver === "staff";
         if (display !== "silent") this.quickReplies = components?.quickReplies ?? this.quickReplies;
         break;
       }

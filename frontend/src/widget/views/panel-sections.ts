@@ -82,7 +82,7 @@ export function afterMessages(settings: Settings, chat: Chat, controls: Controls
     const showsActivity = last.kind === "tool" ? !hasEnded(last) : last.state === "streaming";
     return [!showsActivity && chat.online && timeline.handoff === "none" && typingIndicator(text.typing)];
   }
-  const retry = linkButton(text.retry, () => chat.command({ type: "retry" }));
+  const retry = linkButton(text.retry, () => chat.retry());
   // The assistant is silent while a person has the conversation, so there is nothing to try again.
   const error = timeline.handoff === "none" && timeline.error;
   return [
