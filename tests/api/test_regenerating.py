@@ -1,10 +1,12 @@
+from decimal import Decimal
 from uuid import uuid4
 
 import pytest
 
-from masheev_django import decide_approval
+from masheev_django import ToolError, decide_approval, tool
 from masheev_django.models import Approval, Conversation, Inbox
 from masheev_django.testing import call, scripted_model
+from tests.engine.conftest import own_tools  # noqa: F401
 
 from .client import PICK, Caller, ok, refusal, runs
 
@@ -54,6 +56,40 @@ def test_a_write_that_is_repeated_gets_its_stored_result_however_often_it_is_reg
     assert model.results[-1].endswith('was not run again. Its result then: {"echo":"a"}')
     assert "private" not in str(model.requests[2:]) and "are not undone" in texts(model.requests[2])[0]
     assert [(tool["state"], tool["display"]) for tool in turn["tools"]] == [("cancelled", "silent")]
+
+
+@pytest.mark.parametrize("again", [{"amount": 20}, {"amount": "20.00"}, {"order_id": "1"}, {"note": None}])
+@pytest.mark.usefixtures("own_tools")
+def test_a_write_that_is_spelt_another_way_is_a_repeat(again):
+    paid = []
+
+    @tool(public=True)
+    def pay(order_id: int, amount: Decimal, note: str | None = None):
+        """Pay."""
+        paid.append(amount)
+
+    visitor, first = Caller().open(), {"order_id": 1, "amount": "20"}
+    with scripted_model(call("pay", **first), "Paid.", call("pay", **first | again), "Paid.") as model:
+        visitor.say("Pay.")
+        assert ok(visitor.post("regenerate"))["status"] == "done"
+    assert paid == [20] and "already made" in model.results[-1]
+
+
+@pytest.mark.usefixtures("own_tools")
+def test_a_write_that_failed_after_it_began_is_not_run_again():
+    paid = []
+
+    @tool(public=True)
+    def pay():
+        """Pay."""
+        paid.append(20)
+        raise ToolError("The receipt could not be sent.")
+
+    visitor = Caller().open()
+    with scripted_model(*[call("pay"), "Sorry."] * 2) as model:
+        visitor.say("Pay.")
+        assert ok(visitor.post("regenerate"))["status"] == "done"
+    assert paid == [20] and "could not be sent" in model.results[-1]
 
 
 def test_any_other_write_needs_approval_in_that_turn_only():

@@ -1,7 +1,7 @@
 """Decides whether a call may run now. Everything is loaded afresh, both before an approval and after it."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
@@ -27,6 +27,7 @@ from ..flows.cookies import cookies_for_call
 from ..state import outcomes
 from ..state.calls import ApprovalNeeded, granted_approvals
 from ..toolsets.available import AvailableTools, ResolvedTool, find_server_tool
+from .repeats import repeated_result, replaced_calls
 
 logger = logging.getLogger("masheev.tools")
 
@@ -43,6 +44,10 @@ class Refused(Exception):
         return cls(outcomes.not_run(outcomes.OF_VOIDED[voided]), voided)
 
 
+class Repeated(Refused):
+    """A turn that was regenerated has made this call already."""
+
+
 @dataclass(frozen=True, slots=True)
 class CallContext:
     """Who a call would act for, their tools, and its approvals so far."""
@@ -51,6 +56,7 @@ class CallContext:
     tools: AvailableTools
     granted: dict[str, Approval]
     decider: Any = None  # the member of staff who approved it, as they are now
+    replaced: Sequence[ToolCall] = ()  # the calls that it must not repeat
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +100,7 @@ def load_call_context(
         ctx.session.keys()  # loads it here, so that a tool's thread need not connect for it
     by_staff = granted.get(Approver.STAFF)
     decider = identity.load_user(by_staff.decided_by_id) if by_staff else None
-    return CallContext(ctx, AvailableTools(session, options), granted, decider)
+    return CallContext(ctx, AvailableTools(session, options), granted, decider, replaced_calls(call))
 
 
 def authorize(context: CallContext, call: ToolCall) -> Authorization:
@@ -139,6 +145,8 @@ def _apply_rules(resolved: ResolvedTool, context: CallContext, call: ToolCall) -
     tool, ctx, granted = resolved.tool, context.ctx, context.granted
     if call.attempts and not tool.idempotent:  # it was when this call's first attempt began
         raise Refused(outcomes.unknown(outcomes.RUNNER_LOST))
+    if result := repeated_result(tool, call, context.replaced):
+        raise Repeated(result)
     if has_changed(tool, granted.values()):
         raise Refused.voiding(Voided.CHANGED)
     if (by_staff := granted.get(Approver.STAFF)) and (

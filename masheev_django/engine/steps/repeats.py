@@ -1,31 +1,37 @@
 """Keeps a regenerated turn from doing again what the turns that it replaces have done."""
 
-from ...models import CallState, ToolCall
-from ...tools import Result, failure, model_text
+from collections.abc import Sequence
+from contextlib import suppress
+
+from django.db.models import Q
+
+from ...models import ToolCall, Turn
+from ...tools import BaseTool, Result, ToolError, failure, model_text
 from ..state import outcomes
-from ..state.base import Transition
-from ..state.calls import finish_call
 
 _ALREADY_MADE = "This call was already made, so it was not run again. Its result then:"
-_HARMLESS = (CallState.FAILED, CallState.DECLINED, CallState.EXPIRED, CallState.CANCELLED)
 
 
-def guard_against_repeat(t: Transition, call: ToolCall) -> None:
-    """Answers a call that was made already. Any other may be the same act in other words, so it must ask."""
-    if result := _earlier_result(t, call):
-        finish_call(t, call, CallState.CANCELLED, result)
-    else:
-        call.must_ask = True
+def replaced_calls(call: ToolCall) -> list[ToolCall]:
+    """Returns the replaced turns' calls to the same tool that began, or may yet.
 
-
-def _earlier_result(t: Transition, call: ToolCall) -> Result | None:
-    """Returns the result of the same call in a replaced turn, if that acted or may yet act."""
+    One that failed counts too, since it may have acted first.
+    """
+    if not call.must_ask or call.attempts:
+        return []
+    turn = Turn.objects.get(pk=call.turn_id)
     earlier = ToolCall.objects.filter(
+        Q(attempts__gt=0) | Q(finished_at=None),
         conversation=call.conversation_id,
-        position__range=(t.turn.options["replaces_from"], t.turn.position),
+        position__range=(turn.options["replaces_from"], turn.position),
         name=call.name,
-    ).exclude(state__in=_HARMLESS)
-    same = next((each for each in earlier if each.arguments == call.arguments), None)
+    )
+    return list(earlier.order_by("-position", "-index"))
+
+
+def repeated_result(tool: BaseTool, call: ToolCall, earlier: Sequence[ToolCall]) -> Result | None:
+    """Returns the result of the same call among `earlier`. It runs the site's validators."""
+    same = next((each for each in earlier if _mean_the_same(tool, each, call)), None)
     if same is None:
         return None
     result = same.late_result or same.result
@@ -33,3 +39,10 @@ def _earlier_result(t: Transition, call: ToolCall) -> Result | None:
     # Its cards are on the page already, and its events must not fire twice.
     repeated: Result = {"success": True, "data": text} if not result or result["success"] else failure(text)
     return repeated | {"display": "silent"}
+
+
+def _mean_the_same(tool: BaseTool, one: ToolCall, other: ToolCall) -> bool:
+    """A model that wrote 20 may write "20.00" next time, or spell out a default."""
+    with suppress(ToolError):
+        return one.arguments == other.arguments or tool.parse(one.arguments) == tool.parse(other.arguments)
+    return False

@@ -15,7 +15,6 @@ from ..state.base import Transition
 from ..state.calls import finish_call
 from ..state.turns import end_turn, fail_turn, restart_draft, store_reply
 from .citations import source_parts
-from .repeats import guard_against_repeat
 
 _MOST_CORRECTIONS = 2
 _MOST_CALLS_PER_REPLY = 128
@@ -126,7 +125,7 @@ def _store_calls(
         elif bad_arguments:
             finish_call(t, call, CallState.FAILED, bad_arguments)
         elif "replaces_from" in t.turn.options and not call.read_only and call.name != HANDOFF_TOOL:
-            guard_against_repeat(t, call)
+            call.must_ask = True  # unless it is a plain repeat, it may be the same act in other words
     if exhausted:
         fail_turn(t, "tool_limit")
 

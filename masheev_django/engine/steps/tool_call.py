@@ -20,12 +20,20 @@ from ..base.threads import arun_db_with_retry, inline, run_db_with_retry
 from ..limits.thread_shares import thread_share
 from ..state import outcomes
 from ..state.base import Transition
-from ..state.calls import announce_call, move_call, refuse_call, request_approval
+from ..state.calls import announce_call, finish_call, move_call, refuse_call, request_approval
 from ..state.leases import LEASE, LeaseLost, check_fence
 from ..state.ordering import must_wait
 from ..state.transition import transition
 from ..toolsets.available import ResolvedTool, find_server_tool
-from .authorize import Authorization, CallContext, Refused, authorize, cookie_paths, load_call_context
+from .authorize import (
+    Authorization,
+    CallContext,
+    Refused,
+    Repeated,
+    authorize,
+    cookie_paths,
+    load_call_context,
+)
 from .browser_cookies import browser_may_answer, meet_browser
 from .tool_run import ToolRun
 from .visitor_lock import VisitorBusy, VisitorLock, VisitorLockLost, VisitorLocks
@@ -202,9 +210,13 @@ class ToolCallStep:
         return moved
 
     def _refusal(self, refusal: Refused) -> Callable[[], None]:
-        return self._change(
-            lambda t, call: refuse_call(t, call, refusal.result, refusal.voided), needs_lock=False
-        )
+        def close(t: Transition, call: ToolCall) -> None:
+            if isinstance(refusal, Repeated):
+                finish_call(t, call, CallState.CANCELLED, refusal.result)
+            else:
+                refuse_call(t, call, refusal.result, refusal.voided)
+
+        return self._change(close, needs_lock=False)
 
     def _change(
         self, apply: Callable[[Transition, ToolCall], Any], *, needs_lock: bool
