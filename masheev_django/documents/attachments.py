@@ -1,6 +1,5 @@
 """Finds out what a visitor's file is, and reads it. Run `read_attachment` through `isolated_file`."""
 
-import codecs
 import math
 import re
 import time
@@ -8,6 +7,8 @@ from base64 import b64encode
 from contextlib import suppress
 from importlib import import_module
 from typing import IO, Any
+
+from .formats.encodings import decoded_text
 
 TEXT_SUFFIXES = (".txt", ".md", ".csv", ".tsv", ".json", ".xml", ".log")
 MOST_CHARACTERS = 200_000
@@ -21,7 +22,6 @@ _SIGNATURES = {
     "HEIF": rb"....ftyp(hei[cxms]|hev[cx]|m[is]f1)",
     "PDF": rb"%PDF-",
 }
-_CONTROL = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 
 
 def file_format(start: bytes, suffix: str) -> str | None:
@@ -80,12 +80,7 @@ def _read_pdf(file: IO[bytes]) -> dict[str, Any]:
 def _read_text(file: IO[bytes]) -> dict[str, Any]:
     start = file.read(MOST_CHARACTERS * 4)
     has_more = bool(file.read(1))
-    encoding = "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    try:
-        text = codecs.getincrementaldecoder(encoding)().decode(start, final=not has_more)
-    except UnicodeError:  # Excel's usual encoding for CSV
-        text = start.decode("cp1252", errors="replace")
-    if _CONTROL.search(text):
+    if (text := decoded_text(start, is_whole=not has_more)) is None:
         return {"refused": "file_type_not_allowed"}
     return (
         {"media_type": "text/plain", **_kept(text, has_more)} if text.strip() else {"refused": "empty_file"}
@@ -93,5 +88,5 @@ def _read_text(file: IO[bytes]) -> dict[str, Any]:
 
 
 def _kept(text: str, has_more: bool) -> dict[str, Any]:
-    text = text.replace("\r\n", "\n").strip()
+    text = text.replace("\r\n", "\n").replace("\r", "\n").strip()
     return {"text": text[:MOST_CHARACTERS], "text_is_partial": has_more or len(text) > MOST_CHARACTERS}
