@@ -14,6 +14,7 @@ from yarl import URL
 
 from .base import ProviderError
 from .failures import status_failure
+from .request_body import RequestBody
 
 _IDLE_CONNECTION_SECONDS = 30
 _LONGEST_REFUSAL_BYTES = 64 * 1024
@@ -36,13 +37,14 @@ class Connection:
         self._session: aiohttp.ClientSession | None = None
 
     async def post(
-        self, path: str, content: bytes, headers: Mapping[str, str], on_chunk: Callable[[bytes], None]
+        self, path: str, body: RequestBody, headers: Mapping[str, str], on_chunk: Callable[[bytes], None]
     ) -> str:
         """Hands the answer to `on_chunk` as it arrives, and returns its content type."""
         url = self._url.with_path(self._url.raw_path.rstrip("/") + path, encoded=True, keep_query=True)
+        headers = {**self._headers, **headers, "content-length": str(body.size)}
         try:
             response = await self._open_session().post(
-                url, data=content, headers={**self._headers, **headers}, allow_redirects=False
+                url, data=body.content(), headers=headers, allow_redirects=False
             )
         except (*_BROKEN, ValueError) as error:
             raise ProviderError("unavailable", f"no answer: {_describe(error)}") from None

@@ -8,13 +8,12 @@ from functools import partial
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
-from pydantic_core import to_json
-
 from ..conf import ModelConfig
 from .base import ProviderError, Reply
 from .checked import CheckedProvider, Options
 from .failures import blame_tool, loggable, secrets_in
 from .markup import MarkupRemover
+from .request_body import RequestBody, request_body
 from .sse import EventSplitter
 from .stall import unless_stalled
 
@@ -129,7 +128,7 @@ class HostedProvider(CheckedProvider):
         sent = {name: value for name, value in self.with_site_fields(body).items() if value is not None}
         try:
             return await self._markup.run(
-                partial(self._read, path, to_json(sent), headers or {}, reader), on_text
+                partial(self._read, path, request_body(sent), headers or {}, reader), on_text
             )
         except ProviderError as error:
             error.began = reader.began
@@ -148,7 +147,7 @@ class HostedProvider(CheckedProvider):
     async def _read(
         self,
         path: str,
-        content: bytes,
+        body: RequestBody,
         headers: Mapping[str, str],
         reader: Reader,
         on_text: Callable[[str], None],
@@ -174,7 +173,7 @@ class HostedProvider(CheckedProvider):
 
         try:
             async with unless_stalled(self.config.timeout) as watch:
-                kind = await self._connection.post(path, content, headers, take)
+                kind = await self._connection.post(path, body, headers, take)
                 take(b"\n\n")  # some servers end their last event by closing
             if not reader.complete:
                 raise _unfinished(kind)

@@ -1,13 +1,14 @@
 """A visitor's files, through the real engine, in each vendor's own form."""
 
 import json
+import os
 from base64 import b64encode, urlsafe_b64encode
 
 import pytest
 
 from masheev_django import Attachment, Chat
 from masheev_django.models import Inbox
-from tests.attachments.samples import INVOICE, photo
+from tests.attachments.samples import INVOICE, SCAN, photo
 from tests.support.model_server import call
 
 from .anthropic import Anthropic
@@ -55,6 +56,18 @@ def test_a_service_that_reads_only_images_gets_a_pdfs_text(stand_in, chat, vendo
     assert send_files(chat, "Look").content == "A mug.", server.refusals
     [request] = server.requests
     assert holds(request, "image") and not holds(request, "pdf") and "Invoice 4711" in str(request)
+
+
+@pytest.mark.parametrize("vendor", [OpenAI, Anthropic, OpenRouter])
+def test_a_large_scan_arrives_whole(stand_in, chat, vendor):
+    server = stand_in(vendor, INPUTS=["pdf"])
+    server.script("A scan.")
+    scan = chat.upload(
+        SCAN + b"%" + os.urandom(300_000).hex().encode() + b"\n" + SCAN[SCAN.rindex(b"startxref") :],
+        "scan.pdf",
+    )
+    assert chat.send("", attachments=[scan.id]).content == "A scan.", server.refusals
+    assert holds(server.requests[0], "pdf")
 
 
 def test_a_fallback_that_reads_no_files_is_told_of_them(stand_in, chat):

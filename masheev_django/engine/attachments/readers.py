@@ -8,7 +8,7 @@ from ..completion.provider_pool import test_providers
 from ..completion.room import Room, StatedRoom
 
 _MOST_PDF_PAGES = 100  # Anthropic's and OpenAI's limit
-# Above this a PDF goes as its text if it has any. Bedrock refuses more, and encoding it holds up the loop.
+# Above this a PDF goes as its text if it has any. Bedrock refuses more.
 _MOST_PDF_BYTES = 4_500_000
 _NO_MODEL = ModelConfig(provider="")
 

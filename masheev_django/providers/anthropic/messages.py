@@ -1,10 +1,10 @@
 """A history as Anthropic's messages."""
 
-from base64 import b64encode
 from collections.abc import Sequence
 from typing import Any
 
 from ..base import Entry, File, ModelRequest, PastCall, ToolSpec, filed_under
+from ..request_body import InBase64
 
 Block = dict[str, Any]
 Message = dict[str, Any]
@@ -59,7 +59,7 @@ def _result(call: PastCall) -> Block:
 
 
 def _file(file: File) -> Block:
-    source = {"type": "base64", "media_type": file.media_type, "data": b64encode(file.data).decode()}
+    source = {"type": "base64", "media_type": file.media_type, "data": InBase64(file.data)}
     if file.kind == "image":
         return {"type": "image", "source": source}
     return {"type": "document", "source": source, "title": file.name[:_LONGEST_TITLE] or None}

@@ -1,11 +1,11 @@
 """What chat completions and Responses spell alike."""
 
-from base64 import b64encode
 from collections.abc import Iterable
 from hashlib import sha256
 from typing import Any
 
 from ..base import File, ModelRequest, Source, ToolSpec
+from ..request_body import InBase64
 from ..schemas import enforced_schema, tool_schema
 from .dialect import Dialect
 
@@ -38,8 +38,8 @@ def cache_key(request: ModelRequest, dialect: Dialect) -> str | None:
     return key if len(key) <= _LONGEST_CACHE_KEY else sha256(key.encode()).hexdigest()
 
 
-def data_url(file: File) -> str:
-    return f"data:{file.media_type};base64,{b64encode(file.data).decode()}"
+def data_url(file: File) -> InBase64:
+    return InBase64(file.data, f"data:{file.media_type};base64,")
 
 
 def sources(annotations: Iterable[dict[str, Any]]) -> list[Source]:
