@@ -92,3 +92,11 @@ def test_a_visitors_files_are_exported_and_erased(files, member):
     assert archive.read(f"attachments/{listed[2]['id']}/note.txt") == b"The mug came broken."
     client.post(reverse("admin:masheev_conversation_visitor_erase"), form | {"confirm": ""})
     assert not Attachment.objects.exists() and not AttachmentChunk.objects.exists()
+
+
+def test_a_file_that_is_still_being_stored_does_not_stop_an_export(files, member):
+    AttachmentChunk.objects.filter(attachment__name="note.txt").delete()
+    form = {"visitor": Conversation.objects.get().visitor, "format": "zip"}
+    response = member("export_conversation").post(reverse("admin:masheev_conversation_visitor_export"), form)
+    names = [name.rpartition("/")[2] for name in ZipFile(BytesIO(response.content)).namelist()]
+    assert sorted(names) == ["a&b.csv.txt", "data.json", "mug.jpg"]

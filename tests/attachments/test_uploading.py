@@ -2,9 +2,11 @@ import os
 from io import BytesIO
 
 import pytest
+from django.db import OperationalError
+from django.db.models.signals import pre_save
 from PIL import Image, ImageCms, ImageOps
 
-from masheev_django.models import Attachment, Inbox
+from masheev_django.models import Attachment, AttachmentChunk, Inbox
 from tests.api.client import ok, refusal
 from tests.documents.samples import line, pdf
 
@@ -163,6 +165,19 @@ def test_a_visitor_and_an_address_have_shares_of_the_storage(visitor, configure,
     assert refusal(Uploader(user).open().try_upload("a.txt", b"a" * 900_000)) == (413, "storage_full")
     visitor.request("delete", f"attachments/{file}/")
     visitor.upload()
+
+
+def test_an_upload_that_breaks_off_leaves_nothing_to_fill_the_visitors_share(visitor):
+    def fail_second_chunk(instance, **kwargs):
+        if instance.index:
+            raise OperationalError("The disk is full.")
+
+    pre_save.connect(fail_second_chunk, AttachmentChunk)
+    try:
+        assert visitor.try_upload("a.txt", b"word " * 200_000).status_code == 503
+    finally:
+        pre_save.disconnect(fail_second_chunk, AttachmentChunk)
+    assert not Attachment.objects.exists()
 
 
 def test_refused_uploads_count_against_the_hourly_limit_too(visitor, configure):

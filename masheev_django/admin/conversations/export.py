@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections import defaultdict
+from contextlib import suppress
 from functools import cached_property, reduce
 from operator import or_
 from typing import Any
@@ -15,7 +16,17 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
-from ...models import Approval, Attachment, Contact, Conversation, Inbox, Message, Session, ToolCall
+from ...models import (
+    Approval,
+    Attachment,
+    AttachmentChunk,
+    Contact,
+    Conversation,
+    Inbox,
+    Message,
+    Session,
+    ToolCall,
+)
 from ..shared.attachments import name_for_staff
 from ..shared.formatting import visitor_name
 from ..shared.scope import in_scope
@@ -66,7 +77,8 @@ class VisitorData:
         with ZipFile(out := io.BytesIO(), "w") as archive:
             archive.writestr("data.json", self.as_json())
             for file in self.attachments.defer("text"):
-                archive.writestr(f"attachments/{file.pk}/{name_for_staff(file)}", file.read())
+                with suppress(AttachmentChunk.DoesNotExist):  # its upload has not ended
+                    archive.writestr(f"attachments/{file.pk}/{name_for_staff(file)}", file.read())
         return out.getvalue()
 
     def as_csv(self) -> str:

@@ -5,6 +5,7 @@ import logging
 import os
 from base64 import b64decode
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 from io import BytesIO
@@ -18,6 +19,7 @@ from ...conf import config, exceeds, limits
 from ...documents.attachments import file_format, read_attachment
 from ...documents.document import Unreadable
 from ...documents.formats.isolation import isolated_file
+from ...errors import MasheevError
 from ...models import Attachment, AttachmentChunk, Session
 from ...models.attachment import CHUNK_BYTES
 from ...protocol.shapes import UploadedFile
@@ -25,21 +27,25 @@ from ..base import identity
 from ..base.db import write_transaction
 from ..base.site_code.fair_pool import Share
 from ..base.site_code.pools import pool
-from ..base.threads import arun_db
+from ..base.threads import DATABASE_DOWN, arun_db
 from ..limits import storage
 from ..limits.payers import is_trusted
 from . import readers, shares
+from .deleting import discard_upload
 from .names import safe_name, suffix_of
 from .refusals import refusal
 
 logger = logging.getLogger("masheev.engine")
 
 _ONE_THREAD = 0.001  # a part of the pool so small that a second job always waits
+_MODULES = {"TEXT": ["charset_normalizer"], "PDF": ["pypdfium2"], "HEIF": ["PIL", "pillow_heif"]}
 _PASSED_ON = _("The assistant cannot read this file, but can pass it on.")
 
 
-def missing_for_attachments(modules: Iterable[str] = ("PIL", "pypdfium2")) -> str | None:
-    """Says what to install, if images or PDFs cannot be read."""
+def missing_for_attachments(
+    modules: Iterable[str] = ("PIL", "pypdfium2", "charset_normalizer"),
+) -> str | None:
+    """Says what to install, if files cannot be read."""
     if all(map(find_spec, modules)):
         return None
     advice = _("Attachments need more on the server. Run: %(command)s")
@@ -89,10 +95,16 @@ async def store_upload(session: Session, name: str, file: IO[bytes]) -> Uploaded
             **fields,
         )
         is_readable = readers.model_reads(session.inbox, attachment)
-        await arun_db(_store_row, session, attachment, is_readable=is_readable)
-        content.seek(0)
-        for index in range(attachment.chunk_count):
-            await arun_db(_store_chunk, attachment, index, content)
+        # If this fails or its sender leaves, nobody has the id to send or remove the file.
+        storing = asyncio.ensure_future(_store(session, attachment, content, is_readable=is_readable))
+        try:
+            await asyncio.shield(storing)
+        except BaseException:
+            with suppress(MasheevError, *DATABASE_DOWN):
+                await storing
+            with suppress(MasheevError, *DATABASE_DOWN):  # then it expires
+                await arun_db(discard_upload, session, attachment.pk)
+            raise
     return UploadedFile(**attachment.as_part(), note=None if is_readable else str(_PASSED_ON))
 
 
@@ -110,8 +122,7 @@ def _admit(session: Session, name: str, file: IO[bytes]) -> str:
     file.seek(0)
     if not (found_format := file_format(file.read(1024), suffix_of(name))):
         raise refusal("file_type_not_allowed")
-    needed = {"TEXT": [], "PDF": ["pypdfium2"], "HEIF": ["PIL", "pillow_heif"]}.get(found_format, ["PIL"])
-    if advice := missing_for_attachments(needed):
+    if advice := missing_for_attachments(_MODULES.get(found_format, ["PIL"])):
         logger.error("%s", advice)
         raise refusal("attachments_not_set_up")
     shares.check_room(session, 0)
@@ -128,6 +139,13 @@ def _read(file: IO[bytes], found_format: str) -> dict[str, Any]:
     if "refused" in fields:
         raise refusal(fields["refused"])
     return fields
+
+
+async def _store(session: Session, attachment: Attachment, content: IO[bytes], *, is_readable: bool) -> None:
+    await arun_db(_store_row, session, attachment, is_readable=is_readable)
+    content.seek(0)
+    for index in range(attachment.chunk_count):
+        await arun_db(_store_chunk, attachment, index, content)
 
 
 def _store_row(session: Session, attachment: Attachment, *, is_readable: bool) -> None:
