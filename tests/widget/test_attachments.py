@@ -140,11 +140,12 @@ def test_a_refused_file_says_why_and_the_draft_stays(chat, page, inbox):
     expect(chat.tray).to_contain_text(["Only images, PDF and text", "at most 15 MB"])
     page.route(UPLOADS, lambda route: route.fulfill(status=413, body="<h1>nginx</h1>"), times=1)
     chat.choose(NOTE)
-    expect(chat.tray).to_contain_text("The file is too large.")
+    # The two earlier rows stay until the next frame, and given one text `expect` fails at once on two rows.
+    expect(chat.tray).to_contain_text(["The file is too large."])
     page.route(UPLOADS, lambda route: route.abort(), times=1)
     chat.choose(NOTE)
     chat.button("Try again").click()
-    expect(chat.tray).to_have_text("note.txtAttached")
+    expect(chat.tray).to_have_text(["note.txtAttached"])
     expect(chat.input).to_have_value("What is this?")
     expect(chat.questions).to_have_count(0)
 
