@@ -11,11 +11,17 @@ def test_the_shops_own_tests_pass(seeded_shop):
     assert "Found 0 test" not in seeded_shop.server.manage("test", "shop")
 
 
+def all_rows(database):
+    """A full-text index cannot be read whole, but the ordinary tables that hold it can."""
+    tables = database.execute("SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE TABLE%'").fetchall()
+    return {name: database.execute(f'SELECT * FROM "{name}"').fetchall() for (name,) in tables}
+
+
 def test_seeding_again_changes_nothing(seeded_shop):
     with seeded_shop.database() as database:
-        before = list(database.iterdump())
+        before = all_rows(database)
         assert "customer" in seeded_shop.server.manage("seed")
-        assert list(database.iterdump()) == before
+        assert all_rows(database) == before
 
 
 def refusal_of_demo(*arguments):

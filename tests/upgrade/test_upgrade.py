@@ -126,10 +126,7 @@ def test_the_admin_lists_and_exports_what_it_did(admin, stopped_clock):
     for page, query, ids in ADMIN["lists"]:
         if query == {"show": "unknown"}:
             ids = [each for each in ids if each != CONVERSATIONS["late results"]["id"]]
-        listed = linked_ids(admin, page, **query)
-        if query == {"show": "waiting"}:  # as an unknown outcome now does
-            listed.remove(CONVERSATIONS["superseded"]["id"])
-        assert listed == ids, query
+        assert linked_ids(admin, page, **query) == ids, query
     for approval_id, facts in ADMIN["approvals"].items():
         assert not missing(facts, read(admin, "approval_change", approval_id))
     for visitor, export in ADMIN["exports"].items():
