@@ -1,5 +1,6 @@
 """Has the model draft a reply for staff. It is given no tool and no note, and nothing is stored."""
 
+import asyncio
 import logging
 from functools import partial
 from uuid import UUID
@@ -7,7 +8,7 @@ from uuid import UUID
 from django.core.exceptions import ImproperlyConfigured
 from django.utils.translation import gettext_lazy as _
 
-from ...conf import ModelConfig, Prices
+from ...conf import ModelConfig, Prices, limits
 from ...errors import TooMany, Unavailable
 from ...models import Conversation, Inbox
 from ...providers import Entry, ModelRequest, ProviderError, Usage
@@ -66,8 +67,7 @@ class _InboxMeter(Meter):
 async def draft_reply(conversation_id: UUID) -> str:
     conversation, entries = await arun_db(_load, conversation_id)
     inbox = conversation.inbox
-    search = partial(_passages, conversation, entries)
-    passages = await arun_in_prompt_thread("knowledge", Share("staff"), search) if has_sources(inbox) else []
+    passages = await _search_in_time(conversation, entries) if has_sources(inbox) else []
     asking = Entry("user", "\n".join([*passages, notice(_ASK)]), from_site=True)
     if not entries or entries[0].role != "user":
         entries.insert(0, Entry("user", "[The conversation begins]", from_site=True))
@@ -104,6 +104,17 @@ def _as_text(entry: Entry) -> Entry:
         f"{from_site(f'The tool {call.name} was called. Its result:')} {call.result}" for call in entry.calls
     )
     return Entry(entry.role, "\n".join(filter(None, [entry.text, *results])), from_site=entry.from_site)
+
+
+async def _search_in_time(conversation: Conversation, entries: list[Entry]) -> list[str]:
+    """Goes without passages where a turn would, since the search runs the site's code."""
+    search = partial(_passages, conversation, entries)
+    try:
+        async with asyncio.timeout(limits().prompt_timeout):
+            return await arun_in_prompt_thread("knowledge", Share("staff"), search)
+    except Exception:
+        logger.exception("A draft goes without passages.", extra={"conversation": str(conversation.pk)})
+        return []
 
 
 def _passages(conversation: Conversation, entries: list[Entry]) -> list[str]:
