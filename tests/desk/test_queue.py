@@ -190,3 +190,13 @@ def test_a_late_result_reaches_the_approval_and_the_model_after_a_handoff(sam):
             desk.hand_back(chat.conversation, by=sam)
             chat.send("Well?")
     assert Approval.objects.get().outcome == "succeeded" and "Monday" in model.results[0]
+
+
+def test_a_handoffs_summary_does_not_stand_beside_a_later_takeover(sam):
+    Inbox.objects.update(handoff_allowed=True)
+    visitor = Caller().open()
+    with scripted_model(call("ask_for_a_person", reason="A leak", summary="It leaks."), "One moment."):
+        visitor.say("A person, please.")
+    desk.hand_back(row(visitor), by=sam)
+    desk.take_over(row(visitor), by=sam)
+    assert (row(visitor).handoff_reason, row(visitor).handoff_summary) == ("", "")

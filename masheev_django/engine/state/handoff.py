@@ -74,6 +74,7 @@ def set_handoff(t: Transition, state: Handoff, *, announce: bool = False) -> Non
     conversation = t.conversation
     if state == Handoff.NONE:
         conversation.waiting_since = None
+        conversation.handoff_reason = conversation.handoff_summary = ""
     else:
         conversation.had_person = True
     if conversation.handoff != state or announce:
