@@ -22,14 +22,15 @@ def wheel(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def installed(wheel, tmp_path_factory):
-    """Gives the Python of a new environment that holds the wheel, with no extras."""
+    """Gives the Python of a new environment that holds the wheel, with no extra unless one is named."""
 
     @cache
-    def installed(resolution="highest"):
+    def installed(resolution="highest", extra=None):
         folder = tmp_path_factory.mktemp(resolution)
         uv("venv", "--no-project", "--python", sys.executable, folder)
         # Naming pyproject.toml makes the wheel's dependencies direct ones.
-        uv("pip", "install", "--python", folder, "--resolution", resolution, wheel, "-r", "pyproject.toml")
+        wanted = [wheel, "-r", "pyproject.toml", *(["--extra", extra] if extra else [])]
+        uv("pip", "install", "--python", folder, "--resolution", resolution, *wanted)
         return folder / "bin" / "python"
 
     return installed
