@@ -39,6 +39,8 @@ def files():
         ("PNG", partly, "PNG", {}),
         ("PNG with alpha", partly.convert("RGBA"), "PNG", {}),
         ("HEIC", partly.filter(ImageFilter.GaussianBlur(3)), "HEIF", {"enc_params": {"preset": "ultrafast"}}),
+        ("WebP", photo, "WEBP", {"quality": 90, "method": 0}),
+        ("AVIF", photo, "AVIF", {"quality": 70, "speed": 10}),
     ]:
         image.save(out := BytesIO(), kind, **options)
         assert out.tell() <= MOST_BYTES, name
