@@ -39,8 +39,7 @@ _TRIGGERS = {
 _SQLITE = [
     # FTS5 knows rows by number, and a message's own rowid does not survive a dump or a VACUUM.
     "CREATE TABLE masheev_message_numbers (number INTEGER PRIMARY KEY, id char(32) NOT NULL UNIQUE)",
-    "CREATE VIRTUAL TABLE masheev_message_words USING fts5"
-    "(words, content='', detail=none, columnsize=0, tokenize='ascii')",
+    "CREATE VIRTUAL TABLE masheev_message_words USING fts5(words, content='', detail=none, tokenize='ascii')",
     "INSERT INTO masheev_message_numbers (id) SELECT id FROM masheev_message WHERE words <> ''",
     "INSERT INTO masheev_message_words (rowid, words) "
     "SELECT number, words FROM masheev_message_numbers CROSS JOIN masheev_message USING (id)",

@@ -190,3 +190,9 @@ def test_the_index_outlives_a_migration_that_rebuilds_the_table(transactional_db
     talk("delta")
     engine.delete_conversation(before)
     assert [indexed(word) for word in ("alpha", "bravo", "delta")] == [0, 1, 1]
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="only SQLite's index is a table")
+def test_a_tool_that_reads_every_table_can_read_the_index(talk):
+    talk("alpha")
+    assert any("masheev_message_words" in line for line in connection.connection.iterdump())
