@@ -22,7 +22,7 @@ from .prompt import ARGUMENTS_OPEN, NAME_OPENS, REPLY, REPLY_OPENS
 from .reading import Question, Reader
 
 _DOUBTS, _QUESTION = "local", "local_question"  # keys in `provider_data`
-_NUMBER_LIST_TOKENS = 64
+_NUMBER_LIST_TOKENS = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +46,11 @@ class Answering:
     @property
     def _reader(self) -> Reader:
         return Reader(self.model, self._go_on)
+
+    @property
+    def _has_searched(self) -> bool:
+        made = [call.name for call in guards.calls_this_turn(self.whole.history)]
+        return SEARCH_TOOL in made and SEARCH_TOOL in self.whole.built_in_tools
 
     def _question_about_the_site(self) -> Question | None:
         request, last = self.request, self.whole.history[-1]
@@ -90,7 +95,8 @@ class Answering:
         tools = [tool for tool in request.tools if tool.name != HANDOFF_TOOL]
         if question.passages_first:
             tools = [tool for tool in tools if tool.name in request.read_only_tools]
-        if not (tools and (call := self._call_or_reply(text, tools, may_speak=False)).calls):
+        # A search comes only after the tools have had their chance.
+        if self._has_searched or not (tools and (call := self._call_or_reply(text, tools, may_speak=False)).calls):
             return None
         if (reply := self._guarded(text, call, may_ask=False)).calls:
             return replace(reply, provider_data={_QUESTION: list(question)})
@@ -100,8 +106,7 @@ class Answering:
 
     def _search(self, question: Question) -> Reply | None:
         """Searches in other words, once in a turn."""
-        made = [call.name for call in guards.calls_this_turn(self.whole.history)]
-        if SEARCH_TOOL not in self.whole.built_in_tools or SEARCH_TOOL in made:
+        if SEARCH_TOOL not in self.whole.built_in_tools or self._has_searched:
             return None
         query = json.dumps({"query": self._reader.keywords(question.text)}, ensure_ascii=False)
         return Reply([RequestedCall(SEARCH_TOOL, query)], provider_data={_QUESTION: list(question)})

@@ -18,7 +18,8 @@ _QUESTION_TOKENS, _KEYWORD_TOKENS = 80, 20
 _MAYBE, _LIKELY = 0.3, 0.6
 _RECORD_NUMBER = re.compile(r"\d{3}")  # such a message is more likely a tool's, however it is worded
 # The odds of "Unknown" below which the reading ends, a text answers, and it may answer.
-_SURE, _ANSWERS, _MAY_ANSWER = 0.02, 0.15, 0.4
+_SURE, _ANSWERS, _MAY_ANSWER = 0.02, 0.22, 0.4
+_ENOUGH = (0.06, _ANSWERS, _MAY_ANSWER)  # to quote, with no, one or two reasons to be lenient
 _SAFE_TO_REWORD = 0.05  # lower, since a quotation can miss the point but cannot be invented
 
 
@@ -62,13 +63,13 @@ class Reader:
     def quotation(self, question: str, passages: Sequence[Passage], *, last_resort: bool) -> str | None:
         """What answers best in the passages, word for word, with its citation.
 
-        As a `last_resort`, a search's best match is quoted on weaker evidence.
+        A search's best match is quoted on weaker evidence than others, and so is any as a `last_resort`.
         """
         doubts: dict[_Part, float] = {}
         answering = []
         for part, is_best_match in _likeliest_parts(passages).items():
             doubts[part] = self._doubt(question, part.with_headings()[:_MOST_CHARS])
-            if doubts[part] < (_MAY_ANSWER if last_resort and is_best_match else _ANSWERS):
+            if doubts[part] < _ENOUGH[is_best_match + last_resort]:
                 answering.append(part)
             if doubts[part] < _SURE:
                 break
@@ -83,7 +84,7 @@ class Reader:
         return self._doubt(question, instructions) < _SAFE_TO_REWORD
 
     def is_in_result(self, question: str, result: str) -> bool:
-        return self._doubt(question, result[:_MOST_CHARS]) < _MAY_ANSWER
+        return self._doubt(question, result[:_MOST_CHARS]) < _ANSWERS
 
     def _doubt(self, question: str, text: str) -> float:
         self.go_on()
