@@ -6,7 +6,7 @@ import tomllib
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
-from masheev_django.providers import SEARCH_TOOL, Entry, PastCall
+from masheev_django.providers import HANDOFF_TOOL, SEARCH_TOOL, Entry, PastCall
 
 DEFAULTS = {"quantity": 1}  # saying so and leaving it out are the same request
 
@@ -38,7 +38,7 @@ def is_right(case, calls):
     calls = [call for call in calls if call.name != SEARCH_TOOL]
     if [call.name for call in calls] != ([case["tool"]] if "tool" in case else []):
         return False
-    if not calls:
+    if not calls or case["tool"] == HANDOFF_TOOL:  # whose arguments are free text for staff
         return True
     wanted = DEFAULTS | {name: value for name, value in case.items() if name not in ("after", "say", "tool")}
     try:

@@ -24,6 +24,7 @@ def tuned_on():
     seen += [chat["said"] for chat in cases.read("chats").values()]
     seen += re.findall(r'^"(.+)" -> ', inspect.getsource(prompt), re.MULTILINE)
     tasks = [side_tasks.SORT, side_tasks.RESTATE, side_tasks.READ, side_tasks.apology(offer_person=True)]
+    tasks += [side_tasks.KEYWORDS, side_tasks.WANTS_A_PERSON]
     return seen + [example[-2] for task in tasks for example in task.examples]
 
 

@@ -30,13 +30,15 @@ class ScriptedModel:
     def __init__(self):
         self.queue = ThreadPoolExecutor(1)
         self.about_the_site, self.restated, self.keywords = 0.9, "", "nothing"
-        self.restating = ""
+        self.restating, self.wants_a_person = "", 1
         self.doubts = {}  # by some words of a text. Any other text does not answer.
         self.calls, self.chats, self.read = [], [], []
 
     def next_token_odds(self, prompt):
         if side_tasks.SORT.task in prompt:
             return [("Policy", self.about_the_site)]
+        if side_tasks.WANTS_A_PERSON.task in prompt:
+            return [("Yes", self.wants_a_person)]
         self.read.append(text := prompt.rpartition("Text: ")[2])
         return [("Unknown", next((doubt for words, doubt in self.doubts.items() if words in text), 0.99))]
 
@@ -45,6 +47,8 @@ class ScriptedModel:
             text, self.restating = self.restated, prompt
         elif side_tasks.KEYWORDS.task in prompt:
             text = self.keywords
+        elif rules == grammar.SENTENCE:
+            text = " to see stock."
         elif rules == grammar.NUMBER_LIST:
             text = "[]"
         elif SORRY in prompt and "Write this" in prompt:
@@ -118,6 +122,19 @@ def test_a_question_is_read_with_the_title_of_its_page(model):
     model.restated = "Is the Brass Lamp delivered to Portugal?"
     Chat().send("Is it delivered to Portugal?", page={"url": "/lamp/", "title": "Brass Lamp"})
     assert 'I am looking at "Brass Lamp"' in model.restating and model.restated in model.read[0]
+
+
+@pytest.mark.parametrize("is_wanted", [True, False])
+def test_a_chat_is_handed_over_only_if_the_visitor_wants_that(model, is_wanted):
+    Inbox.objects.update(handoff_allowed=True)
+    model.about_the_site, model.wants_a_person, model.calls = 0, is_wanted, [("ask_for_a_person", {})]
+    assert bool(Chat(tools=[STOCK]).send("I will ask someone").tools) == is_wanted
+
+
+def test_a_model_that_can_think_says_what_is_wanted_before_it_chooses(model):
+    model.about_the_site, model.can_think = 0, True
+    assert Chat(tools=[STOCK]).send("Lamps").content == OWN_WORDS
+    assert model.chats[0].endswith(f"<think>\nThe user wants to see stock.\n</think>\n{NAME_OPENS}")
 
 
 def test_a_mere_question_changes_nothing(model):

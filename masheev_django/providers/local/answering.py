@@ -22,7 +22,7 @@ from .prompt import ARGUMENTS_OPEN, NAME_OPENS, REPLY, REPLY_OPENS
 from .reading import Question, Reader
 
 _DOUBTS, _QUESTION = "local", "local_question"  # keys in `provider_data`
-_NUMBER_LIST_TOKENS = 32
+_NUMBER_LIST_TOKENS, _INTENT_TOKENS = 32, 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +96,9 @@ class Answering:
         if question.passages_first:
             tools = [tool for tool in tools if tool.name in request.read_only_tools]
         # A search comes only after the tools have had their chance.
-        if self._has_searched or not (tools and (call := self._call_or_reply(text, tools, may_speak=False)).calls):
+        if self._has_searched or not (
+            tools and (call := self._call_or_reply(text, tools, may_speak=False)).calls
+        ):
             return None
         if (reply := self._guarded(text, call, may_ask=False)).calls:
             return replace(reply, provider_data={_QUESTION: list(question)})
@@ -119,9 +121,14 @@ class Answering:
         return None
 
     def _free(self, text: str) -> Reply:
-        if tools := self.request.tools:
-            return self._guarded(text, self._call_or_reply(text, tools))
-        return self._spoken(text)
+        if not (tools := self.request.tools):
+            return self._spoken(text)
+        reply = self._call_or_reply(text, tools)
+        # A handoff silences the assistant, and a small model reaches for one whenever it is unsure.
+        hands_over = any(call.name == HANDOFF_TOOL for call in reply.calls)
+        if hands_over and not self._reader.wants_a_person(self.request.history):
+            reply = self._call_or_reply(text, [tool for tool in tools if tool.name != HANDOFF_TOOL])
+        return self._guarded(text, reply)
 
     def _spoken(self, text: str) -> Reply:
         request = self.request
@@ -163,7 +170,7 @@ class Answering:
         return list(from_json(written.text, allow_partial=True))
 
     def _call_or_reply(self, text: str, tools: Sequence[ToolSpec], *, may_speak: bool = True) -> Reply:
-        text += NAME_OPENS
+        text = (self._with_intent(text) if tools else text) + NAME_OPENS
         schema = self.request.response_schema
         rules = partial(grammar.call_or_reply, may_speak=may_speak, may_cite=not self.request.passages)
         shown = _reply_so_far if schema is None else lambda written: ""
@@ -188,6 +195,13 @@ class Answering:
         if schema is not None:
             self.on_text(json.dumps(arguments["text"], ensure_ascii=False))
         return _as_reply(written)
+
+    def _with_intent(self, text: str) -> str:
+        """Has the model say what a new message wants, after which it picks tools and arguments better."""
+        if self.request.history[-1].calls or not (thinking := prompt.thinking(self.model, text)):
+            return text
+        intent = self.model.complete(thinking, grammar.SENTENCE, _INTENT_TOKENS, lambda _: self._go_on())
+        return thinking + intent.text + prompt.THINKING_ENDS
 
     def _write(self, text: str, rules: str, *, shown: Callable[[str], str]) -> Completion:
         """`shown` picks what the visitor may see out of all that has been written."""

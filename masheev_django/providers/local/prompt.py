@@ -13,6 +13,7 @@ REPLY = "reply-to-user"  # no real tool's name has a hyphen
 NAME_OPENS = '<tool_call>\n{"name": "'
 ARGUMENTS_OPEN = '", "arguments": '
 REPLY_OPENS = f'{REPLY}{ARGUMENTS_OPEN}{{"text": '
+THINKING_ENDS = "\n</think>\n"
 
 _RESULT_CHARS = 3000
 _REMINDER_CHARS = 300
@@ -33,6 +34,7 @@ _READ_NUMBERS = """List every number in the user's text, in digits, whatever its
 
 "Two seats on flight 77 for forty-five euros" -> [2, 77, 45]
 "Quiero cancelar la reserva 310" -> [310]
+"anything below sixty dollars?" -> [60]
 "Het is min zes graden" -> [-6]
 "Thanks!" -> []"""
 _REPLY_TOOL = ToolSpec(
@@ -63,10 +65,14 @@ Examples from another site, whose functions differ:
 "What are you able to help with?" -> {reply} {{"text": "I can find flights and manage your bookings."}}
 "Do you fly to Oslo?" -> find_flights {{"to": "Oslo", "max_fare": null}}
 "I have 90 euros. Rome, please" -> find_flights {{"to": "Rome", "max_fare": 90}}
+"How long does the Oslo flight take?" -> find_flights {{"to": "Oslo", "max_fare": null}}
 "Did my booking 77 get confirmed?" -> get_booking {{"booking_id": 77}}
+"Three of us are going, bung the Oslo one in my trolley" -> add_to_basket {{"flight": "Oslo", "seats": 3}}
+"What did 77 consist of?" -> get_booking {{"booking_id": 77}}
+"I'll sleep on it" -> {reply} {{"text": "Of course, take your time."}}
 "Have I flown with you?" -> list_bookings {{}}
 "Pay me back nine euros of booking 77" -> repay {{"booking_id": 77, "amount": 9}}
-"Booking 77 was awful, I want to be repaid" -> repay {{"booking_id": 77, "amount": null}}
+"Two seats of booking 77 were broken, I want to be repaid" -> repay {{"booking_id": 77, "amount": null}}
 "I need to cancel." -> {reply} {{"text": "Which booking shall I cancel?"}}"""
 
 
@@ -93,6 +99,11 @@ def question(model: Model, text: str, name: str, arguments: dict[str, Any], doub
     refusal = _response(model, _IN_DOUBT.format(names=" or ".join(doubts))) + _AFTER_A_DOUBT
     call = _call(model, name, arguments | dict.fromkeys(doubts))  # or it would repeat what it invented
     return text + call + _turn("user", refusal) + _opening(model)
+
+
+def thinking(model: Model, text: str) -> str | None:
+    """Reopens the empty thought that ends a conversation's `text`, if the model has thoughts."""
+    return f"{text.removesuffix(THINKING_ENDS)}The user wants" if text.endswith(THINKING_ENDS) else None
 
 
 def number_reading(model: Model, history: Sequence[Entry]) -> str:
@@ -149,7 +160,7 @@ def _system(model: Model, text: str) -> str:
 
 
 def _opening(model: Model) -> str:
-    return "<|im_start|>assistant\n" + ("<think>\n\n</think>\n" if model.can_think else "")
+    return "<|im_start|>assistant\n" + (f"<think>\n{THINKING_ENDS}" if model.can_think else "")
 
 
 def _call(model: Model, name: str, arguments: dict[str, Any]) -> str:

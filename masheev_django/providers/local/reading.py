@@ -5,17 +5,29 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..base import Passage
+from ..base import Entry, Passage
 from . import grammar
 from .model import Model
-from .side_tasks import ABOUT_THE_SITE, KEYWORDS, ON_PAGE, READ, RESTATE, SORT, UNKNOWN
+from .prompt import visitors_words
+from .side_tasks import (
+    ABOUT_THE_SITE,
+    ADVICE,
+    KEYWORDS,
+    ON_PAGE,
+    READ,
+    RESTATE,
+    SORT,
+    UNKNOWN,
+    WANTS_A_PERSON,
+)
 
 _MOST_PARTS = 4  # of each search; one takes about a second
-_MOST_CHARS = 3000
+_MOST_CHARS, _OFFER_CHARS = 3000, 200
 _QUESTION_TOKENS, _KEYWORD_TOKENS = 80, 20
 
 # The odds that a message is about the site, from which it gets no guess, and from which tools come second.
 _MAYBE, _LIKELY = 0.3, 0.6
+_QUESTION_MARK = re.compile("[?？؟]")
 _RECORD_NUMBER = re.compile(r"\d{3}")  # such a message is more likely a tool's, however it is worded
 # The odds of "Unknown" below which the reading ends, a text answers, and it may answer.
 _SURE, _ANSWERS, _MAY_ANSWER = 0.02, 0.22, 0.4
@@ -51,10 +63,21 @@ class Reader:
         text = messages[-1]
         if (odds := SORT.odds(self.model, ABOUT_THE_SITE, text)) < _MAYBE:
             return None
+        if not _QUESTION_MARK.search(text):  # a wish that is put as a remark is often taken for advice
+            odds -= SORT.odds(self.model, [ADVICE], text)
         names_a_record = bool(_RECORD_NUMBER.search(text))
         if before := [*([ON_PAGE.format(page_title)] if page_title else ()), *messages[-2:-1]]:
             text = self._line(RESTATE.prompt(self.model, " ".join(before), text), _QUESTION_TOKENS)
         return Question(text, odds >= _LIKELY and not names_a_record, names_a_record)
+
+    def wants_a_person(self, history: Sequence[Entry]) -> bool:
+        """Whether the visitor's last message asks for a person, or accepts the offer of one."""
+        self.go_on()
+        offer = next(
+            (entry.text for entry in reversed(history) if entry.role == "assistant" and entry.text), ""
+        )
+        said = visitors_words(history)[-1:]
+        return bool(said) and WANTS_A_PERSON.odds(self.model, ["Yes"], offer[-_OFFER_CHARS:], *said) >= _MAYBE
 
     def keywords(self, question: str) -> str:
         """Other words to search for."""

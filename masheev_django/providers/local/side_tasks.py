@@ -30,7 +30,8 @@ def _begins_one(token: str, words: Sequence[str]) -> bool:
     return len(token or "") > 1 and any(word.startswith(token) for word in words)
 
 
-ABOUT_THE_SITE = ("Policy", "Advice")
+ADVICE = "Advice"
+ABOUT_THE_SITE = ("Policy", ADVICE)
 SORT = SideTask(
     """Label each message to a company's website with one word.
 Policy: asks what is allowed or what happens, or about its rules, fees, services or contact details.
@@ -88,6 +89,19 @@ KEYWORDS = SideTask(
         ("do u take btc", "payment methods accepted, Bitcoin"),
         ("I got the wrong one, can I get another instead?", "exchange, replacement"),
         ("¿Hasta qué hora abren?", "opening hours, closing time"),
+    ],
+)
+
+WANTS_A_PERSON = SideTask(
+    "Does the customer ask to talk to a human member of staff, or accept that offer? Write Yes or No.",
+    "Assistant: {}\nCustomer: {}",
+    [
+        ("Hello!", "get me an agent", "Yes"),
+        ("Hello!", "My bag is missing, can you check?", "No"),
+        ("Shall I pass you to a person?", "ok", "Yes"),
+        ("It costs 90 euros.", "I need to talk it over with my boss", "No"),
+        ("It costs 90 euros.", "Quiero hablar con alguien", "Yes"),
+        ("Shall I pass you to a person?", "not now", "No"),
     ],
 )
 
