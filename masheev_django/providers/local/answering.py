@@ -96,9 +96,9 @@ class Answering:
         if question.passages_first:
             tools = [tool for tool in tools if tool.name in request.read_only_tools]
         # A search comes only after the tools have had their chance.
-        if self._has_searched or not (
-            tools and (call := self._call_or_reply(text, tools, may_speak=False)).calls
-        ):
+        if self._has_searched or not tools:
+            return None
+        if not (call := self._call_or_reply(text, tools, may_speak=False)).calls:
             return None
         if (reply := self._guarded(text, call, may_ask=False)).calls:
             return replace(reply, provider_data={_QUESTION: list(question)})
@@ -200,8 +200,9 @@ class Answering:
         """Has the model say what a new message wants, after which it picks tools and arguments better."""
         if self.request.history[-1].calls or not (thinking := prompt.thinking(self.model, text)):
             return text
-        intent = self.model.complete(thinking, grammar.SENTENCE, _INTENT_TOKENS, lambda _: self._go_on())
-        return thinking + intent.text + prompt.THINKING_ENDS
+        # After a comma, it would talk itself out of its tools.
+        intent = self.model.complete(thinking, grammar.CLAUSE, _INTENT_TOKENS, lambda _: self._go_on())
+        return f"{thinking}{intent.text.rstrip('.,')}.{prompt.THINKING_ENDS}"
 
     def _write(self, text: str, rules: str, *, shown: Callable[[str], str]) -> Completion:
         """`shown` picks what the visitor may see out of all that has been written."""

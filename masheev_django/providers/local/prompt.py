@@ -103,7 +103,7 @@ def question(model: Model, text: str, name: str, arguments: dict[str, Any], doub
 
 def thinking(model: Model, text: str) -> str | None:
     """Reopens the empty thought that ends a conversation's `text`, if the model has thoughts."""
-    return f"{text.removesuffix(THINKING_ENDS)}The user wants" if text.endswith(THINKING_ENDS) else None
+    return f"{text.removesuffix(THINKING_ENDS)}The user" if text.endswith(THINKING_ENDS) else None
 
 
 def number_reading(model: Model, history: Sequence[Entry]) -> str:

@@ -27,6 +27,7 @@ _QUESTION_TOKENS, _KEYWORD_TOKENS = 80, 20
 
 # The odds that a message is about the site, from which it gets no guess, and from which tools come second.
 _MAYBE, _LIKELY = 0.3, 0.6
+_ASKED = 0.8  # the odds from which a visitor counts as having asked for a person
 _QUESTION_MARK = re.compile("[?？؟]")
 _RECORD_NUMBER = re.compile(r"\d{3}")  # such a message is more likely a tool's, however it is worded
 # The odds of "Unknown" below which the reading ends, a text answers, and it may answer.
@@ -77,7 +78,7 @@ class Reader:
             (entry.text for entry in reversed(history) if entry.role == "assistant" and entry.text), ""
         )
         said = visitors_words(history)[-1:]
-        return bool(said) and WANTS_A_PERSON.odds(self.model, ["Yes"], offer[-_OFFER_CHARS:], *said) >= _MAYBE
+        return bool(said) and WANTS_A_PERSON.odds(self.model, ["Yes"], offer[-_OFFER_CHARS:], *said) >= _ASKED
 
     def keywords(self, question: str) -> str:
         """Other words to search for."""
