@@ -41,6 +41,7 @@ export interface ActionInvoke {
   invocationId: string;
   toolName: string;
   args: Record<string, unknown>;
+  pageTool?: boolean;
 }
 export interface ActionProgress {
   conversationId?: string;
@@ -308,6 +309,7 @@ export interface PendingAction {
   executionId: string;
   toolName: string;
   args: Record<string, unknown>;
+  pageTool?: boolean;
 }
 export interface PendingApproval {
   approvalId: string;

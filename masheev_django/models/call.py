@@ -44,6 +44,7 @@ class ToolCall(models.Model):
     turn_id = models.UUIDField()
     name = models.CharField(max_length=64)
     kind = models.CharField(max_length=10, choices=CallKind, default=CallKind.SERVER)
+    page_tool = models.BooleanField(null=True)  # true for the widget's own, whose name a page may also use
     arguments = models.JSONField(default=dict)
     provider_data = models.JSONField(null=True)
 

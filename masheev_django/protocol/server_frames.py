@@ -67,13 +67,15 @@ class ActionUpdate(Stored):
 class ActionInvoke(Stored):
     """Run this client tool. Only its claimant gets this, and only while the call is open.
 
-    Everyone else gets an `action:update` with the same `seq`.
+    Everyone else gets an `action:update` with the same `seq`. `pageTool` marks a call to one of the
+    widget's page tools, and not to a tool that the page declared.
     """
 
     type: Literal["action:invoke"] = "action:invoke"
     invocation_id: UUID
     tool_name: str
     args: dict[str, Any]
+    page_tool: bool | None = None
 
 
 class ActionProgress(Stored):

@@ -101,6 +101,7 @@ class PendingAction(Shape):
     execution_id: UUID
     tool_name: str
     args: dict[str, Any]
+    page_tool: bool | None = None
 
 
 class PendingApproval(Shape):

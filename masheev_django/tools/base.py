@@ -15,6 +15,7 @@ class BaseTool(ABC):
     name: str
     timeout: float | None = None  # seconds; None for the site's default
     runs_on_client = False
+    is_page_tool = False
     is_async = False  # it is awaited, and needs no thread
     background = False
     idempotent = False

@@ -6,7 +6,7 @@ from django.urls import path
 
 from masheev_django import Document, knowledge_source
 from masheev_django.knowledge import declared_sources
-from masheev_django.models import Inbox, InboxTool
+from masheev_django.models import Approval, Inbox, InboxTool, ToolCall
 from masheev_django.testing import call, scripted_model
 from tests.admin.pages import read, save_inbox
 from tests.knowledge.conftest import index
@@ -90,12 +90,12 @@ def test_no_other_site_can_be_opened(switched_on, url):
 def test_a_call_to_a_pages_own_tool_is_not_handed_to_the_widgets_unchecked(switched_on, user, pass_time):
     own = PICK | {"name": "open_page", "parameters": {"properties": {"url": {"type": "string"}}}}
     first, second = Caller(user).open(tools=[own, PICK]), Caller(user).open(pageTools=True)
-    with scripted_model([call("pick"), call("open_page", url="/logout/")], "OK."):
+    with scripted_model([call("pick"), call("open_page", url="/logout/")], "OK.") as model:
         turn = first.say("Go")
         first.answer(turn, "went", navigating=True)
         arrival = {"invocationId": turn["pendingAction"]["executionId"]}
-        turn = ok(second.joining(first).post("arrived", arrival))
-    assert turn["pendingApproval"]["sentence"] == "Open this address? /logout/"
+        ok(second.joining(first).post("arrived", arrival))
+    assert "not available" in model.results[1]
 
 
 def test_filling_always_asks_and_shows_each_value(switched_on):
@@ -161,3 +161,59 @@ def test_the_table_of_tools_is_translated(admin_client, inbox, settings):
     settings.LANGUAGE_CODE = "de"
     assert "open_page Seite" in (text := read(admin_client, "inbox_change", inbox.pk))
     assert "Besucher, außer die Website führt die Adresse auf" in text and "Umformulieren" in text
+
+
+FILL = call("fill_form", fields=[{"label": "City", "value": "Brest"}])
+
+
+def test_a_replys_page_tools_go_in_order_and_follow_the_visitor(switched_on, user):
+    first, second, reloaded = (Caller(user).open(pageTools=True) for _ in range(3))
+    with scripted_model([call("open_page", url="/form/"), call("read_page"), FILL], "OK.") as model:
+        turn = first.say("Go")
+        assert (turn["status"], turn["pendingApproval"]["toolName"]) == (ASKS, "open_page")
+        assert Approval.objects.count() == 1
+        turn = ok(first.decide(turn))
+        ok(first.answer(turn, "went", navigating=True))
+        assert list(ToolCall.objects.values_list("state", flat=True)) == ["running", "ready", "ready"]
+        turn = ok(
+            second.joining(first).post("arrived", {"invocationId": turn["pendingAction"]["executionId"]})
+        )
+        turn = ok(second.answer(turn, "read"))
+        turn = ok(reloaded.joining(first).decide(turn))
+        ok(reloaded.answer(turn, "filled"))
+    assert model.results == ["went", "read", "filled"]
+
+
+@pytest.mark.parametrize("url", ["/declined/", "https://other.example/"])
+def test_what_was_meant_for_a_page_that_did_not_open_is_not_done_to_the_old_one(switched_on, url):
+    page = Caller().open(pageTools=True)
+    with scripted_model([call("open_page", url=url), call("read_page"), FILL], "OK.") as model:
+        turn = page.say("Go")
+        if url == "/declined/":
+            turn = ok(page.decide(turn, False))
+    assert turn["status"] == "done"
+    assert all("open_page did not succeed" in result for result in model.results[1:])
+
+
+def test_a_new_message_cancels_the_page_tools_that_wait_in_line(switched_on):
+    page = Caller().open(pageTools=True)
+    with scripted_model([FILL, call("open_page", url="/next/")], "OK."):
+        page.say("Go")
+        assert page.say("No, wait")["content"] == "OK."
+    assert list(ToolCall.objects.values_list("state", flat=True)) == ["cancelled"] * 2
+
+
+def test_a_call_says_whether_it_is_to_the_widgets_tool_or_to_the_pages_own(switched_on):
+    for tools, is_page_tool in (([], True), ([PICK | {"name": "read_page"}], None)):
+        with scripted_model(call("read_page")):
+            turn = Caller().open(pageTools=True, tools=tools).say("Go")
+        assert turn["pendingAction"].get("pageTool") is is_page_tool
+
+
+@pytest.mark.parametrize(
+    ("label", "value", "reason"),
+    [(" ", "yes", "its label"), ("Note", "Hi\U000e0041", "cannot see"), ("Sum", "\u202e19", "cannot see")],
+)
+def test_what_an_approval_could_not_show_is_refused(switched_on, label, value, reason):
+    fields = [{"label": label, "value": value}]
+    assert reason in try_call(Caller().open(pageTools=True), "fill_form", fields=fields)

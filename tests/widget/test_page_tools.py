@@ -1,12 +1,13 @@
 """`open_page`, `read_page` and `fill_form`, and a turn that goes on across pages."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
 
 from masheev_django.models import ToolCall
-from tests.support import call, calls
+from tests.support import Gate, call, calls
 
 from .driver import EMBEDDED, PHONE, Chat, html, init, inline, script_at, tool
 from .forms import FORM, VALUES, fill, react_form
@@ -267,3 +268,102 @@ def test_a_fill_that_is_approved_after_a_reload_happens_once_in_the_new_page(vis
     approve(chat)
     expect(chat.answers).to_have_text("OK.")
     expect(page.get_by_label("Name")).to_have_value("Ana")
+
+
+def test_one_reply_opens_a_page_and_reads_and_fills_that_one(server, visit, page, model):
+    server.page(html(EMBEDDED, before=FORM), path="form")
+    chat = visit(EMBEDDED, before='<h1>Old</h1><input aria-label="Name">')
+    model.script(calls(call("open_page", url="/pages/form"), call("read_page"), fill({"Name": "Ana"})))
+    chat.say("Go")
+    expect(chat.approvals).to_have_count(1)
+    approve(chat)
+    page.wait_for_url("**/pages/form")
+    approve(chat)
+    expect(chat.answers).to_have_text("OK.")
+    assert json.loads(model.results[1])["text"].startswith("# Delivery")
+    expect(page.get_by_label("Name")).to_have_value("Ana")
+
+
+@pytest.mark.parametrize("move", ["link", "router", "tab"])
+def test_a_fill_is_not_done_to_another_page_than_it_was_asked_for(server, visit, page, model, move):
+    chat = visit(EMBEDDED, before=FORM)
+    model.script(fill({"Name": "Ana"}), fill({"Name": "Bo"}))
+    chat.say("Go")
+    expect(chat.approvals).to_be_visible()
+    if move == "router":
+        page.evaluate("history.pushState(null, '', '?address=2')")
+    else:
+        page = page.context.new_page() if move == "tab" else page
+        page.goto(server.page(html(EMBEDDED, before=FORM), path="billing"))
+        chat = Chat(page)
+    approve(chat)
+    expect(chat.approvals).to_have_count(2)
+    assert "on another page" in model.results[0]
+    expect(page.get_by_label("Name")).to_have_value("Sam")
+    approve(chat)
+    expect(page.get_by_label("Name")).to_have_value("Bo")
+
+
+def test_a_call_to_the_pages_own_tool_never_runs_the_widgets(visit, page, model):
+    chat = visit(EMBEDDED, init(tool("fill_form")), before=FORM).ask()
+    # The page drops its tool, and the server has not heard so yet.
+    page.route("**/sessions/current/tools/", lambda route: None)
+    gate = Gate()
+    model.script(replace(fill({"Name": "Ana"}), gate=gate))
+    chat.say("Go")
+    expect(chat.questions.last).to_have_text("Go")
+    chat.until(lambda: gate.reached)
+    with page.expect_request("**/sessions/current/tools/"):
+        page.evaluate("void Masheev.updateTools([])")
+    gate.release()
+    chat.until(lambda: ToolCall.objects.filter(state="running").exists())
+    page.wait_for_load_state()
+    page.unroute_all()
+    expect(chat.answers).to_have_count(2)
+    assert "cannot run fill_form" in model.results[0]
+    expect(page.get_by_label("Name")).to_have_value("Sam")
+
+
+UNSEEN = """<p>Shown <a href="/to/a%40b.ie/">mail</a> <a href="/in/?a1b2c3d4e5f6">key</a></p>
+<div style="height: 0; overflow: hidden">SECRET<input name="a" value="SECRET"></div>
+<div style="position: absolute; left: -999px">SECRET<input name="b" value="SECRET"></div>
+<div hidden="until-found">SECRET</div><p style="font-size: 0">SECRET</p><canvas>SECRET</canvas>
+<p>4242 - 4242 - 4242 - 4242</p><input name="card_expiry" value="SECRET">
+<x-out>SECRET<template shadowrootmode="open"><x-in><slot data-masheev-private></slot>
+<template shadowrootmode="open"><slot></slot></template></x-in></template></x-out>
+<label><span style="position: absolute; width: 1px; height: 1px; overflow: hidden">
+<input type="checkbox"></span>Gift</label>
+<label for="q" style="position: absolute; width: 1px; height: 1px; overflow: hidden">Search</label>
+<input id="q">"""
+
+
+def test_what_is_folded_away_or_off_the_page_is_not_read(visit, page, model):
+    chat = visit(before=UNSEEN).open()
+    read = json.loads(run(chat, model, call("read_page")))
+    assert read["text"].splitlines() == ["Shown mail key", "[card number]", "Gift"]
+    assert [field["label"] for field in read["fields"]] == ["Gift", "Search"]
+
+
+def test_a_private_title_is_neither_read_nor_sent_with_a_message(visit, model):
+    chat = visit(EMBEDDED, "document.title = 'SECRET'; document.documentElement.dataset.masheevPrivate = ''")
+    run(chat, model, call("read_page"))
+    assert "SECRET" not in str(model.requests)
+
+
+def test_a_fill_leaves_the_choices_that_it_was_not_shown_and_claims_nothing_of_sending(visit, page, model):
+    options = "<option selected data-masheev-private>a<option selected>b<option>c"
+    chat = visit(before=f'<form><select name="tags" multiple>{options}</select></form>').open()
+    result = run(chat, model, fill({"tags": "c"}), asks=True)
+    assert page.evaluate(SENT) == "tags=a&tags=c"
+    assert "Unless the page saves by itself" in result
+
+
+def test_a_changed_choice_counts_as_unsent_input(server, visit, page, model):
+    server.page(html(EMBEDDED, before=FORM), path="form")
+    chat = visit(EMBEDDED, before=FORM)
+    asked = []
+    page.on("dialog", lambda dialog: (asked.append(dialog), dialog.dismiss()))
+    run(chat, model, call("open_page", url="/pages/form"), asks=True)
+    assert not asked
+    page.get_by_label("Country").select_option("pt")
+    assert "chose to stay" in run(chat, model, call("open_page", url="/pages/form?again"), asks=True)

@@ -1,4 +1,5 @@
-import { type Control, isSecret, PRIVATE } from "./privacy.js";
+import { PRIVATE } from "../widget/base/page-context.js";
+import { type Control, isSecret } from "./privacy.js";
 import { isInView, isPrivate, lineOf, walk } from "./walk.js";
 
 const NOT_FIELDS = ["submit", "button", "reset", "image", "file"];

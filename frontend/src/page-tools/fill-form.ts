@@ -1,3 +1,5 @@
+import { isKnownPage, notePage } from "../widget/base/known-page.js";
+import { describePage } from "../widget/base/page-context.js";
 import type { WidgetAccess } from "../widget/base/page-tools.js";
 import { isSmallScreen } from "../widget/base/viewport-and-keys.js";
 import { holds, type State, setState, settle, stateOf } from "./controls.js";
@@ -66,7 +68,15 @@ function plan(field: Field, value: string): [Control, State][] {
   if (withoutCardNumbers(value) !== value) throw new Error("Only the user may enter a card number.");
   if (choices) {
     const chosen = choose(field, choices, value);
-    if (first instanceof HTMLSelectElement) return [[first, chosen.map((option) => option.value)]];
+    if (first instanceof HTMLSelectElement) {
+      // Of several choices, those that are private, hidden or disabled stay as they are.
+      const isOpen = (option: Element) =>
+        !option.matches(":disabled") && choices.some(({ element }) => element === option);
+      const wanted = [...first.options].filter((option) =>
+        first.multiple && !isOpen(option) ? option.selected : chosen.includes(option),
+      );
+      return [[first, wanted.map((option) => option.value)]];
+    }
     // Choosing a radio button clears the others.
     const controls = field.controls.filter((each) => takesSeveral(field) || each === chosen[0]);
     return controls.map((control) => [control, chosen.includes(control as HTMLInputElement)]);
@@ -111,6 +121,14 @@ export async function fillForm(
   { fields: given }: { fields: { label: string; value: string }[] },
   widget: WidgetAccess,
 ) {
+  const store = widget.browserStore();
+  if (!isKnownPage(store)) {
+    notePage(store);
+    const page = describePage(widget.settings());
+    throw new Error(
+      `Nothing was filled, since the user is now on another page${page ? ` (${page.url})` : ""}. Call again only if the values are meant for this one.`,
+    );
+  }
   const changes: Change[] = [];
   const filled: { label: string; value: string; warning?: string }[] = [];
   const notFilled: { label: string; reason: string }[] = [];
@@ -136,7 +154,7 @@ export async function fillForm(
     ? withoutCardNumbers(listed(scanPage().fields, MOST_LISTED_FIELDS))
     : undefined;
   const next = filled.length
-    ? "You have not sent the form. Ask the user to check it and send it."
+    ? "Unless the page saves by itself, the form is not sent. Ask the user to check it and send it."
     : undefined;
   const data = { filled, notFilled: notFilled.length ? notFilled : undefined, fieldsOnPage, next };
   const error = filled.length ? "Some fields were not filled." : "Nothing was filled.";

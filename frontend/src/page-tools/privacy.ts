@@ -1,21 +1,19 @@
-import { isTokenLike } from "../widget/base/page-context.js";
+import { decoded, isTokenLike } from "../widget/base/page-context.js";
 
 export type Control = HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement;
-
-export const PRIVATE = "[data-masheev-private]";
 
 const SECRET_AUTOCOMPLETE = /(^|\s)(cc-|current-password|new-password|one-time-code)/i;
 /** For a password that is being shown as text, and for a card's fields that have no `autocomplete`. */
 const SECRET_WORDS = new RegExp(
   [
     "pass ?(word|wd|wort|code|phrase)|kennwort|mot de passe|contraseña|senha|كلمة (المرور|السر)|パスワード|密码",
-    "(card|cc) ?(num|no\\b)|(credit|debit) ?card|security code|kartennummer|numéro de (la )?carte",
+    "(card|cc) ?(num|no\\b|exp|code|verif)|(credit|debit) ?card|security code|kartennummer|numéro de (la )?carte",
     "número de (la )?tarjeta|رقم البطاقة|カード番号",
     "\\b(pwd|pin(?! ?code)|otp|totp|cvv|cvc|csc|ccv|secret|token|api ?key)\\d?\\b",
   ].join("|"),
   "i",
 );
-const DIGIT_GROUPS = /\d+(?:[\s.-]\d+)*/g;
+const DIGIT_GROUPS = /\d+(?:[\s.-]{1,3}\d+)*/g;
 
 /** Fields that were once of type password, which a "show" button may since have changed. */
 const passwords = new WeakSet<Element>();
@@ -42,7 +40,7 @@ function isCardNumber(digits: string): boolean {
 
 /** Says whether some neighbouring groups of digits make a card number. Its expiry date may follow it. */
 function holdsCardNumber(run: string): boolean {
-  const groups = run.split(/\D/);
+  const groups = run.split(/\D+/);
   return groups.some((_, start) => {
     let digits = "";
     for (const group of groups.slice(start, start + 19)) {
@@ -60,6 +58,6 @@ export const withoutCardNumbers = (text: string): string =>
 
 /** Gives a link's address if it is on this origin, and holds nothing that may be a secret. */
 export function shownAddress({ origin, pathname, search }: HTMLAnchorElement): string | undefined {
-  const parts = [...pathname.split("/"), ...new URLSearchParams(search).values()];
+  const parts = [...pathname.split("/").map(decoded), ...[...new URLSearchParams(search)].flat()];
   return origin === location.origin && !parts.some(isTokenLike) ? pathname + search : undefined;
 }

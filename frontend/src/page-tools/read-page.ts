@@ -1,3 +1,4 @@
+import { notePage } from "../widget/base/known-page.js";
 import { describePage } from "../widget/base/page-context.js";
 import type { WidgetAccess } from "../widget/base/page-tools.js";
 import { choicesOf, type Field, isLocked, scanPage, shownValue, takesSeveral } from "./fields.js";
@@ -25,6 +26,7 @@ function describeField(field: Field) {
 
 /** `read_page`: the visible text and fields, a part at a time. */
 export function readPage({ part = 1 }: { part?: number }, widget: WidgetAccess) {
+  notePage(widget.browserStore());
   const { text: raw, fields } = scanPage();
   const text = withoutCardNumbers(
     raw

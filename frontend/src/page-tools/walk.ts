@@ -1,28 +1,41 @@
-import { type Control, PRIVATE, shownAddress } from "./privacy.js";
+import { PRIVATE } from "../widget/base/page-context.js";
+import { type Control, shownAddress } from "./privacy.js";
 
-const SKIPPED = `${PRIVATE}, masheev-widget, masheev-filled, script, style, noscript, template, iframe, svg, [inert]`;
+const SKIPPED = `${PRIVATE}, masheev-widget, masheev-filled, script, style, noscript, template, iframe, svg, canvas, video, audio, object, [inert]`;
 
 export const isControl = (element: Element): element is Control => element.matches("input, select, textarea");
 
-/** Says whether an element is drawn, and not moved off the page's top or side as a trap for robots is. */
-export function isInView(element: Element): boolean {
+/** Says whether an element hides what is in it, by having no room or by being moved off the page. */
+function isPutAway(element: Element): boolean {
   const { width, height, right, bottom, left } = element.getBoundingClientRect();
+  const style = getComputedStyle(element);
+  if (element.matches("html, body") || style.display === "contents") return false;
+  const isShut =
+    (width <= 1 && style.overflowX !== "visible") || (height <= 1 && style.overflowY !== "visible");
   // What is merely scrolled out of a box is not positioned by itself.
-  const isAway =
-    right + scrollX < -1000 || left + scrollX > 9000 || (bottom + scrollY < -1000 && isPlaced(element));
+  const isMoved = (...offsets: string[]) => offsets.some((offset) => Number.parseFloat(offset) < -500);
+  return (
+    isShut ||
+    (right + scrollX <= 0 && isMoved(style.left, style.marginLeft)) ||
+    (bottom + scrollY <= 0 && isMoved(style.top, style.marginTop)) ||
+    (left + scrollX >= document.documentElement.scrollWidth && isMoved(style.right, style.marginRight))
+  );
+}
+
+const isWithinPutAway = (element: Element | null): boolean =>
+  !!element && (isPutAway(element) || isWithinPutAway(element.parentElement));
+
+/** Says whether an element is drawn, and not put away as a trap for robots is. */
+export function isInView(element: Element): boolean {
+  const { width, height, right, left } = element.getBoundingClientRect();
+  const isAway = right + scrollX < -1000 || left + scrollX > 9000 || isWithinPutAway(element);
   const isDrawn = element.checkVisibility({ opacityProperty: true, visibilityProperty: true });
   return isDrawn && width > 1 && height > 1 && !isAway && !element.closest("[aria-hidden=true]");
 }
 
-function isPlaced(element: Element | null): boolean {
-  return (
-    !!element && (Number.parseFloat(getComputedStyle(element).top) < -1000 || isPlaced(element.parentElement))
-  );
-}
-
 /** Lists the nodes that are drawn inside an element, through open shadow roots and their slots. */
 function childrenOf(element: Element): Iterable<Node> {
-  if (element instanceof HTMLSlotElement) return element.assignedNodes({ flatten: true });
+  if (element instanceof HTMLSlotElement && element.assignedNodes().length) return element.assignedNodes();
   if (element instanceof HTMLDetailsElement && !element.open)
     return element.querySelectorAll(":scope > summary");
   return (element.shadowRoot ?? element).childNodes;
@@ -35,16 +48,18 @@ export function walk(element: Element, onControl?: (control: Control) => void): 
     onControl?.(element);
     return " ";
   }
-  const { display, visibility, opacity } = getComputedStyle(element);
-  if (display === "none" || opacity === "0") return "";
+  const { display, visibility, opacity, contentVisibility, fontSize } = getComputedStyle(element);
+  if (display === "none" || opacity === "0" || contentVisibility === "hidden") return "";
   if (element instanceof HTMLImageElement) return visibility === "visible" ? ` ${element.alt} ` : "";
   let text = "";
   for (const child of childrenOf(element)) {
     if (child instanceof Element) text += walk(child, onControl);
-    else if (child instanceof Text && visibility === "visible") text += child.data.replace(/\s+/g, " ");
+    else if (child instanceof Text && visibility === "visible" && fontSize !== "0px")
+      text += child.data.replace(/\s+/g, " ");
   }
-  // Only a whole page is read with its links and headings.
+  // Only a whole page is read with its links and headings. A label may be for screen readers alone.
   if (onControl && text.trim()) {
+    if (isPutAway(element)) return "";
     const address = element instanceof HTMLAnchorElement && shownAddress(element);
     if (address) text = `[${text.trim().replace(/\s+/g, " ")}](${address})`;
     if (/^H[1-6]$/.test(element.tagName)) text = `# ${text.trim()}`;

@@ -72,7 +72,8 @@ export class PageClient extends Emitter<PageEvents> {
       session: this.#session,
       events: this,
       tools: {
-        find: (name) => this.#tools.find((tool) => tool.name === name) ?? host?.find(name),
+        find: ({ toolName, pageTool }) =>
+          pageTool ? host?.pageTool(toolName) : this.#allTools().find(({ name }) => name === toolName),
         maxResultBytes: () => this.#visitor.current?.inbox.limits.RESULT_BYTES,
         offerToListeners: (call) => !this.#lifetime.signal.aborted && this.emit("action:invoke", call),
       },
@@ -226,8 +227,12 @@ export class PageClient extends Emitter<PageEvents> {
     }
   }
 
+  #allTools() {
+    return [...this.#tools, ...(this.#host?.tools ?? [])];
+  }
+
   #describeTools() {
-    return [...this.#tools, ...(this.#host?.tools ?? [])].map(describeTool);
+    return this.#allTools().map(describeTool);
   }
 
   async #describeSession(inboxId: string) {

@@ -142,12 +142,8 @@ export class Conversation {
     }
     // An earlier page's session can be handed the next call too, and then no feed brings it.
     if (turn?.pendingAction) {
-      const { executionId: invocationId, toolName, args } = turn.pendingAction;
-      void this.toolRunner.start(
-        { type: "action:invoke", invocationId, toolName, args },
-        conversation,
-        token,
-      );
+      const { executionId: invocationId, ...call } = turn.pendingAction;
+      void this.toolRunner.start({ type: "action:invoke", invocationId, ...call }, conversation, token);
     }
   }
 

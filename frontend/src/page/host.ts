@@ -7,6 +7,6 @@ export interface PageHost {
   tools: ClientToolDefinition[];
   refresh(): Promise<unknown>;
   page(): Page | undefined;
-  /** Gives a WebMCP tool or a page tool. The server decides whether the model has it. */
-  find(name: string): ClientToolDefinition | undefined;
+  /** Gives a page tool. The server decides whether the model has it. */
+  pageTool(name: string): ClientToolDefinition;
 }

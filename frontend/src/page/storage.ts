@@ -16,6 +16,8 @@ export interface BrowserValues {
   read: [string, number];
   /** The conversations in which the visitor waits for staff. */
   awaited: string[];
+  /** A checksum of the address of the page that the assistant takes the visitor to be on. */
+  knownPage: number;
 }
 
 /** What is kept in `sessionStorage`. */

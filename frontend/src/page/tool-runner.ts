@@ -5,7 +5,7 @@ import type { ConversationRef, OutboxEntry } from "./outbox.js";
 
 /** Gives access to the tools that the page has declared. */
 export interface PageTools {
-  find(name: string): ClientToolDefinition | undefined;
+  find(call: ActionInvoke): ClientToolDefinition | undefined;
   maxResultBytes(): number | null | undefined;
   /** Offers the call to `on("action:invoke")`, and returns whether anyone listens. */
   offerToListeners(call: ActionInvoke): boolean;
@@ -53,7 +53,7 @@ export class ToolRunner {
     this.handled.add(invocationId);
     const running = new AbortController();
     const answered = new AbortController();
-    const tool = this.#tools.find(toolName);
+    const tool = this.#tools.find(call);
     const navigation = globalThis.document && watchNavigation();
     const open: OpenCall = { conversation, token, running, answered, readOnly: tool?.readOnly, navigation };
     this.#open.set(invocationId, open);

@@ -2,12 +2,12 @@ import type { AttachmentsScript, DraftFiles } from "../attachments/host.js";
 import { MasheevError } from "../http.js";
 import { PageClient } from "../page/client.js";
 import type { Emitter, PageEvents, Visitor } from "../page/events.js";
+import type { PageHost } from "../page/host.js";
 import { whileInView } from "../page/while-in-view.js";
 import type { Appearance } from "../protocol.js";
 import { atPanelEntry, type Leaving } from "./base/back-button.js";
 import { resolveSettings, type Settings, type WidgetOptions } from "./base/options.js";
 import { type Overlay, overlay } from "./base/overlay.js";
-import { describePage } from "./base/page-context.js";
 import { pageHost } from "./base/page-tools.js";
 import { loadScript } from "./base/scripts.js";
 import { whyNotStarted } from "./base/start-failure.js";
@@ -60,15 +60,21 @@ export class Widget {
   #unread: Unread;
   #consent: Consent;
   #waiting: WaitingView;
+  #host: PageHost;
   #overlay?: Overlay;
   #files?: Promise<DraftFiles | undefined>;
 
   constructor(options: WidgetOptions, events: Emitter<WidgetEvents>) {
     const { mode } = options;
-    const access = { settings: () => this.#settings, makeWay: () => this.setOpen(false, false) };
+    const access = {
+      settings: () => this.#settings,
+      makeWay: () => this.setOpen(false, false),
+      browserStore: () => client.browserStore,
+    };
     const host = pageHost(access, () => client.updateTools());
     const client: PageClient = new PageClient(options, events as Emitter<PageEvents>, host);
     this.client = client;
+    this.#host = host;
     this.#options = options;
     this.#events = events;
     this.#open = mode === "embedded" || client.tabStore.read().open === mode;
@@ -200,7 +206,7 @@ export class Widget {
         content,
         attachments,
         consented: this.#consent.given,
-        page: describePage(this.#settings),
+        page: this.#host.page(),
       });
     });
     // The client reports the failure, and the message shows it.

@@ -142,7 +142,8 @@ def _decide(
 def _follow_visitor(t: Transition, call: ToolCall, session: Session) -> None:
     """Moves the turn to the session that decided, since after a reload the one that spoke is gone."""
     tools = (*session.tools, *t.turn.options.get("tools", ()))
-    if call.kind != CallKind.CLIENT or any(tool["name"] == call.name for tool in tools):
+    has_tool = session.page_origin if call.page_tool else any(tool["name"] == call.name for tool in tools)
+    if call.kind != CallKind.CLIENT or has_tool:
         # A server call keeps the Django session, language and time zone in which it was shown, if it can.
         if call.session_id != session.pk and (call.kind == CallKind.CLIENT or _has_signed_out(call)):
             call.session_id = session.pk

@@ -54,7 +54,7 @@ def _claim(t: Transition, session: Session, call: ToolCall) -> None:
     tools = AvailableTools(session, t.turn.options if spoke else {})
     resolved = tools.find_on_client(call.name, ctx)
     granted = granted_approvals(call)
-    if resolved is None:
+    if resolved is None or resolved.tool.is_page_tool != bool(call.page_tool):
         if spoke:
             abandon_call(t, call, outcomes.NOT_AVAILABLE)
     elif has_changed(resolved.tool, granted.values()):
@@ -70,7 +70,9 @@ def _claim(t: Transition, session: Session, call: ToolCall) -> None:
             t.turn.session_id = session.pk
         move_call(t, call, CallState.RUNNING, seconds=resolved.timeout)
         t.emit(
-            ActionInvoke(invocation_id=call.pk, tool_name=call.name, args=call.arguments),
+            ActionInvoke(
+                invocation_id=call.pk, tool_name=call.name, args=call.arguments, page_tool=call.page_tool
+            ),
             session_id=session.pk,
         )
 

@@ -31,7 +31,7 @@ def _continue_turn(t: Transition) -> None:
     calls = t.turn_calls
     if conversation.draft_id or len(_waiting_on_someone(t)) < len(calls):
         run_turn(t)
-    elif any(call.state != CallState.AWAITING_APPROVAL for call in calls):
+    elif any(call.state in (CallState.OFFERED, CallState.RUNNING) for call in calls):
         pause_turn(t, Status.CLIENT_TOOL_CALL)
     elif calls:
         pause_turn(t, Status.APPROVAL_REQUIRED)

@@ -19,6 +19,17 @@ def _is_in_flight(call: ToolCall) -> bool:
     return call.state in (CallState.OFFERED, CallState.RUNNING)
 
 
+def _page_may_change_first(call: ToolCall, open_calls: Sequence[ToolCall]) -> bool:
+    """A page tool works on the page as the reply's earlier calls leave it, so it awaits their approvals too."""
+    return bool(call.page_tool) and any(
+        c.position == call.position
+        and c.index < call.index
+        and c.kind == CallKind.CLIENT
+        and (c.page_tool or not c.read_only)
+        for c in open_calls
+    )
+
+
 def startable(
     open_calls: Sequence[ToolCall], has_begun: Callable[[ToolCall], bool] = lambda call: False
 ) -> list[ToolCall]:
@@ -27,6 +38,8 @@ def startable(
     ready = [call for call in open_calls if call.state == CallState.READY and not call.held_until]
     chosen = []
     for call in sorted(ready, key=lambda call: not has_begun(call)):
+        if _page_may_change_first(call, open_calls):
+            continue
         if call.read_only:
             chosen.append(call)
         elif call.position not in busy:
@@ -41,11 +54,16 @@ def must_wait(call: ToolCall, open_calls: Sequence[ToolCall]) -> bool:
 
 
 def behind_a_page(open_calls: Sequence[ToolCall]) -> list[ToolCall]:
-    """Returns the ready calls that cannot start until a page has answered another."""
+    """Returns the ready calls that cannot start until another has ended in the page."""
     in_page = {
         c.position for c in open_calls if c.kind == CallKind.CLIENT and not c.read_only and _is_in_flight(c)
     }
-    return [c for c in open_calls if c.state == CallState.READY and not c.read_only and c.position in in_page]
+    return [
+        c
+        for c in open_calls
+        if c.state == CallState.READY
+        and ((not c.read_only and c.position in in_page) or _page_may_change_first(c, open_calls))
+    ]
 
 
 def hold_calls_behind(t: Transition, call: ToolCall) -> None:

@@ -122,4 +122,6 @@ def turn_fields(turn: Turn, reply: Message | None = None) -> dict[str, Any]:
 
 
 def pending_action(call: ToolCall) -> PendingAction:
-    return PendingAction(execution_id=call.pk, tool_name=call.name, args=call.arguments)
+    return PendingAction(
+        execution_id=call.pk, tool_name=call.name, args=call.arguments, page_tool=call.page_tool
+    )

@@ -27,6 +27,7 @@ from ..flows.cookies import cookies_for_call
 from ..state import outcomes
 from ..state.calls import ApprovalNeeded, granted_approvals
 from ..toolsets.available import AvailableTools, ResolvedTool, find_server_tool
+from ..toolsets.page import OpenPage
 from .repeats import repeated_result, replaced_calls
 
 logger = logging.getLogger("masheev.tools")
@@ -84,6 +85,8 @@ def load_call_context(
     # Staff may take days to decide, and their decision stands even if the visitor has signed out since.
     if session is None or (revoked and Approver.STAFF not in granted):
         raise Refused(outcomes.not_run(outcomes.SIGNED_OUT))
+    if _follows_unopened_page(call):
+        raise Refused(outcomes.not_run(outcomes.PAGE_NOT_OPENED))
     cookies = cookies_for_call(session, call.name, revoked=revoked)
     ctx = identity.tool_context(
         session,
@@ -101,6 +104,14 @@ def load_call_context(
     by_staff = granted.get(Approver.STAFF)
     decider = identity.load_user(by_staff.decided_by_id) if by_staff else None
     return CallContext(ctx, AvailableTools(session, options), granted, decider, replaced_calls(call))
+
+
+def _follows_unopened_page(call: ToolCall) -> bool:
+    if not (call.page_tool and call.index):
+        return False
+    reply = ToolCall.objects.filter(conversation=call.conversation_id, position=call.position)
+    results = reply.filter(index__lt=call.index, name=OpenPage.name).values_list("result", flat=True)
+    return not all(result and result["success"] for result in results)
 
 
 def authorize(context: CallContext, call: ToolCall) -> Authorization:
@@ -127,7 +138,7 @@ def _checking(context: CallContext, call: ToolCall) -> Iterator[ResolvedTool]:
     try:
         with visitor_scope(ctx) if has_rules or context.decider else localised(ctx.visit):
             resolved = context.tools.find(call.name, ctx)
-            if resolved is None:
+            if resolved is None or resolved.tool.is_page_tool != bool(call.page_tool):
                 raise Refused(outcomes.not_run(outcomes.NOT_AVAILABLE))
             with naming_files_of(ctx.conversation.pk):
                 yield resolved

@@ -109,6 +109,7 @@ def _store_calls(
             # Providers refuse a history with any other name in it, even one that their model made up.
             name=re.sub(r"[^A-Za-z0-9_-]", "_", request.name)[:64] or "unnamed",
             kind=resolved.kind if resolved else CallKind.SERVER,
+            page_tool=(resolved and resolved.tool.is_page_tool) or None,
             read_only=resolved is not None and resolved.tool.read_only,
             provider_data=storable_json(request.provider_data),
             session_id=t.turn.session_id,

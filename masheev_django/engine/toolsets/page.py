@@ -1,5 +1,6 @@
 """The tools with which the widget opens, reads and fills the visitor's page."""
 
+import re
 from collections.abc import Collection
 from typing import Any
 
@@ -15,12 +16,14 @@ from .known_pages import address_on, declared_pages, is_known_page
 
 _MOST_FIELDS = 50
 _URL_CHARS = 2000
+# Controls, direction overrides and tags, with which a value could hold more than its approval shows.
+_UNSEEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202d\u202e\U000e0000-\U000e01ef]")
 
 
 class PageTool(BaseTool):
     """A client tool whose definition and approval are the server's, and whose code is the widget's."""
 
-    runs_on_client = True
+    runs_on_client = is_page_tool = True
 
     def __init__(self, origin: str = "") -> None:
         self.origin = origin  # the page's
@@ -113,6 +116,10 @@ class FillForm(PageTool):
             raise InvalidArguments(f"fields: give from 1 to {_MOST_FIELDS}")
         if len({field["label"] for field in fields}) < len(fields):
             raise InvalidArguments("fields: give each label once")
+        if not all(field["label"].strip(" \t\n_:*") for field in fields):
+            raise InvalidArguments("fields: give each field its label")
+        if any(_UNSEEN.search(text) for field in fields for text in field.values()):
+            raise InvalidArguments("fields: leave out characters that the user cannot see")
         return {"fields": fields}
 
     def shown_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 import type { PageHost } from "../../page/host.js";
+import type { BrowserValues, Store } from "../../page/storage.js";
 import type { ClientToolDefinition } from "../../tools.js";
+import { notePage } from "./known-page.js";
 import type { Settings } from "./options.js";
 import { describePage } from "./page-context.js";
 import { loadScript } from "./scripts.js";
@@ -9,6 +11,7 @@ export interface WidgetAccess {
   settings(): Settings;
   /** Closes a panel that lies over the page. */
   makeWay(): void;
+  browserStore(): Store<BrowserValues>;
 }
 
 // biome-ignore lint/suspicious/noExplicitAny: the server has checked the arguments
@@ -51,12 +54,16 @@ export function pageHost(widget: WidgetAccess, onToolChange: () => void): PageHo
       }
     },
 
-    page: () => describePage(widget.settings()),
+    page() {
+      notePage(widget.browserStore());
+      return describePage(widget.settings());
+    },
 
-    find: (name) =>
-      /^(open_page|read_page|fill_form)$/.test(name)
-        ? { name, execute: async (args) => (await load())[name as Name](args, widget) }
-        : host.tools.find((tool) => tool.name === name),
+    pageTool: (name) => ({
+      name,
+      readOnly: name === "read_page",
+      execute: async (args) => (await load())[name as Name](args, widget),
+    }),
   };
   return host;
 }

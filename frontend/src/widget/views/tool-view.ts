@@ -52,10 +52,12 @@ function approvalCard(
   const outcome = outcomeOf(item.decision) ?? outcomeOf(item.state);
   const waiting = !outcome && !item.decision;
   const asking = waiting && approval.approver === "visitor";
+  // Its arguments are named as the page labels its fields.
+  const labelOf = approval.toolName === "fill_form" ? String : humanize;
   const args = fieldList(
     Object.entries(approval.args)
       .filter(([, value]) => value !== null)
-      .map(([name, value]) => ({ label: humanize(name), value: describeValue(value, text) })),
+      .map(([name, value]) => ({ label: labelOf(name), value: describeValue(value, text) })),
   );
   const ending = waiting
     ? text.staffApproval
