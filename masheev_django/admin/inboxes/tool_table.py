@@ -44,10 +44,6 @@ class Call(NamedTuple):
     finished_at: datetime | None
     late_result__success: bool | None
 
-    @property
-    def has_failed(self) -> bool:
-        return self.state in (CallState.FAILED, CallState.UNKNOWN) and not self.late_result__success
-
 
 @dataclass
 class ToolRow:
@@ -92,7 +88,8 @@ class ToolRow:
 
     @property
     def failures(self) -> list[Call]:
-        return [call for call in self.calls if call.has_failed]
+        failed = (CallState.FAILED, CallState.UNKNOWN)
+        return [call for call in self.calls if call.state in failed and not call.late_result__success]
 
     @property
     def median_ms(self) -> int | None:
