@@ -87,7 +87,7 @@ class Chat(Widget):
         self.tools = self.root.locator("[part~=tool]")
         self.errors = self.root.locator("[part~=error]")
         self.greeting = self.root.locator("[part~=greeting]")
-        self.announcements = self.root.locator("[aria-live=polite] p")
+        self.announcements = self.root.locator(".unseen[aria-live=polite] p")
 
     def ask(self, text="Hello", answer="OK."):
         """Sends a message and waits for the end of its turn."""

@@ -213,6 +213,13 @@ def test_unsent_input_is_not_left_behind_unasked(visit, page, model):
     expect(page.get_by_label("Name")).to_have_value("Half a na")
 
 
+def test_a_screen_reader_hears_a_page_tools_name_in_the_pages_language(visit, page, model):
+    chat = visit(EMBEDDED, language="de")
+    model.script(call("read_page", part=2))
+    page.evaluate("Masheev.sendMessage('Los')")
+    expect(chat.announcements.first).to_contain_text("Seite lesen: ")
+
+
 def test_on_a_phone_the_panel_makes_way_for_the_form(server, new_page, model):
     page = new_page(**PHONE)
     page.goto(server.page(html(before=FORM, language="de")))

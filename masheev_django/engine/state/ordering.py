@@ -20,7 +20,7 @@ def _is_in_flight(call: ToolCall) -> bool:
 
 
 def _page_may_change_first(call: ToolCall, open_calls: Sequence[ToolCall]) -> bool:
-    """A page tool works on the page as the reply's earlier calls leave it, so it awaits their approvals too."""
+    """A page tool works on the page as earlier calls leave it, so it awaits their approvals too."""
     return bool(call.page_tool) and any(
         c.position == call.position
         and c.index < call.index

@@ -1,10 +1,10 @@
 import type { PageClient } from "../../page/client.js";
 import { h } from "../base/dom.js";
-import { describeProblem, humanize } from "../base/format.js";
+import { describeProblem } from "../base/format.js";
 import type { Settings } from "../base/options.js";
 import { speakerName } from "./item-view.js";
 import { spokenText } from "./sources.js";
-import { approvalSentence } from "./tool-view.js";
+import { approvalSentence, toolLabel } from "./tool-view.js";
 
 const KEPT_MS = 15_000;
 
@@ -27,7 +27,8 @@ export function announcer(client: PageClient, current: () => Settings): HTMLElem
   });
   client.on("approval:decided", ({ state }) => state === "approved" && say(current().text.approved));
   client.on("action:done", ({ toolName, state }) => {
-    if (state !== "succeeded") say(`${humanize(toolName)}: ${current().text[state]}`);
+    const { text } = current();
+    if (state !== "succeeded") say(`${toolLabel(toolName, text)}: ${text[state]}`);
   });
   client.on("handoff", ({ state }) => say(current().text[state]));
   client.on("connection", ({ online, refusal }) => {

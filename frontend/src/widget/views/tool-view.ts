@@ -21,7 +21,7 @@ const outcomeOf = (state?: string) =>
 export const hasEnded = (item: ToolItem): boolean => !!outcomeOf(item.state);
 
 /** Names a tool for the visitor. Only the page tools have translations. */
-const toolLabel = (name: string, text: Strings): string =>
+export const toolLabel = (name: string, text: Strings): string =>
   text[`tool_${name}` as keyof Strings] ?? humanize(name);
 
 export const approvalSentence = ({ sentence, toolName }: PendingApproval, text: Strings): string =>
