@@ -1,5 +1,6 @@
 """Finds out what a visitor's file is, and reads it. Run `read_attachment` through `isolated_file`."""
 
+import codecs
 import math
 import re
 import time
@@ -7,8 +8,6 @@ from base64 import b64encode
 from contextlib import suppress
 from importlib import import_module
 from typing import IO, Any
-
-from .formats.encodings import decoded_text
 
 TEXT_SUFFIXES = (".txt", ".md", ".csv", ".tsv", ".json", ".xml", ".log")
 MOST_CHARACTERS = 200_000
@@ -80,8 +79,12 @@ def _read_pdf(file: IO[bytes]) -> dict[str, Any]:
 def _read_text(file: IO[bytes]) -> dict[str, Any]:
     start = file.read(MOST_CHARACTERS * 4)
     has_more = bool(file.read(1))
-    if (text := decoded_text(start, is_whole=not has_more)) is None:
-        return {"refused": "file_type_not_allowed"}
+    try:
+        text = codecs.getincrementaldecoder("utf-8-sig")().decode(start, final=not has_more)
+    except UnicodeDecodeError:
+        return {"refused": "text_not_utf8"}
+    if "\0" in text:  # as in UTF-16, or in a file that is no text at all
+        return {"refused": "text_not_utf8"}
     return (
         {"media_type": "text/plain", **_kept(text, has_more)} if text.strip() else {"refused": "empty_file"}
     )

@@ -74,10 +74,10 @@ def test_other_kinds_of_pixel_keep_their_colour(visitor, image, image_format, co
     [
         ("IMG_1.HEIC", photo("HEIF"), ("IMG_1.jpg", "image/jpeg")),
         ("page.html", INVOICE, ("page.pdf", "application/pdf")),
-        ("C:\\fakepath\\a\u202etxt ⟦b⟧.CSV", "Größe;1".encode("cp1252"), ("atxt b.csv", "text/plain")),
-        ("README", "Hello".encode("utf-16"), ("README.txt", "text/plain")),
+        ("C:\\fakepath\\a\u202etxt ⟦b⟧.CSV", "Größe;1".encode(), ("atxt b.csv", "text/plain")),
+        ("README", b"Hello", ("README.txt", "text/plain")),
     ],
-    ids=["heic", "pdf", "csv", "utf-16"],
+    ids=["heic", "pdf", "csv", "no suffix"],
 )
 def test_the_type_comes_from_the_content_and_the_name_follows_it(visitor, name, data, expected):
     uploaded = ok(visitor.try_upload(name, data))
@@ -91,7 +91,7 @@ LOCKED = b"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O (%s) /U (%s) >> /ID 
 REFUSED = {
     "page.html": (b"<script>alert(1)</script>", 400, "file_type_not_allowed"),
     "logo.png": (b'<svg xmlns="http://www.w3.org/2000/svg"/>', 400, "file_type_not_allowed"),
-    "program.txt": (b"MZ\x90\x00\x03", 400, "file_type_not_allowed"),
+    "program.txt": (b"MZ\x90\x00\x03", 400, "text_not_utf8"),
     "empty.txt": (b"", 400, "empty_file"),
     "cut.jpg": (photo(size=(800, 800))[:1500], 400, "file_unreadable"),
     "cut.pdf": (b"%PDF-1.4 and no more", 400, "file_unreadable"),

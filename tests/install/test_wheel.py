@@ -59,7 +59,7 @@ print(json.dumps([isolated_file(read_attachment, open(name, "rb"), name, None) f
 def test_the_lowest_versions_of_the_attachments_extra_read_every_format(installed, tmp_path):
     words = "Кружка пришла разбитой, верните деньги, пожалуйста."
     files = {name: photo(name, orientation=6) for name in ("JPEG", "PNG", "WEBP", "HEIF", "AVIF")}
-    files |= {"PDF": INVOICE, "TEXT": words.encode("cp1251")}
+    files |= {"PDF": INVOICE, "TEXT": words.encode()}
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
     command = [installed("lowest-direct", "attachments"), "-c", READ_FILES, *files]

@@ -14,6 +14,10 @@ _REFUSALS = {
     ),
     "unknown_attachment": (NotFound, _("A file is no longer available. Please attach it again.")),
     "file_type_not_allowed": (BadInput, _("Only images, PDF and text files can be sent.")),
+    "text_not_utf8": (
+        BadInput,
+        _("The file is not text in the UTF-8 encoding. Please save it as UTF-8, or paste its text."),
+    ),
     "empty_file": (BadInput, _("The file is empty.")),
     "file_unreadable": (BadInput, _("The file could not be read. It may be damaged.")),
     "file_encrypted": (BadInput, _("The PDF has a password. Please send a copy without one.")),

@@ -38,13 +38,11 @@ from .refusals import refusal
 logger = logging.getLogger("masheev.engine")
 
 _ONE_THREAD = 0.001  # a part of the pool so small that a second job always waits
-_MODULES = {"TEXT": ["charset_normalizer"], "PDF": ["pypdfium2"], "HEIF": ["PIL", "pillow_heif"]}
+_MODULES = {"TEXT": [], "PDF": ["pypdfium2"], "HEIF": ["PIL", "pillow_heif"]}
 _PASSED_ON = _("The assistant cannot read this file, but can pass it on.")
 
 
-def missing_for_attachments(
-    modules: Iterable[str] = ("PIL", "pypdfium2", "charset_normalizer"),
-) -> str | None:
+def missing_for_attachments(modules: Iterable[str] = ("PIL", "pypdfium2")) -> str | None:
     """Says what to install, if files cannot be read."""
     if all(map(find_spec, modules)):
         return None
