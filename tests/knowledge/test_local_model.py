@@ -47,8 +47,8 @@ class ScriptedModel:
             text, self.restating = self.restated, prompt
         elif side_tasks.KEYWORDS.task in prompt:
             text = self.keywords
-        elif rules == grammar.CLAUSE:
-            text = " wants to see stock,"
+        elif rules == grammar.THOUGHT:
+            text = " wants to see stock, but I cannot.\n"
         elif rules == grammar.NUMBER_LIST:
             text = "[]"
         elif SORRY in prompt and "Write this" in prompt:

@@ -4,6 +4,7 @@ A question about the site gets a reply in the model's own words only if somethin
 """
 
 import json
+import re
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
@@ -22,7 +23,8 @@ from .prompt import ARGUMENTS_OPEN, NAME_OPENS, REPLY, REPLY_OPENS
 from .reading import Question, Reader
 
 _DOUBTS, _QUESTION = "local", "local_question"  # keys in `provider_data`
-_NUMBER_LIST_TOKENS, _INTENT_TOKENS = 32, 32
+_NUMBER_LIST_TOKENS, _INTENT_TOKENS = 32, 28
+_END_OF_CLAUSE = re.compile(r"[.,](?!\d)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -200,9 +202,10 @@ class Answering:
         """Has the model say what a new message wants, after which it picks tools and arguments better."""
         if self.request.history[-1].calls or not (thinking := prompt.thinking(self.model, text)):
             return text
-        # After a comma, it would talk itself out of its tools.
-        intent = self.model.complete(thinking, grammar.CLAUSE, _INTENT_TOKENS, lambda _: self._go_on())
-        return f"{thinking}{intent.text.rstrip('.,')}.{prompt.THINKING_ENDS}"
+        thought = self.model.complete(thinking, grammar.THOUGHT, _INTENT_TOKENS, lambda _: self._go_on())
+        # In what follows its first clause, it talks itself out of its tools.
+        intent = _END_OF_CLAUSE.split(thought.text, maxsplit=1)[0].rstrip()
+        return f"{thinking}{intent}.{prompt.THINKING_ENDS}"
 
     def _write(self, text: str, rules: str, *, shown: Callable[[str], str]) -> Completion:
         """`shown` picks what the visitor may see out of all that has been written."""

@@ -12,7 +12,7 @@ from .prompt import ARGUMENTS_OPEN, REPLY, REPLY_OPENS
 
 NUMBER_LIST = r"start: /\[(-?(0|[1-9][0-9]*)(\.[0-9]+)?(, -?(0|[1-9][0-9]*)(\.[0-9]+)?)*)?\]/"
 ONE_LINE = r"start: /[^\n<]+/"
-CLAUSE = r"start: /([^\n<.,]|[.,][0-9])+[.,]/"
+THOUGHT = r"start: /[^\n<]+\n/"
 
 # What a visitor reads cannot hold the prompt's tags or an imitation of its calls, bare or escaped for JSON.
 _NO_MARKUP = r'~/(?s:.*)(<\||<(\\?\/)?(think|tool)|\{\s*\\?"name|' + REPLY + ")(?s:.*)/"
