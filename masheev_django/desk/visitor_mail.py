@@ -56,7 +56,10 @@ def _compose(mail: engine.VisitorMail) -> EmailMessage:
     link = _link(mail)
     host = urlsplit(link).hostname or ""
     name = " ".join(mail.inbox.name.split()) or host
-    paragraphs = [_("Our team has answered you in your chat on {site}.").format(site=host)]
+    subject = _("Our team has answered") if mail.is_answer else _("Your request has expired")
+    paragraphs = []
+    if mail.is_answer:
+        paragraphs.append(_("Our team has answered you in your chat on {site}.").format(site=host))
     paragraphs += [each if isinstance(each, str) else engine.describe_decision(each) for each in mail.news]
     paragraphs.append(_("Open the conversation:") + f"\n{link}")
     if mail.conversation.user_id is None:
@@ -66,7 +69,7 @@ def _compose(mail: engine.VisitorMail) -> EmailMessage:
         paragraphs.append(_("If you did not leave this address in a chat, you can ignore this mail."))
     domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2].encode("idna").decode()
     return EmailMessage(
-        f"[{name}] " + _("Our team has answered"),
+        f"[{name}] {subject}",
         "\n\n".join(paragraphs),
         to=[mail.to],
         reply_to=[mail.inbox.email] if mail.inbox.email else None,

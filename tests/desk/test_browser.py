@@ -88,7 +88,7 @@ def test_a_guest_who_asks_out_of_hours_is_reached_by_mail_and_answers_on_another
 
     phone = new_page(**PHONE)
     phone.goto(re.search(r"http\S+", mail.get_content())[0])
-    phone.get_by_role("button", name="Read the answer").click()
+    phone.get_by_role("button", name="Open the conversation").click()
     expect(phone.locator(".staff")).to_contain_text("Sorry! Which order was it?")
     phone.get_by_label("Write to our team").fill("Order 7.")
     phone.get_by_role("button", name="Send").click()

@@ -63,6 +63,8 @@ def test_hours_are_read_as_people_type_them(typed, read):
         ("Mon 9:75-17", "“9:75” is not a time"),
         ("Mon 09:00-09:00", "at the same time"),
         ("Mon 9-17; 2030-13-01 closed", "not a date"),
+        ("Mon-Fri 9-17, closed 12-13", "is for whole days"),
+        ("Sat 10-14, closed Sun, Mon 9-5", "is for whole days"),
         ("Sun closed", "No day of the week has any hours"),
     ],
 )

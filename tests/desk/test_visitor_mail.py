@@ -11,7 +11,21 @@ from django.utils import timezone
 
 from masheev_django import MasheevError, decide_approval, desk, engine
 from masheev_django.engine.runtime.sweeper import Sweeper
-from masheev_django.models import Approval, Contact, Conversation, DailyUsage, DeskEvent, Inbox, Message, Note
+from masheev_django.engine.state.calls import record_result
+from masheev_django.engine.state.transition import transition
+from masheev_django.models import (
+    ApiKey,
+    Approval,
+    Contact,
+    Conversation,
+    DailyUsage,
+    DeskEvent,
+    Inbox,
+    Message,
+    Note,
+    Session,
+    ToolCall,
+)
 from masheev_django.providers import ProviderError
 from masheev_django.testing import call, scripted_model
 from tests.api.client import Caller, ok, refusal, runs
@@ -103,18 +117,45 @@ def test_a_failed_mail_is_tried_again_and_sent_once(guest, answer, later, mailou
     assert "will be tried again" in caplog.text and "ann@" not in caplog.text
 
 
+def test_a_new_reply_is_mailed_in_time_however_often_an_earlier_one_failed(
+    guest, answer, later, mailoutbox, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(EmailBackend, "send_messages", lambda *args: 0)
+        answer(guest)
+        for _ in range(9):
+            later(hours=9)
+    assert answer(guest, "Are you there?") and len(mailoutbox) == 1
+
+
 def test_a_strangers_mailbox_gets_three_mails_a_day_at_most(asking, answer, later, mailoutbox):
-    for address in ("ann", "ann+1", "a.nn", "ANN+2"):
+    for address in (
+        "ann@example.com",
+        "ann+1@example.com",
+        "a.nn@example.com",
+        "ANN@\N{FULLWIDTH LATIN SMALL LETTER E}xample.com",
+    ):
         visitor = asking()
-        ok(visitor.post("contact", {"email": f"{address}@example.com"}))
+        ok(visitor.post("contact", {"email": address}))
         answer(visitor)
     assert len(mailoutbox) == 3
-    later(days=1)
+    for _ in range(23):
+        later(hours=1)
+    assert len(mailoutbox) == 3
+    later(hours=1)
     assert len(mailoutbox) == 4
 
 
 @pytest.mark.parametrize(
-    "email", ["ann", "a@b", "a@example.com, b@example.com", "a@example.com\nBcc: b@c.de"]
+    "email",
+    [
+        "ann",
+        "a@b",
+        "a@example.com, b@example.com",
+        "a@example.com\nBcc: b@c.de",
+        "=?utf-8?q?ann?=@example.com",
+        f"a@{'ü' * 62}.com",
+    ],
 )
 def test_a_bad_address_is_refused_and_the_old_one_stays(guest, email):
     assert refusal(guest.post("contact", {"email": email})) == (400, "invalid_email")
@@ -145,6 +186,17 @@ def test_a_guests_link_ends(guest, answer, later, user, ending):
         assert response.status_code in (302, 404) and "kettle" not in response.text
         assert "masheev_link" not in response.cookies
     assert not Message.objects.filter(content="Hi").exists()
+
+
+def test_an_address_that_a_guest_confirmed_gets_no_text_once_a_user_has_the_conversation(
+    guest, answer, user, mailoutbox
+):
+    opened(answer(guest))
+    user.email = ""
+    user.save()
+    Caller(user).open(previousToken=guest.token)
+    answer(guest, "Your account is in credit.")
+    assert len(mailoutbox) == 2 and "credit" not in mailoutbox[1].body
 
 
 def test_a_link_opens_one_conversation_and_writes_only_to_staff(guest, asking, answer, sam):
@@ -192,14 +244,78 @@ def test_a_user_is_mailed_in_their_language_and_must_sign_in(asking, answer, use
     ("approved", "words"),
     [(True, "approved your request. It has been carried out."), (False, "declined your request.\nToo much.")],
 )
-def test_a_decision_is_mailed_with_its_outcome(user, sam, later, mailoutbox, approved, words):
-    user.email = "customer@example.com"
-    user.save()
+def test_a_decision_is_mailed_with_its_outcome(customer, sam, later, mailoutbox, approved, words):
     with scripted_model(call("grant_credit", amount=5), "Settled."):
-        Caller(user).open().say("Credit, please.")
+        Caller(customer).open().say("Credit, please.")
         decide_approval(Approval.objects.get(), by=sam, approved=approved, reason="Too much.")
     later(seconds=121)
     assert words in mailoutbox[0].body and ("Too much" in mailoutbox[0].body) != approved
+
+
+@pytest.fixture
+def customer(user):
+    user.email = "customer@example.com"
+    user.save()
+    return user
+
+
+def test_a_decision_is_mailed_in_the_visitors_language_after_they_wrote_again(
+    customer, sam, later, mailoutbox
+):
+    visitor = Caller(customer).open(language="de")
+    with scripted_model(call("grant_credit", amount=5), "Gleich.", "Erledigt."):
+        visitor.say("Eine Gutschrift, bitte.")
+        visitor.say("Und?")
+        decide_approval(Approval.objects.get(), by=sam, approved=True)
+    later(seconds=121)
+    assert mailoutbox[0].subject == "[Shop] Unser Team hat geantwortet"
+
+
+def test_an_outcome_that_comes_after_the_mail_is_mailed_too(customer, sam, later, mailoutbox):
+    visitor = Caller(customer).open()
+    with scripted_model(call("grant_credit", amount=5), "Settled."):
+        visitor.say("Credit, please.")
+        decide_approval(Approval.objects.get(), by=sam, approved=True)
+    ToolCall.objects.update(state="unknown")
+    Approval.objects.update(outcome="unknown")
+    later(seconds=121)
+    with transition(Conversation.objects.get().pk) as t:
+        record_result(t, t.call(ToolCall.objects.get().pk), {"success": False, "error": "The bank refused."})
+    for _ in range(2):
+        later(seconds=121)
+    first, second = (mail.body for mail in mailoutbox)
+    assert "may or may not" in first and "approved your request. But it failed." in second
+
+
+@pytest.mark.parametrize("address", ["the account's", "unconfirmed"])
+def test_a_request_that_expires_is_mailed_only_to_an_address_that_is_known_to_be_theirs(
+    customer, later, mailoutbox, address
+):
+    visitor = Caller(customer).open()
+    with scripted_model(call("grant_credit", amount=5), "It has expired."):
+        visitor.say("Credit, please.")
+        if address == "unconfirmed":
+            ok(visitor.post("contact", {"email": "ann@example.com"}))
+        assert "we will email you" in ok(visitor.get("waiting/"))["notice"]
+        later(days=4)
+    later(seconds=121)
+    assert not Conversation.objects.get().mail_due_at
+    if address == "unconfirmed":
+        assert not mailoutbox
+        return
+    [mail] = mailoutbox
+    assert mail.subject == "[Shop] Your request has expired" and "answered" not in mail.body
+    page = visitor.client.get(re.search(r"http\S+", mail.body)[0]).text
+    assert all("Nobody decided your request in time" in text for text in (mail.body, page))
+
+
+def test_a_keys_user_is_not_mailed_after_its_session_has_gone(customer, answer):
+    _, secret = ApiKey.issue(inbox=Inbox.objects.get(), user=customer)
+    program = Caller().open({"authorization": f"Bearer {secret}"})
+    with scripted_model("Hello."):
+        program.say("Hello")
+    Session.objects.all().delete()
+    assert not answer(program)
 
 
 def test_staff_are_mailed_about_a_follow_up_but_not_about_each(asking, sam, later, mailoutbox):

@@ -13,6 +13,7 @@ from . import outcomes, serializers
 from .base import Transition
 from .handoff import recount_unknown_outcomes
 from .ordering import release_calls_behind
+from .waiting.unseen import await_reading
 
 _MOST_ATTEMPTS = 3
 
@@ -45,18 +46,22 @@ def finish_call(t: Transition, call: ToolCall, state: CallState, result: Result,
     t.emit(ActionDone(invocation_id=call.pk, tool_name=call.name, **serializers.shown(call)))
     t.log("tool_finished", call=call.pk, tool=call.name, state=state, duration_ms=call.duration_ms)
     t.signal(signals.tool_finished, ToolCall, call=call)
-    _copy_outcome_to_approvals(t, call, voided)
+    _pass_outcome_to_approvals(t, call, voided)
     if call.detached:
         waited = "awaited staff" if call.asked == Approver.STAFF else "was still open"
         words = f"Your call to {call.name}, which {waited}, is settled. Tell the user its result."
         t.store_notice(words, _account_of(call, result), queued=True, session_id=call.session_id)
 
 
-def _copy_outcome_to_approvals(t: Transition, call: ToolCall, voided: str = "") -> None:
-    if call.asked:
-        t.rows.flush()
-        for [approval_id] in compiled_sql.values(Approval, ("id",), call=call.pk):
-            compiled_sql.update(Approval, approval_id, {"outcome": call.outcome, "voided": voided})
+def _pass_outcome_to_approvals(t: Transition, call: ToolCall, voided: str = "") -> None:
+    """Follows the outcome's event, which a visitor who left while waiting for staff must hear of."""
+    if not call.asked:
+        return
+    t.rows.flush()
+    for pk, approver, state in compiled_sql.values(Approval, ("id", "approver", "state"), call=call.pk):
+        compiled_sql.update(Approval, pk, {"outcome": call.outcome, "voided": voided})
+        if approver == Approver.STAFF and state in (ApprovalState.APPROVED, ApprovalState.EXPIRED):
+            await_reading(t, t.conversation.seq - 1)
 
 
 def _account_of(call: ToolCall, result: Result) -> str:
@@ -77,8 +82,8 @@ def _correct_unknown_outcome(t: Transition, call: ToolCall) -> None:
     """Gives a late result to everyone who was told that the outcome is unknown."""
     t.conversation.has_failure |= call.outcome == CallState.FAILED
     recount_unknown_outcomes(t)
-    _copy_outcome_to_approvals(t, call)
     t.emit(ActionDone(invocation_id=call.pk, tool_name=call.name, **serializers.shown(call)))
+    _pass_outcome_to_approvals(t, call)
     t.log("tool_reported_late", call=call.pk, tool=call.name, state=call.outcome)
 
 

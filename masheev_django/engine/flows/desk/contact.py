@@ -22,6 +22,8 @@ from ...state.waiting import availability
 from ...state.waiting.unseen import mark_read
 from ..queries import own_conversation
 
+_MOST_ADDRESS_CHARS = 254
+
 
 def account_address(user: Any) -> str:
     return "" if user is None else str(getattr(user, user.get_email_field_name(), None) or "")
@@ -67,19 +69,24 @@ def end_guest_links(anonymous_visitor: str, user: Any, moved: set[UUID]) -> None
     """Ends a guest's links when someone signs in. The account's address serves the conversations it took."""
     if account_address(user):
         Contact.objects.filter(conversation__in=moved).delete()
-    for theirs in ({"conversation__visitor": anonymous_visitor}, {"conversation__in": moved}):
-        Contact.objects.filter(**theirs).update(link_key=uuid4())
+    Contact.objects.filter(conversation__visitor=anonymous_visitor).update(link_key=uuid4())
+    # The guest may have been someone else, who must not be mailed what staff now tell the user.
+    Contact.objects.filter(conversation__in=moved).update(link_key=uuid4(), verified_at=None)
 
 
 def _checked_address(typed: str) -> str:
     email = typed.strip().lower()
+    if not email:
+        return ""
+    name, _at, domain = email.rpartition("@")
     try:
-        if email:
-            validate_email(email)
-        # A quoted name or a literal host is valid, but only ever a way round the limit on one mailbox.
-        if not email.isprintable() or email.startswith('"') or email.endswith(("]", "@localhost")):
+        validate_email(email)
+        # These are valid, but only ever other spellings of a mailbox, and so ways round the limit on it.
+        is_disguised = name.startswith('"') or "=?" in name or domain.startswith("[") or domain == "localhost"
+        domain.encode("idna")  # as sending will
+        if is_disguised or not email.isprintable() or len(email) > _MOST_ADDRESS_CHARS:
             raise ValidationError("")
-    except ValidationError:
+    except (ValidationError, UnicodeError):
         raise BadInput("invalid_email", _("That is not an email address. Please check it.")) from None
     return email
 

@@ -8,16 +8,7 @@ from django.core import signing
 from django.utils.translation import gettext_lazy as _
 
 from ....errors import Forbidden
-from ....models import (
-    Approval,
-    ApprovalState,
-    Approver,
-    Contact,
-    Conversation,
-    DeskEventKind,
-    Handoff,
-    Session,
-)
+from ....models import Approval, Contact, Conversation, DeskEventKind, Handoff, Session
 from ....protocol.http import Transcript, Waiting
 from ...base import compiled_sql, identity
 from ...state import outcomes
@@ -29,6 +20,7 @@ from ..messages import checked_text, store_in_conversation
 from ..queries import read_transcript
 from ..sessions import Caller, unsaved_session
 from .contact import report_seen
+from .visitor_mail import settled_requests
 
 LINK_LIFETIME = timedelta(days=7)
 
@@ -75,12 +67,11 @@ def link_session(conversation: Conversation, caller: Caller) -> Session:
 def read_by_link(session: Session, conversation_id: UUID) -> tuple[Transcript, list[Approval], Waiting]:
     """Returns the messages, what staff have decided, and what the visitor waits for."""
     transcript = read_transcript(session, conversation_id)
-    decided = Approval.objects.filter(
-        conversation=conversation_id,
-        approver=Approver.STAFF,
-        state__in=(ApprovalState.APPROVED, ApprovalState.DECLINED),
+    return (
+        transcript,
+        settled_requests(conversation_id),
+        report_seen(session, conversation_id, transcript.seq),
     )
-    return transcript, list(decided), report_seen(session, conversation_id, transcript.seq)
 
 
 def may_write_by_link(session: Session, conversation: Conversation) -> bool:

@@ -1,7 +1,7 @@
 """Decides what a mail to a visitor may hold and where it goes, and records that it was sent."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.utils.translation import gettext as _
@@ -15,17 +15,19 @@ from ....models import (
     Conversation,
     Event,
     Inbox,
-    Session,
+    Message,
+    Role,
+    Turn,
 )
 from ....models.session import hash_secret
 from ...base import compiled_sql, identity
-from ...limits import rates
-from ...state.base import Transition
+from ...limits import counters
 from ...state.transition import transition
 from ...state.waiting.unseen import mark_read, put_mail_off
 from .contact import account_address
 
 _MOST_UNVERIFIED_PER_DAY = 3  # to one mailbox, from all conversations
+_DAY_SECONDS = 86400
 
 
 class VisitorMail(NamedTuple):
@@ -37,6 +39,7 @@ class VisitorMail(NamedTuple):
     origin: str  # where staff acted, if that is known
     script_prefix: str
     last_seq: int
+    is_answer: bool  # or else a request has only expired
     # Staff's messages and decisions. Empty for an address that nobody has shown to be the visitor's.
     news: list[str | Approval]
 
@@ -52,26 +55,33 @@ def begin_mail(conversation_id: UUID, attempt: int) -> VisitorMail | None:
             return None
         put_mail_off(t)
         contact = compiled_sql.find(Contact, pk=conversation_id)
-        to = contact.email if contact else "" if _is_a_programs(t) else own_address
-        if not to or (user and not user.is_active):
+        spoken = _latest_options(conversation)
+        # A key's program reads the answer, and never says so.
+        to = contact.email if contact else "" if spoken.get("by_key") else own_address
+        is_verified = contact is None or contact.verified_at is not None
+        news = _news(conversation, unseen["after"], unseen["last"])
+        is_answer = any(isinstance(each, str) or each.state != ApprovalState.EXPIRED for each in news)
+        # Only staff can cause a mail to what may be a stranger's address.
+        if not (to and news and (is_answer or is_verified)) or (user and not user.is_active):
             mark_read(t, unseen["last"])
             return None
-        is_verified = contact is None or contact.verified_at is not None
         if not is_verified and not unseen.get("admitted"):
-            if rates.count_mail(f"to:{_mailbox(to)}", 86400) > _MOST_UNVERIFIED_PER_DAY:
+            sent = counters.add({f"mail:to:{_mailbox(to)}": 1}, _DAY_SECONDS).popitem()[1]
+            if sent.value > _MOST_UNVERIFIED_PER_DAY:
+                conversation.mail_due_at = t.after(sent.seconds_left)
                 return None
             conversation.unseen = unseen | {"admitted": True}
-        spoken = t.turn.options.get("language", "") if conversation.turn_id else ""
         return VisitorMail(
             conversation,
             conversation.inbox,
             contact,
             to,
-            language=spoken or (contact.language if contact else ""),
+            language=spoken.get("language") or (contact.language if contact else ""),
             origin=unseen["origin"],
             script_prefix=unseen["prefix"],
             last_seq=unseen["last"],
-            news=_news(conversation, unseen["after"], unseen["last"]) if is_verified else [],
+            is_answer=is_answer,
+            news=news if is_verified else [],
         )
 
 
@@ -81,8 +91,18 @@ def record_mail_sent(mail: VisitorMail) -> None:
         t.conversation.mailed_at = t.now
 
 
+def settled_requests(conversation_id: UUID) -> list[Approval]:
+    """Returns the requests to staff whose end the visitor is told of."""
+    ends = (ApprovalState.APPROVED, ApprovalState.DECLINED, ApprovalState.EXPIRED)
+    return list(
+        Approval.objects.filter(conversation=conversation_id, approver=Approver.STAFF, state__in=ends)
+    )
+
+
 def describe_decision(approval: Approval) -> str:
     """Words what staff decided, and what came of it, for the visitor."""
+    if approval.state == ApprovalState.EXPIRED:
+        return _("Nobody decided your request in time, so nothing was done.")
     if approval.state == ApprovalState.DECLINED:
         return f"{_('Our team has declined your request.')}\n{approval.reason}".strip()
     outcomes: dict[str, str] = {
@@ -94,25 +114,28 @@ def describe_decision(approval: Approval) -> str:
     return f"{_('Our team has approved your request.')} {outcomes.get(approval.outcome, '')}".strip()
 
 
-def _is_a_programs(t: Transition) -> bool:
-    """Tells whether an API key last spoke. Its program reads the answer, and never says so."""
-    session_id = t.turn.session_id if t.conversation.turn_id else None
-    return session_id is not None and Session.objects.filter(pk=session_id, api_key__isnull=False).exists()
+def _latest_options(conversation: Conversation) -> dict[str, Any]:
+    """Of the visitor's own latest turn. One that a call's outcome started has none."""
+    theirs = Message.objects.filter(conversation=conversation, role=Role.USER).values("pk")
+    turns = Turn.objects.filter(conversation=conversation, pk__in=theirs)
+    return turns.values_list("options", flat=True).last() or {}
 
 
 def _mailbox(address: str) -> str:
-    """Names a mailbox whatever tag or dots its address is written with."""
+    """Names a mailbox whatever tag, dots or look-alike letters its address is written with."""
     name, _, domain = address.rpartition("@")
-    return hash_secret(re.sub(r"\+.*|\.", "", name) + "@" + domain)
+    return hash_secret(re.sub(r"\+.*|\.", "", name) + "@" + domain.encode("idna").decode())
 
 
 def _news(conversation: Conversation, after: int, last: int) -> list[str | Approval]:
     """Reads the events, since they hold only what the visitor may see."""
     events = Event.objects.filter(conversation=conversation, seq__gt=after, seq__lte=last).order_by("seq")
+    settled = settled_requests(conversation.pk)
     news: list[str | Approval] = []
     for frame in events.values_list("frame", flat=True).iterator(20):
         if frame["type"] == "message" and frame["message"]["role"] == "staff":
             news.append(frame["message"]["content"])
-        elif frame["type"] == "approval:decided" and frame["state"] in ("approved", "declined"):
-            news += Approval.objects.filter(pk=frame["approvalId"], approver=Approver.STAFF)
+        elif frame["type"] in ("approval:decided", "action:done"):
+            about = UUID(frame.get("approvalId") or frame["invocationId"])
+            news += [each for each in settled if about in (each.pk, each.call_id) and each not in news]
     return news

@@ -128,6 +128,8 @@ def _rules(line: str) -> Iterator[tuple[list[Day], list[Span]]]:
         if not runs or runs[-1][0] != are_days:
             runs.append((are_days, []))
         runs[-1][1].append(piece)
+    if any(len({bool(piece["closed"]) for piece in run}) > 1 for are_days, run in runs):
+        raise ValueError(_("“Closed” is for whole days, so it cannot stand beside hours."))
     days = [[day for piece in run for day in _days(piece)] for are_days, run in runs if are_days]
     spans = [[_span(p["span"]) for p in run if p["span"]] for are_days, run in runs if not are_days]
     if len(days) != len(spans):

@@ -18,20 +18,22 @@ from ..base import Transition
 logger = logging.getLogger("masheev.mail")
 
 UNSEEN_FOR = timedelta(minutes=2)
-_MOST_ATTEMPTS = 10  # each waits twice as long as the last, which is 34 hours in all
+_MOST_ATTEMPTS = 10  # each waits twice as long as the last, so the last is made after 17 hours
 
 mail_due = Signal()  # sender=Conversation, conversation_id, attempt
 
 
-def await_reading(t: Transition, since: int, origin: str) -> None:
+def await_reading(t: Transition, since: int, origin: str = "") -> None:
     """Notes that the events after `since` are staff's, and that the visitor should hear of them."""
     conversation = t.conversation
     if conversation.is_trial or not (conversation.user_id or compiled_sql.find(Contact, pk=conversation.pk)):
         return
-    unseen = conversation.unseen or {"after": since, "origin": "", "attempts": 0}
-    where = {"origin": origin or unseen["origin"], "prefix": get_script_prefix()}
-    conversation.unseen = unseen | where | {"last": conversation.seq}
-    conversation.mail_due_at = conversation.mail_due_at or t.now + UNSEEN_FOR
+    where = {"origin": origin, "prefix": get_script_prefix()}
+    unseen = conversation.unseen or {"after": since, "attempts": 0, **where}
+    # What is new gets its own attempts, and does not wait out those that failed before it.
+    fresh = {"last": conversation.seq, "attempts": min(unseen["attempts"], 1)}
+    conversation.unseen = unseen | fresh | (where if origin else {})
+    conversation.mail_due_at = min(filter(None, (conversation.mail_due_at, t.now + UNSEEN_FOR)))
 
 
 def mark_read(t: Transition, seq: int) -> None:
