@@ -27,4 +27,5 @@ def verdict(question, answer, cited_urls, site_texts):
     if _DECLINES.search(answer):
         return "declined"
     words = re.sub(r"\[\d+\]", "", answer).strip()
-    return "quoted" if words and any(words in text for text in site_texts) else "invented"
+    is_quoted = all(any(each in text for text in site_texts) for each in words.split("\n\n"))
+    return "quoted" if words and is_quoted else "invented"

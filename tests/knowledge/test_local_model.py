@@ -30,13 +30,13 @@ class ScriptedModel:
     def __init__(self):
         self.queue = ThreadPoolExecutor(1)
         self.about_the_site, self.restated, self.keywords = 0.9, "", "nothing"
-        self.restating, self.wants_a_person = "", 1
+        self.restating, self.wants_a_person, self.small_talk = "", 1, 0
         self.doubts = {}  # by some words of a text. Any other text does not answer.
         self.calls, self.chats, self.read = [], [], []
 
     def next_token_odds(self, prompt):
         if side_tasks.SORT.task in prompt:
-            return [("Policy", self.about_the_site)]
+            return [("Policy", self.about_the_site), ("Chat", self.small_talk)]
         if side_tasks.WANTS_A_PERSON.task in prompt:
             return [("Yes", self.wants_a_person)]
         self.read.append(text := prompt.rpartition("Text: ")[2])
@@ -135,6 +135,18 @@ def test_a_model_that_can_think_says_what_is_wanted_before_it_chooses(model):
     model.about_the_site, model.can_think = 0, True
     assert Chat(tools=[STOCK]).send("Lamps").content == OWN_WORDS
     assert model.chats[0].endswith(f"<think>\nThe user wants to see stock.\n</think>\n{NAME_OPENS}")
+
+
+@pytest.mark.parametrize(
+    ("small_talk", "doubts", "answer"),
+    [(0, {"Portugal": 0}, f"{HELP['shipping'][1]} [1]"), (0, {}, SORRY), (0.9, {}, OWN_WORDS)],
+)
+def test_a_question_that_no_tool_takes_gets_no_guess_unless_it_is_small_talk(
+    model, small_talk, doubts, answer
+):
+    declare()
+    model.about_the_site, model.small_talk, model.doubts = 0.1, small_talk, doubts
+    assert Chat(tools=[STOCK]).send("Could you deliver to my office?").content == answer
 
 
 def test_a_mere_question_changes_nothing(model):

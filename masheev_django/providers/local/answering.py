@@ -39,8 +39,7 @@ class Answering:
 
     def run(self) -> Reply:
         text = prompt.conversation(self.model, self.request, self.input_tokens)
-        question = self._question_about_the_site()
-        reply = self._grounded(text, question) if question else self._free(text)
+        reply = self._reply(text)
         with suppress(RuntimeError):  # the interpreter is exiting
             self.model.queue.submit(self.model.tidy, text, mid_turn=bool(reply.calls))
         return reply
@@ -54,16 +53,21 @@ class Answering:
         made = [call.name for call in guards.calls_this_turn(self.whole.history)]
         return SEARCH_TOOL in made and SEARCH_TOOL in self.whole.built_in_tools
 
-    def _question_about_the_site(self) -> Question | None:
-        request, last = self.request, self.whole.history[-1]
-        if last.calls:
-            filed = filed_under(_QUESTION, last.provider_data)
-            return Question(*filed) if filed else None
-        if last.from_site or not last.text or not _is_site_chat(request):
-            return None
-        return self._reader.question_about_the_site(
-            prompt.visitors_words(request.history), request.page_title
-        )
+    def _reply(self, text: str) -> Reply:
+        request, reader, last = self.request, self._reader, self.whole.history[-1]
+        if last.calls and (filed := filed_under(_QUESTION, last.provider_data)):
+            return self._grounded(text, Question(*filed))
+        if last.calls or last.from_site or not last.text or not _is_site_chat(request):
+            return self._free(text)
+        messages = prompt.visitors_words(request.history)
+        if reader.is_about_the_site(messages[-1]):
+            return self._grounded(text, reader.question(messages, request.page_title))
+        if not reader.is_earnest_question(messages[-1]):
+            return self._free(text)
+        # It was taken for a tool's. If it is none's, an answer in the model's own words would be a guess.
+        if request.tools and (call := self._choice(text, may_speak=False)).calls:
+            return self._guarded(text, call)
+        return self._from_what_is_written(text, reader.question(messages, request.page_title))
 
     def _grounded(self, text: str, question: Question) -> Reply:
         """Answers from a passage, a tool or the instructions, or else says that it does not know."""
@@ -76,11 +80,13 @@ class Answering:
         elif question.passages_first and (quoted := self._quoted(question)):
             return quoted
 
+        call = self._call_for(text, question, may_ask=not (made or question.passages_first))
+        return call or self._from_what_is_written(text, question)
+
+    def _from_what_is_written(self, text: str, question: Question) -> Reply:
+        request = self.request
         if found := (
-            self._call_for(text, question, may_ask=not (made or question.passages_first))
-            or self._quoted(question)
-            or self._search(question)
-            or self._quoted(question, last_resort=True)
+            self._quoted(question) or self._search(question) or self._quoted(question, last_resort=True)
         ):
             return found
         notes = (entry.text for entry in request.history if entry.from_site)
@@ -123,14 +129,17 @@ class Answering:
         return None
 
     def _free(self, text: str) -> Reply:
-        if not (tools := self.request.tools):
-            return self._spoken(text)
-        reply = self._call_or_reply(text, tools)
+        return self._guarded(text, self._choice(text)) if self.request.tools else self._spoken(text)
+
+    def _choice(self, text: str, *, may_speak: bool = True) -> Reply:
+        tools = self.request.tools
+        reply = self._call_or_reply(text, tools, may_speak=may_speak)
         # A handoff silences the assistant, and a small model reaches for one whenever it is unsure.
         hands_over = any(call.name == HANDOFF_TOOL for call in reply.calls)
         if hands_over and not self._reader.wants_a_person(self.request.history):
-            reply = self._call_or_reply(text, [tool for tool in tools if tool.name != HANDOFF_TOOL])
-        return self._guarded(text, reply)
+            others = [tool for tool in tools if tool.name != HANDOFF_TOOL]
+            return self._call_or_reply(text, others, may_speak=may_speak)
+        return reply
 
     def _spoken(self, text: str) -> Reply:
         request = self.request

@@ -12,6 +12,7 @@ from .prompt import visitors_words
 from .side_tasks import (
     ABOUT_THE_SITE,
     ADVICE,
+    CHAT,
     KEYWORDS,
     ON_PAGE,
     READ,
@@ -58,12 +59,19 @@ class Reader:
     model: Model
     go_on: Callable[[], None]  # raises if nobody waits for the answer any more
 
-    def question_about_the_site(self, messages: Sequence[str], page_title: str) -> Question | None:
-        """The visitor's last message, if it may ask what only the site can say."""
+    def is_about_the_site(self, message: str) -> bool:
+        """Whether a message may ask what only the site can say."""
         self.go_on()
+        return SORT.odds(self.model, ABOUT_THE_SITE, message) >= _MAYBE
+
+    def is_earnest_question(self, message: str) -> bool:
+        """Whether a message asks something, and is not small talk."""
+        return bool(_QUESTION_MARK.search(message)) and SORT.odds(self.model, [CHAT], message) < _LIKELY
+
+    def question(self, messages: Sequence[str], page_title: str) -> Question:
+        """The last of the visitor's messages."""
         text = messages[-1]
-        if (odds := SORT.odds(self.model, ABOUT_THE_SITE, text)) < _MAYBE:
-            return None
+        odds = SORT.odds(self.model, ABOUT_THE_SITE, text)
         if not _QUESTION_MARK.search(text):  # a wish that is put as a remark is often taken for advice
             odds -= SORT.odds(self.model, [ADVICE], text)
         names_a_record = bool(_RECORD_NUMBER.search(text))

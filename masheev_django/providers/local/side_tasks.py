@@ -30,7 +30,7 @@ def _begins_one(token: str, words: Sequence[str]) -> bool:
     return len(token or "") > 1 and any(word.startswith(token) for word in words)
 
 
-ADVICE = "Advice"
+ADVICE, CHAT = "Advice", "Chat"
 ABOUT_THE_SITE = ("Policy", ADVICE)
 SORT = SideTask(
     """Label each message to a company's website with one word.
