@@ -48,7 +48,7 @@ def test_an_async_tool_outlives_a_shutdown_and_the_next_call_waits_for_it(serve_
     assert ToolCall.objects.get(name="echo").held_until
     (tmp_path / "go").touch()
 
-    assert states(outcome(through(staying, visitor))) == ["unknown", "succeeded"]
+    assert states(outcome(through(staying, visitor))) == ["succeeded", "succeeded"]  # by its late result
     assert list(Entry.objects.values_list("tool", flat=True)) == ["await_file", "echo"]
     leaving.process.wait(30)
     assert "Traceback" not in leaving.log
