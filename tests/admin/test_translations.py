@@ -139,10 +139,19 @@ def arabic_rows(talk, user, admin_user):
         yield Rows(inbox, Approval.objects.get(), conversation, key, article, pages)
 
 
+def untranslated_by_django(language):
+    """A new release of Django has strings that its translators have not reached."""
+    root = Path(django.__file__).parent
+    entries = [entry for part in ("conf", "contrib/admin") for entry in catalogue(root / part, "en").values()]
+    with translation.override(language):
+        return [entry.msgid for entry in entries if translation.gettext(entry.msgid) == entry.msgid]
+
+
 def test_the_admin_in_arabic_shows_no_english(admin_client, arabic_rows):
     ours = " ".join(text for entry in catalogue(PACKAGE, "ar").values() for text in forms(entry))
     data = {"admin", "customer", "user", "auth", "default", "scripted", "testserver", "Django", "WebMCP"}
     djangos_own = {"Search", "True", "False"}  # the text of its icons
+    djangos_own |= Words(" ".join(untranslated_by_django("ar"))).found
     allowed = Words(PLACEHOLDER.sub(" ", ours)).found | data | djangos_own
     found = {}
     for name in {*PAGES, *ACTIONS}:

@@ -78,6 +78,7 @@ def test_one_message_opens_another_page_and_fills_its_form(server, page, model, 
     [
         ("full", "location.href = '/pages/next'"),
         ("full", "document.forms[0].requestSubmit()"),
+        ("full", "window.setTimeout = () => 0; document.forms[0].requestSubmit()"),  # gone before any timer
         ("full", "document.links[0].click(); await new Promise(() => {})"),
         ("htmx", "document.links[0].click()"),
         ("htmx", "await htmx.ajax('GET', '/pages/next', 'body')"),

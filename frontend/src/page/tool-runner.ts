@@ -89,15 +89,18 @@ export class ToolRunner {
         !success && !call.readOnly && (call.leaving || NO_ANSWER.test(error))
           ? { type: "action:result", invocationId: frame.invocationId, interrupted: true }
           : { ...frame, result: sendableResult(frame.result, this.#tools.maxResultBytes()) };
+      // The page may be gone before `hasBegun` answers, and the next one must then send both.
+      const result = { frame: { ...frame, navigating: true }, conversation, token };
+      const arrival = arrivalAfter(frame.invocationId, conversation);
+      this.#arrivals.add(result).add(arrival);
       frame.navigating = await navigation?.hasBegun();
-      if (frame.navigating) {
-        const arrival = arrivalAfter(frame.invocationId, conversation);
-        this.#arrivals.add(arrival);
+      this.#arrivals.delete(result);
+      if (!frame.navigating) this.#arrivals.delete(arrival);
+      else
         navigation
           ?.ended()
           .then(() => (this.#arrivals.delete(arrival) ? this.#send(arrival) : undefined))
           .catch(() => {});
-      }
     }
     // A refusal means that the call has ended some other way, which the conversation shows.
     await this.#send({ frame, conversation, token }).catch(() => {});
