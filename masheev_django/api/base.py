@@ -6,9 +6,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 from uuid import UUID
 
-from django.conf import settings
 from django.core.exceptions import PermissionDenied, RequestDataTooBig
-from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.utils import translation
 from django.utils.cache import patch_vary_headers
@@ -57,11 +55,7 @@ class Endpoint(APIView):
 
     @classmethod
     def as_view(cls, **initkwargs: Any) -> Any:
-        view = super().as_view(**initkwargs)
-        # The engine commits its own short transactions; a claim must never wait for a request to end.
-        for alias in settings.DATABASES:
-            view = transaction.non_atomic_requests(alias)(view)
-        return view
+        return engine.non_atomic(super().as_view(**initkwargs))
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         engine.note_own_request()

@@ -5,9 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
-from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 from django.utils import translation
@@ -38,10 +36,7 @@ class LinkedConversationView(View):
 
     @classmethod
     def as_view(cls, **initkwargs: Any) -> Any:
-        view = super().as_view(**initkwargs)
-        for alias in settings.DATABASES:
-            view = transaction.non_atomic_requests(alias)(view)
-        return view
+        return engine.non_atomic(super().as_view(**initkwargs))
 
     def get(self, request: HttpRequest, conversation_id: UUID) -> HttpResponse:
         key = request.GET.get("key", "")

@@ -19,6 +19,7 @@ from .base.db_queue import (
     on_request_started,
 )
 from .base.identity import authenticate, reauthenticate
+from .base.non_atomic import non_atomic
 from .base.sqlite_locks import protect_site_transactions
 from .base.threads import DATABASE_DOWN, DATABASE_UNUSABLE, arun_db, describe_database_error
 from .base.tokens import estimate_tokens
@@ -195,6 +196,7 @@ __all__ = [
     "may_write_by_link",
     "missing_for_attachments",
     "must_run_inline",
+    "non_atomic",
     "note_own_request",
     "offered_tools",
     "on_article_changed",

@@ -10,7 +10,6 @@ from django.contrib import admin
 from django.contrib.admin.utils import unquote
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
-from django.db import connections, transaction
 from django.db.models import F, Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
@@ -142,8 +141,7 @@ class OperatorAdmin(_ModelAdmin[M]):
         """Exempts every page from `ATOMIC_REQUESTS`: the engine writes on connections of its own."""
         urls = [*self.extra_urls(), *super().get_urls()]
         for url in urls:
-            for alias in connections:
-                url.callback = transaction.non_atomic_requests(alias)(url.callback)
+            url.callback = engine.non_atomic(url.callback)
         return urls
 
     def route(

@@ -17,7 +17,7 @@ from ..base.threads import arun_db
 from ..toolsets.available import AvailableTools
 from ..toolsets.built_in import BuiltInTool
 from .contributors import Contributions, Contributor, contributors
-from .history import WITHHELD, History, Withheld
+from .history import OPENING, WITHHELD, History, Withheld
 from .markers import notice, quoted, unmarked
 from .passages import TurnPassages
 
@@ -63,7 +63,7 @@ class Prompt:
             entries.insert(start, Entry("user", "\n".join(filter(None, lines)), from_site=True))
             positions.insert(start, turn.position)
         if entries[0].role != "user":
-            entries.insert(0, Entry("user", "[The conversation begins]", from_site=True))
+            entries.insert(0, OPENING)
             positions.insert(0, positions[0])
             start += 1
         if entries[-1].role != "user" and not entries[-1].calls:

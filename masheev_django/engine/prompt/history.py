@@ -16,6 +16,7 @@ from .files import Parts, named_only
 from .markers import from_site, notice, quoted, unmarked, unmarked_json
 from .passages import NO_LONGER_SHOWN, Found, without_citations
 
+OPENING = Entry("user", "[The conversation begins]", from_site=True)  # a request must start with the user
 WITHHELD = "[This text is withheld, because a content filter refused it.]"
 _FILES_WITHHELD = "[The user's files are withheld, because a content filter refused them or their message.]"
 # Version 0.1.0 stored these with others' text in their first line.

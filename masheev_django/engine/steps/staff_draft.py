@@ -23,7 +23,7 @@ from ..flows.sessions import in_process_caller
 from ..knowledge.sources import has_sources
 from ..limits import budget, counters, usage
 from ..limits.shares import inbox_key
-from ..prompt.history import History, Withheld
+from ..prompt.history import OPENING, History, Withheld
 from ..prompt.markers import RULE, from_site, notice, quoted
 from ..state.transition import no_such_conversation
 
@@ -70,7 +70,7 @@ async def draft_reply(conversation_id: UUID) -> str:
     passages = await _search_in_time(conversation, entries) if has_sources(inbox) else []
     asking = Entry("user", "\n".join([*passages, notice(_ASK)]), from_site=True)
     if not entries or entries[0].role != "user":
-        entries.insert(0, Entry("user", "[The conversation begins]", from_site=True))
+        entries.insert(0, OPENING)
     instructions = f"{_TASK}\n\nThe site's instructions to its assistant:\n{inbox.instructions}"
     request = ModelRequest(instructions if inbox.instructions else _TASK, [*entries, asking], [])
     meter, text = _InboxMeter(inbox), ""
